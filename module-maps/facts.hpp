@@ -1,0 +1,240 @@
+// Makes Clang state facts as constants and debug information, for any target.
+//
+// It includes nothing and needs no more than C++11. src/facts writes the
+// queries that use it, and reads the LLVM IR that results.
+
+#pragma clang system_header
+
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" void __cosmo_fact_mark() noexcept;
+
+namespace __cosmo_eval {
+
+using __size = decltype(sizeof 0);
+using __word = unsigned long long;
+
+// Ends in 1, so that LLVM never abbreviates it as zeros.
+template <__size _Count> struct __words {
+  __word __each[_Count + 1];
+};
+
+template <bool, class _Type = int> struct __only_if {};
+template <class _Type> struct __only_if<true, _Type> {
+  using __type = _Type;
+};
+
+// The type without a reference or, unless it is an array, `const`.
+template <class _Type> struct __bare {
+  using __type = _Type;
+};
+template <class _Type> struct __bare<_Type &> : __bare<_Type> {};
+template <class _Type> struct __bare<_Type &&> : __bare<_Type> {};
+template <class _Type> struct __bare<const _Type> : __bare<_Type> {};
+template <class _Type, __size _Count> struct __bare<const _Type[_Count]> {
+  using __type = const _Type[_Count];
+};
+
+template <int _Query, class _Type> constexpr const char *__spelling() {
+  return __PRETTY_FUNCTION__;
+}
+
+// Types
+
+// Its debug information describes `_Type`, and its layout names `_Pointee`.
+template <int _Query, class _Type,
+          class _Pointee = typename __bare<_Type>::__type>
+struct __probe {
+  _Pointee *__pointer;
+};
+
+template <class _Type> struct __as_field {
+  _Type __field;
+};
+
+// The order is that of `TRAITS` in src/facts/types.rs.
+template <class _Type> constexpr __word __traits() {
+  return __word(__is_trivially_copyable(_Type)) |
+         __word(__is_standard_layout(_Type)) << 1 |
+         __word(__is_polymorphic(_Type)) << 2 |
+         __word(__is_abstract(_Type)) << 3 | __word(__is_final(_Type)) << 4 |
+         __word(__is_empty(_Type)) << 5 | __word(__is_aggregate(_Type)) << 6 |
+         __word(__is_trivial(_Type)) << 7 |
+         __word(__is_trivially_destructible(_Type)) << 8 |
+         __word(__has_virtual_destructor(_Type)) << 9 |
+         __word(__has_unique_object_representations(_Type)) << 10 |
+         __word(__is_signed(_Type)) << 11;
+}
+
+// Values
+
+// Mirrors `read` in src/facts/values.rs. A string's kind also holds the size
+// of its units.
+enum : __word {
+  __boolean = 1,
+  __signed_integer,
+  __unsigned_integer,
+  __single,
+  __double,
+  __extended,
+  __null_pointer,
+  __string = 16
+};
+
+template <class _Type, class = int> struct __constant {
+  static_assert(sizeof(_Type) == 0, "the value is not a number or a string");
+};
+
+template <class _Type, bool = __is_enum(_Type)> struct __integer {
+  using __type = _Type;
+};
+template <class _Type> struct __integer<_Type, true> {
+  using __type = __underlying_type(_Type);
+};
+
+struct __not_real {
+  template <class _Type> static constexpr long double __as_real(const _Type &) {
+    return 0;
+  }
+};
+
+template <class _Type>
+struct __constant<_Type, typename __only_if<__is_integral(_Type) ||
+                                            __is_enum(_Type)>::__type>
+    : __not_real {
+  using __number = typename __integer<_Type>::__type;
+  static constexpr __word __kind = __is_same(_Type, bool)  ? __boolean
+                                   : __is_signed(__number) ? __signed_integer
+                                                           : __unsigned_integer;
+  static constexpr __size __count(_Type) { return 2; }
+  // The low half, then the high half.
+  static constexpr __word __at(_Type __v, __size __i) {
+    return __i == 0            ? __word(__number(__v))
+           : sizeof(_Type) > 8 ? __word(__number(__v) >> 32 >> 32)
+                               : -__word(__number(__v) < 0);
+  }
+};
+
+template <class _Type>
+struct __constant<_Type,
+                  typename __only_if<__is_floating_point(_Type) &&
+                                     sizeof(_Type) <=
+                                         sizeof(long double)>::__type> {
+  static constexpr __word __kind = sizeof(_Type) <= 4   ? __single
+                                   : sizeof(_Type) == 8 ? __double
+                                                        : __extended;
+  static constexpr __size __count(_Type) { return 0; }
+  static constexpr __word __at(_Type, __size) { return 0; }
+  static constexpr long double __as_real(_Type __v) { return __v; }
+};
+
+template <> struct __constant<decltype(nullptr)> : __not_real {
+  static constexpr __word __kind = __null_pointer;
+  static constexpr __size __count(decltype(nullptr)) { return 0; }
+  static constexpr __word __at(decltype(nullptr), __size) { return 0; }
+};
+
+template <class _Unit> struct __is_unit {
+  static constexpr bool __value =
+#ifdef __cpp_char8_t
+      __is_same(_Unit, char8_t) ||
+#endif
+      __is_same(_Unit, char) || __is_same(_Unit, wchar_t) ||
+      __is_same(_Unit, char16_t) || __is_same(_Unit, char32_t);
+};
+
+template <class _Unit> struct __text : __not_real {
+  static constexpr __word __kind = __string + sizeof(_Unit);
+  template <class _Type>
+  static constexpr __word __at(const _Type &__v, __size __i) {
+    return __word(__v[__i]);
+  }
+};
+
+template <class _Unit, __size _Count>
+struct __constant<const _Unit[_Count],
+                  typename __only_if<__is_unit<_Unit>::__value>::__type>
+    : __text<_Unit> {
+  static constexpr __size __count(const _Unit *__v) {
+    return __v[_Count - 1] == 0 ? _Count - 1 : _Count;
+  }
+};
+
+template <class _Unit>
+struct __constant<const _Unit *,
+                  typename __only_if<__is_unit<_Unit>::__value>::__type>
+    : __text<_Unit> {
+  static constexpr __size __count(const char *__v) {
+    return __builtin_strlen(__v);
+  }
+  template <class _Wide> static constexpr __size __count(const _Wide *__v) {
+    return *__v ? 1 + __count(__v + 1) : 0;
+  }
+};
+
+template <template <class, class> class _View, class _Unit, class _Traits>
+struct __constant<_View<_Unit, _Traits>,
+                  typename __only_if<__is_unit<_Unit>::__value>::__type>
+    : __text<_Unit> {
+  static constexpr __size __count(_View<_Unit, _Traits> __v) {
+    return __v.size();
+  }
+};
+
+template <class, __size... _At> struct __unpack {
+  template <class _Constant, class _Type>
+  static constexpr __words<sizeof...(_At) + 1> __of(const _Type &__v) {
+    return {{_Constant::__kind, _Constant::__at(__v, _At)..., 1}};
+  }
+};
+
+// Calls
+
+template <class _Type> _Type &&__cosmo_fact_argument() noexcept;
+
+// An lvalue, unless an rvalue is asked for.
+template <class _Type> struct __receiver {
+  using __type = _Type &;
+};
+template <class _Type> struct __receiver<_Type &&> {
+  using __type = _Type &&;
+};
+
+} // namespace __cosmo_eval
+
+#define __COSMO_FACT_SPELLING(_Query, ...)                                     \
+  extern "C" constexpr const char *__cosmo_fact_spelling_##_Query =            \
+      ::__cosmo_eval::__spelling<_Query, __VA_ARGS__>();
+
+#define __COSMO_FACT_NUMBERS(_Query, ...)                                      \
+  extern "C" constexpr ::__cosmo_eval::__word                                  \
+      __cosmo_fact_numbers_##_Query[] = {__VA_ARGS__, 1};
+
+#define __COSMO_FACT_PROBE(_Query, _Type)                                      \
+  extern "C" constexpr ::__cosmo_eval::__probe<_Query, _Type>                  \
+      __cosmo_fact_probe_##_Query = {};
+
+#define __COSMO_FACT_TYPE(_Query, _Object)                                     \
+  __COSMO_FACT_NUMBERS(_Query, sizeof(_Object), alignof(_Object),              \
+                       ::__cosmo_eval::__traits<__type>())                     \
+  __COSMO_FACT_SPELLING(_Query, __type)                                        \
+  __COSMO_FACT_PROBE(_Query, __type)
+
+#define __COSMO_FACT_VALUE(_Query)                                             \
+  using __type = ::__cosmo_eval::__bare<decltype(__value)>::__type;            \
+  using __constant = ::__cosmo_eval::__constant<__type>;                       \
+  extern "C" constexpr auto __cosmo_fact_numbers_##_Query =                    \
+      __make_integer_seq<::__cosmo_eval::__unpack, ::__cosmo_eval::__size,     \
+                         __constant::__count(__value)>::__of<__constant>(      \
+          __value);                                                            \
+  extern "C" constexpr long double __cosmo_fact_real_##_Query =                \
+      __constant::__as_real(__value);                                             \
+  __COSMO_FACT_SPELLING(_Query, __type)
+
+// The function is the last one called before the mark.
+#define __COSMO_FACT_CALL(_Query, ...)                                         \
+  extern "C" void __cosmo_fact_call_##_Query() {                               \
+    static_cast<void>(__VA_ARGS__), __cosmo_fact_mark();                       \
+  }                                                                            \
+  __COSMO_FACT_NUMBERS(_Query, noexcept(__VA_ARGS__))                          \
+  __COSMO_FACT_SPELLING(_Query, decltype(__VA_ARGS__))
+// NOLINTEND(bugprone-reserved-identifier)

@@ -1,0 +1,278 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
+
+use crate::Evaluator;
+use crate::wire::{CosmoEvalRequest, Fallible};
+
+/// Runs C++ at compile time for the Cosmo language, with ordinary Clang and cached modules.
+#[derive(Parser)]
+#[command(name = "cosmo-eval", version = crate::BUILD_ID, after_help = "\
+Examples:
+  cosmo-eval init shapes && cd shapes && cosmo-eval test
+  cosmo-eval run -e '6 * 7'
+  cosmo-eval facts -H '<sys/stat.h>' 'struct stat'
+
+Exit status: 0 success, 1 a failed or unsupported evaluation, 2 bad usage or config.")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Act as if started in this folder
+    #[arg(short = 'C', long, global = true, value_name = "DIR", help_heading = "Global options")]
+    pub directory: Option<PathBuf>,
+    /// Use this config instead of the nearest cosmo-eval.toml
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    pub config: Option<PathBuf>,
+    /// Use this cache folder
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
+    pub cache_dir: Option<PathBuf>,
+    /// How many compilers and providers may run at once [default: the number of cores]
+    #[arg(short, long, global = true, value_name = "N", help_heading = "Global options")]
+    pub jobs: Option<usize>,
+    /// Log each phase to stderr; twice, each command too
+    #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Global options")]
+    pub verbose: u8,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Build the package's contexts, support libraries and providers
+    #[command(after_help = "Examples:\n  cosmo-eval warm\n  cosmo-eval warm default --json")]
+    Warm {
+        /// Only these contexts and their providers
+        #[arg(value_name = "CONTEXT")]
+        contexts: Vec<String>,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Turn one JSON request into one JSON result
+    #[command(
+        after_help = "Example:\n  echo '{\"generatedEntrySource\": \"int cosmo_eval_entry() { return 2; }\"}' | cosmo-eval eval"
+    )]
+    Eval {
+        /// The request [default: stdin]
+        file: Option<PathBuf>,
+    },
+    /// Answer requests as JSON Lines on stdin and stdout
+    #[command(
+        after_help = "Example:\n  echo '{\"id\": 1, \"request\": {\"requestedFacts\": [{\"value\": \"1 + 1\"}]}}' | cosmo-eval serve"
+    )]
+    Serve,
+    /// Evaluate a provider, a C++ file or an expression, and show the result
+    #[command(after_help = "\
+Examples:
+  cosmo-eval run example.identity 42
+  cosmo-eval run providers/derive.cpp --input-file point.json
+  cosmo-eval run -H '<cmath>' -e 'std::sqrt(2.0)'")]
+    Run(RunArguments),
+    /// Draw the layout of C++ types, with their holes
+    #[command(after_help = "\
+Examples:
+  cosmo-eval facts -H '<string>' std::string
+  cosmo-eval facts -H point.h Point --target host --target i686-linux-gnu")]
+    Facts(FactsArguments),
+    /// Run the package's cases, and check its providers for purity
+    #[command(after_help = "Examples:\n  cosmo-eval test\n  cosmo-eval test regex --update")]
+    Test {
+        /// Only cases whose path has one of these texts
+        #[arg(value_name = "FILTER")]
+        filters: Vec<String>,
+        /// Write what the providers give now as what is expected
+        #[arg(long)]
+        update: bool,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Show the layers, keys and commands, and why something was or would be rebuilt
+    #[command(
+        after_help = "Examples:\n  cosmo-eval explain\n  cosmo-eval explain example.answer\n  cosmo-eval explain request.json"
+    )]
+    Explain(ExplainArguments),
+    /// Look after the cache
+    #[command(
+        after_help = "Examples:\n  cosmo-eval cache info\n  cosmo-eval cache prune --max-size '1 GiB'"
+    )]
+    Cache {
+        #[command(subcommand)]
+        action: CacheAction,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Start a package with one provider and one case
+    #[command(after_help = "Example:\n  cosmo-eval init shapes")]
+    Init {
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Write compile_commands.json, so that an editor understands the providers
+    #[command(after_help = "Example:\n  cosmo-eval compile-commands")]
+    CompileCommands {
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Check the toolchain, modules, linker, sandbox and cache
+    #[command(after_help = "Example:\n  COSMO_EVAL_CLANG=clang++-22 cosmo-eval doctor")]
+    Doctor {
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Print JSON Schemas
+    #[command(after_help = "Example:\n  cosmo-eval schema request")]
+    Schema {
+        /// Only this one [default: all, by name]
+        record: Option<Record>,
+    },
+    /// Print completions for a shell
+    #[command(after_help = "Example:\n  source <(cosmo-eval completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct RunArguments {
+    /// A provider declared in cosmo-eval.toml, or a C++ file
+    #[arg(value_name = "PROVIDER|FILE", required_unless_present = "expression")]
+    pub provider: Option<String>,
+    /// Arguments for a macro: numbers, true, false, or else strings
+    #[arg(value_name = "ARG", allow_negative_numbers = true, conflicts_with_all = ["input", "input_file"])]
+    pub arguments: Vec<String>,
+    /// A C++ expression to evaluate instead
+    #[arg(
+        short,
+        long = "expr",
+        value_name = "EXPR",
+        conflicts_with = "provider",
+        allow_hyphen_values = true
+    )]
+    pub expression: Option<String>,
+    /// The text to hand to the entry
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub input: Option<String>,
+    /// The same, from a file, or `-` for stdin
+    #[arg(long, value_name = "FILE", conflicts_with = "input")]
+    pub input_file: Option<PathBuf>,
+    /// An entry to run
+    #[arg(long = "entry", value_name = "NAME")]
+    pub entries: Vec<String>,
+    /// Check that the provider is pure
+    #[arg(long)]
+    pub check: bool,
+    /// Include every header as text, as plain Clang does
+    #[arg(long)]
+    pub textual: bool,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub context: ContextArguments,
+}
+
+#[derive(Args)]
+pub struct FactsArguments {
+    #[arg(value_name = "TYPE", required = true)]
+    pub types: Vec<String>,
+    /// A target triple, or `host`; give several to set them side by side
+    #[arg(long = "target", value_name = "TRIPLE")]
+    pub targets: Vec<String>,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub context: ContextArguments,
+}
+
+#[derive(Args)]
+pub struct ExplainArguments {
+    /// A provider, a context, a C++ file, or a request in a .json file or `-` [default: the package]
+    pub subject: Option<String>,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub context: ContextArguments,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Context")]
+pub struct ContextArguments {
+    /// Start from this [context] of the package [default: the provider's, or `default`]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// Do not start from the `default` context
+    #[arg(long, conflicts_with = "context")]
+    no_context: bool,
+    /// Add a header: '<vector>' or a.h
+    #[arg(short = 'H', long = "header", value_name = "HEADER")]
+    headers: Vec<String>,
+    /// Add a folder to search for headers
+    #[arg(short = 'I', long = "include-path", value_name = "DIR")]
+    include_paths: Vec<String>,
+    /// Define a macro
+    #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]")]
+    defines: Vec<String>,
+    /// The language standard [default: c++17]
+    #[arg(long, value_name = "STD")]
+    std: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum CacheAction {
+    /// Print where the cache is
+    Dir,
+    /// Show what it holds
+    Info,
+    /// Check every cached file against its digest
+    Verify,
+    /// Remove abandoned and damaged builds, and the least recently used ones past the size limit
+    Prune {
+        /// The limit, instead of the config's
+        #[arg(long, value_name = "SIZE")]
+        max_size: Option<bytesize::ByteSize>,
+    },
+    /// Remove everything that cosmo-eval made and is not using now
+    Clean,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Record {
+    Request,
+    Result,
+    #[value(alias = "input")]
+    MacroInput,
+    #[value(alias = "output")]
+    MacroOutput,
+    Config,
+    Case,
+    Options,
+    WarmReport,
+    Provider,
+}
+
+impl ContextArguments {
+    pub fn add_to(
+        &self,
+        request: &mut CosmoEvalRequest,
+        evaluator: &Evaluator,
+        use_default: bool,
+    ) -> Fallible<()> {
+        let default = evaluator
+            .engine
+            .package()?
+            .default_context()
+            .filter(|_| use_default && !self.no_context);
+        request.context =
+            self.context.clone().or(request.context.take()).or(default.map(str::to_owned));
+        request.headers.extend_from_slice(&self.headers);
+        request.include_paths.extend_from_slice(&self.include_paths);
+        request.compile_options.extend(self.defines.iter().map(|define| format!("-D{define}")));
+        request.target.cxx_standard = self.std.clone().or(request.target.cxx_standard.take());
+        Ok(())
+    }
+}

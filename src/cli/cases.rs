@@ -1,0 +1,235 @@
+//! `cosmo-eval test`: runs a package's cases with a purity check, and compares or updates them.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use super::ui::{self, BAD, CAUTION, GOOD, Progress};
+use super::{Exit, cosmo_text, require_package, write_file};
+use crate::config::read_text;
+use crate::evaluation::{self, Extras};
+use crate::evaluator::parse_request;
+use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Fallible, Purity, json};
+use crate::{CancelToken, Evaluator};
+
+/// A request and what is expected of it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Case {
+    /// What the case shows.
+    #[schemars(with = "Option<String>")]
+    description: Option<Box<RawValue>>,
+    #[schemars(with = "CosmoEvalRequest")]
+    request: Box<RawValue>,
+    /// The request's `serializedInput`, as JSON rather than as a string that holds JSON.
+    #[schemars(with = "Option<crate::macros::MacroFunctionInput>")]
+    input: Option<Box<RawValue>>,
+    /// `status`, and any `output`, `outputs`, `diagnostics`, `facts` and `bindings`.
+    expected: Option<Map<String, Value>>,
+}
+
+#[derive(Serialize)]
+struct Report {
+    case: String,
+    outcome: Outcome,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    diff: String,
+    diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Outcome {
+    Passed,
+    Updated,
+    Failed,
+}
+
+/// Failures of the machine or the provider's build, which no case should come to expect.
+const NEVER_EXPECTED: &[Code] = &[
+    Code::ImpureProvider,
+    Code::InvalidConfig,
+    Code::MissingClang,
+    Code::CacheUnavailable,
+    Code::HelperUnavailable,
+    Code::InternalError,
+    Code::ContextCompileFailed,
+    Code::ProviderCompileFailed,
+    Code::ProviderLinkFailed,
+    Code::ProviderInvokeFailed,
+];
+
+pub fn run(
+    evaluator: &Evaluator,
+    filters: &[String],
+    update: bool,
+    as_json: bool,
+) -> Fallible<Exit> {
+    let package = require_package(evaluator)?;
+    let folder = package.root.join(package.config.package.cases.as_deref().unwrap_or("cases"));
+    let files =
+        walkdir::WalkDir::new(&folder).follow_links(true).sort_by_file_name().into_iter().flatten();
+    let files = files
+        .map(walkdir::DirEntry::into_path)
+        .filter(|path| path.extension().is_some_and(|it| it == "json"));
+    let name = |path: &Path| path.strip_prefix(&package.root).unwrap_or(path).display().to_string();
+    let files: Vec<PathBuf> = files
+        .filter(|path| filters.is_empty() || filters.iter().any(|it| name(path).contains(it)))
+        .collect();
+    if files.is_empty() {
+        let matching = if filters.is_empty() {
+            String::new()
+        } else {
+            format!(" that match {}", filters.join(" or "))
+        };
+        return Code::InvalidConfig
+            .fail(format!("there are no .json cases in {}{matching}", folder.display()));
+    }
+
+    let progress = Progress::new();
+    let reports = evaluator.in_parallel(&files, |path| {
+        let evaluate = |request: &CosmoEvalRequest| {
+            let observer = &|event, subject: &str| progress.observe(event, subject);
+            let extras = Extras {
+                observer: Some(observer),
+                directory: Some(&package.root),
+                ..Extras::default()
+            };
+            evaluation::evaluate(&evaluator.engine, request, &CancelToken::new(), extras)
+        };
+        let (outcome, diff, diagnostics) = check(path, &package.root, update, evaluate)
+            .unwrap_or_else(|failure| (Outcome::Failed, String::new(), failure.0));
+        Report { case: name(path), outcome, diff, diagnostics }
+    });
+    drop(progress);
+    let count = |outcome| reports.iter().filter(|report| report.outcome == outcome).count();
+    if as_json {
+        ui::json(&reports);
+    } else {
+        reports.iter().for_each(show);
+        let updated =
+            if update { format!(", {} updated", count(Outcome::Updated)) } else { String::new() };
+        ui::show(format_args!(
+            "{} passed, {} failed{updated}",
+            count(Outcome::Passed),
+            count(Outcome::Failed)
+        ));
+        if !update && reports.iter().any(|report| !report.diff.is_empty()) {
+            ui::status("If the new output is right, accept it with `cosmo-eval test --update`.");
+        }
+    }
+    Ok(Exit::unless(count(Outcome::Failed) > 0))
+}
+
+fn check(
+    path: &Path,
+    root: &Path,
+    update: bool,
+    evaluate: impl Fn(&CosmoEvalRequest) -> CosmoEvalResult,
+) -> Fallible<(Outcome, String, Vec<Diagnostic>)> {
+    let invalid = |why: String| Code::InvalidRequest.error(format!("{}: {why}", path.display()));
+    let text = read_text(path).map_err(|why| Code::InvalidRequest.error(why))?;
+    let case: Case = json::parse(&text).map_err(invalid)?;
+    let mut request = parse_request(case.request.get().as_bytes())
+        .map_err(|error| invalid(format!("request: {}", error.message)))?;
+    request.serialized_input =
+        case.input.as_ref().map(|input| input.get().to_owned()).or(request.serialized_input);
+    request.purity = Purity::Check;
+    let result = evaluate(&request);
+    let found = Value::Object(observed(&result, root));
+    let expected = case.expected.clone().map(Value::Object);
+    if expected.as_ref() == Some(&found) {
+        return Ok((Outcome::Passed, String::new(), Vec::new()));
+    }
+    let is_fault =
+        |it: &Diagnostic| it.is_error() && NEVER_EXPECTED.iter().any(|code| it.is(*code));
+    if result.diagnostics.iter().any(is_fault) {
+        return Ok((Outcome::Failed, String::new(), result.diagnostics));
+    }
+    let (before, after) =
+        (expected.map(|it| format!("{it:#}\n")).unwrap_or_default(), format!("{found:#}\n"));
+    if update {
+        let kept = [
+            ("description", case.description),
+            ("request", Some(case.request)),
+            ("input", case.input),
+        ];
+        let kept = kept.into_iter().filter_map(|(name, text)| {
+            Some(format!("  \"{name}\": {},\n", text?.get().replace("\r\n", "\n")))
+        });
+        let updated = format!(
+            "{{\n{}  \"expected\": {}\n}}\n",
+            kept.collect::<String>(),
+            after.trim_end().replace('\n', "\n  ")
+        );
+        write_file(
+            path,
+            &if text.contains("\r\n") { updated.replace('\n', "\r\n") } else { updated },
+        )?;
+        return Ok((Outcome::Updated, String::new(), Vec::new()));
+    }
+    let diff = similar::TextDiff::from_lines(&before, &after)
+        .unified_diff()
+        .header("expected", "found")
+        .to_string();
+    Ok((Outcome::Failed, diff, Vec::new()))
+}
+
+/// The parts of a result that a case records. None depends on the cache or on where the package is.
+fn observed(result: &CosmoEvalResult, root: &Path) -> Map<String, Value> {
+    let output = |text: &String| match serde_json::from_str::<Map<String, Value>>(text) {
+        Ok(mut record) if cosmo_text::is_macro_output(text) => {
+            record.retain(|name, value| name != "diagnostics" && *value != json!([]));
+            Value::Object(record)
+        }
+        _ => json!(text),
+    };
+    // Clang's warnings come and go with its version.
+    let diagnostics = result
+        .diagnostics
+        .iter()
+        .filter(|it| !it.is(Code::ClangWarning) && !it.is(Code::SandboxUnavailable));
+    let diagnostics =
+        json!(Vec::from_iter(diagnostics.map(|it| Diagnostic { rendered: None, ..it.clone() })))
+            .to_string();
+    let prefix = json!(format!("{}/", root.display())).to_string();
+    let diagnostics: Value =
+        serde_json::from_str(&diagnostics.replace(prefix.trim_matches('"'), ""))
+            .unwrap_or_default();
+    let outputs = match &result.outputs[..] {
+        [only] => ("output", output(&only.serialized_output)),
+        all => ("outputs", all.iter().map(|it| output(&it.serialized_output)).collect()),
+    };
+    let all = [
+        ("status", json!(result.status)),
+        outputs,
+        ("diagnostics", diagnostics),
+        ("facts", json!(result.requested_cpp_facts)),
+        ("bindings", json!(result.support_binding_metadata)),
+    ];
+    all.into_iter()
+        .filter(|(_, value)| *value != json!([]) && *value != json!({}))
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect()
+}
+
+fn show(report: &Report) {
+    let (style, word) = match report.outcome {
+        Outcome::Passed => (GOOD, "ok"),
+        Outcome::Updated => (CAUTION, "updated"),
+        Outcome::Failed => (BAD, "FAILED"),
+    };
+    ui::show(format_args!("{style}{word:>7}{style:#} {}", report.case));
+    for line in report.diff.lines() {
+        let style = match line.as_bytes().first() {
+            Some(b'-') => BAD,
+            Some(b'+') => GOOD,
+            _ => anstyle::Style::new(),
+        };
+        ui::show(format_args!("        {style}{line}{style:#}"));
+    }
+    ui::diagnostics(&report.diagnostics);
+}

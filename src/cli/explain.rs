@@ -1,0 +1,136 @@
+//! `cosmo-eval explain`: walks a request's cache entries without building or running anything.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::arguments::ExplainArguments;
+use super::ui::{self, BOLD, CAUTION, DIM, GOOD};
+use super::{Exit, read_input, require_package, run};
+use crate::evaluation::{self, Extras};
+use crate::evaluator::parse_request;
+use crate::job::Step;
+use crate::resolve;
+use crate::wire::{CosmoEvalRequest, Diagnostic, Fallible};
+use crate::{CancelToken, Evaluator};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Explanation {
+    subject: String,
+    key_id: String,
+    /// The context's headers, each of which is a layer unless `message` says otherwise.
+    headers: Vec<String>,
+    message: String,
+    /// They end at the first that is out of date, because the keys above it depend on its build.
+    steps: Vec<Step>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit> {
+    let package = evaluator.engine.package()?;
+    let (mut exit, mut explanations) = (Exit::Success, Vec::new());
+    for (mut request, file) in requests(evaluator, arguments.subject.as_deref())? {
+        arguments.context.add_to(&mut request, evaluator, file.is_some())?;
+        let mut steps = Vec::new();
+        let extras = Extras { file: file.as_deref(), steps: Some(&mut steps), ..Extras::default() };
+        let result = evaluation::evaluate(&evaluator.engine, &request, &CancelToken::new(), extras);
+        let work =
+            resolve::resolve(&request, file.as_deref(), &package, &evaluator.engine.directory);
+        let named = request.provider_identity.map(|name| format!("provider {name}"));
+        let named = named.or(request.context.map(|name| format!("context {name}")));
+        exit = exit.max(Exit::of(&result));
+        explanations.push(Explanation {
+            subject: named
+                .filter(|_| file.is_none())
+                .or(arguments.subject.clone())
+                .unwrap_or_default(),
+            headers: work
+                .iter()
+                .flat_map(|work| &work.context.headers)
+                .map(ToString::to_string)
+                .collect(),
+            key_id: result.cache_summary.key_id,
+            message: if steps.iter().all(|step| step.up_to_date) {
+                result.cache_summary.message
+            } else {
+                String::new()
+            },
+            diagnostics: result.diagnostics,
+            steps,
+        });
+    }
+    if arguments.output.json {
+        ui::json(&explanations);
+    } else {
+        let mut shown = Vec::new();
+        explanations.iter().for_each(|explanation| show(explanation, &mut shown));
+    }
+    Ok(exit)
+}
+
+fn requests(
+    evaluator: &Evaluator,
+    subject: Option<&str>,
+) -> Fallible<Vec<(CosmoEvalRequest, Option<PathBuf>)>> {
+    let (mut request, mut file) = (CosmoEvalRequest::default(), None);
+    match subject {
+        None => {
+            require_package(evaluator)?;
+            return Ok(evaluator
+                .warming_requests(&[])?
+                .into_iter()
+                .map(|request| (request, None))
+                .collect());
+        }
+        Some(name) if evaluator.engine.package()?.config.context.contains_key(name) => {
+            request.context = Some(name.to_owned())
+        }
+        Some(name)
+            if name == "-"
+                || (name.ends_with(".json") && evaluator.engine.directory.join(name).exists()) =>
+        {
+            request = parse_request(&read_input(evaluator, Some(Path::new(name)))?)?;
+        }
+        Some(name) => {
+            file = run::choose_provider(evaluator, name, &mut request);
+            request.invoke = Some(Vec::new());
+        }
+    }
+    Ok(vec![(request, file)])
+}
+
+/// An entry that `shown` already has gets one line.
+fn show<'a>(explanation: &'a Explanation, shown: &mut Vec<&'a str>) {
+    let Explanation { subject, key_id, headers, message, steps, diagnostics } = explanation;
+    ui::show(format_args!("{BOLD}{subject}{BOLD:#}\n  key {key_id}"));
+    if !headers.is_empty() {
+        ui::show(format_args!("  layers {}", headers.join(" -> ")));
+    }
+    for step in steps {
+        let (style, state) = if step.up_to_date {
+            (GOOD, "is up to date; it was built")
+        } else {
+            (CAUTION, "would be built")
+        };
+        ui::show(format_args!(
+            "  {style}{}{style:#} {state} because {}",
+            step.subject, step.reason
+        ));
+        if !shown.contains(&step.key.as_str()) {
+            shown.push(&step.key);
+            step.ingredients
+                .iter()
+                .for_each(|(name, value)| ui::show(format_args!("      {name}: {value}")));
+            for command in &step.commands {
+                let line = shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default();
+                ui::show(format_args!("      {DIM}$ {line}{DIM:#}"));
+            }
+        }
+    }
+    ui::show(format_args!(
+        "{}",
+        if message.is_empty() { String::new() } else { format!("  {message}\n") }
+    ));
+    ui::diagnostics(diagnostics);
+}

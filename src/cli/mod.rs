@@ -1,0 +1,169 @@
+//! The command line. It is not part of the library's API.
+
+mod arguments;
+mod cache;
+mod cases;
+mod cosmo_text;
+mod doctor;
+mod editor;
+mod explain;
+mod init;
+mod layout;
+mod run;
+mod schema;
+mod serve;
+mod ui;
+mod warm;
+
+use std::io::Read;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use tracing_subscriber::fmt::format::FmtSpan;
+
+use self::arguments::{Arguments, Command};
+use crate::engine::Engine;
+use crate::wire::{Code, CosmoEvalResult, Failure, Fallible, Status, json};
+use crate::{CancelToken, Evaluator, Options};
+
+/// How a command ends. A `Failure` instead is bad usage or a bad config.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Success = 0,
+    Failed = 1,
+    BadUsage = 2,
+}
+
+pub fn main() -> ExitCode {
+    // SAFETY: no thread has started. A closed pipe then ends the command quietly.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    let arguments = Arguments::parse();
+    if arguments.verbose > 0 {
+        let level =
+            if arguments.verbose > 1 { tracing::Level::DEBUG } else { tracing::Level::INFO };
+        let log = tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr);
+        log.with_span_events(FmtSpan::CLOSE)
+            .with_target(false)
+            .with_timer(tracing_subscriber::fmt::time::uptime())
+            .init();
+    }
+    let exit = dispatch(arguments).unwrap_or_else(|Failure(diagnostics)| {
+        ui::diagnostics(&diagnostics);
+        Exit::BadUsage
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(arguments: Arguments) -> Fallible<Exit> {
+    let Arguments { directory, config, cache_dir, jobs, command, .. } = arguments;
+    let options = Options {
+        working_directory: directory,
+        config_path: config,
+        cache_dir,
+        jobs,
+        helper_path: None,
+    };
+    let open = |residents| Engine::open(&options, residents).map(|engine| Evaluator { engine });
+    match command {
+        Command::Warm { contexts, output } => warm::run(&open(true)?, &contexts, output.json),
+        Command::Eval { file } => Ok(eval(open(false), file.as_deref())),
+        Command::Serve => Ok(serve::run(&open(true)?)),
+        Command::Run(arguments) => run::run(&open(false)?, arguments),
+        Command::Facts(arguments) => layout::run(&open(false)?, arguments),
+        Command::Test { filters, update, output } => {
+            cases::run(&open(true)?, &filters, update, output.json)
+        }
+        Command::Explain(arguments) => explain::run(&open(false)?, arguments),
+        Command::Cache { action, output } => cache::run(&open(false)?, action, output.json),
+        Command::Init { folder, output } => init::run(&options, &folder, output.json),
+        Command::CompileCommands { output } => editor::run(&open(false)?, output.json),
+        Command::Doctor { output } => Ok(doctor::run(open(false), output.json)),
+        Command::Schema { record } => Ok(schema::run(record)),
+        Command::Completions { shell } => {
+            clap_complete::generate(
+                shell,
+                &mut Arguments::command(),
+                "cosmo-eval",
+                &mut std::io::stdout(),
+            );
+            Ok(Exit::Success)
+        }
+    }
+}
+
+fn eval(evaluator: Fallible<Evaluator>, file: Option<&Path>) -> Exit {
+    let read = |evaluator: Evaluator| Ok((read_input(&evaluator, file)?, evaluator));
+    let (result, exit) = match evaluator.and_then(read) {
+        Ok((request, evaluator)) => {
+            let result = evaluator.evaluate_json(&request, &CancelToken::new());
+            let exit = Exit::of(&result);
+            (result, exit)
+        }
+        Err(failure) => (CosmoEvalResult::refusal(failure), Exit::BadUsage),
+    };
+    ui::line(result.to_json());
+    exit
+}
+
+/// A file, or stdin for none or `-`. It stops just past the limit of a request.
+fn read_input(evaluator: &Evaluator, file: Option<&Path>) -> Fallible<Vec<u8>> {
+    let file = file.filter(|file| *file != Path::new("-"));
+    let (mut bytes, limit) = (Vec::new(), json::MAX_REQUEST_BYTES as u64 + 1);
+    let read = match file {
+        Some(file) => std::fs::File::open(evaluator.engine.directory.join(file))
+            .and_then(|it| it.take(limit).read_to_end(&mut bytes)),
+        None => std::io::stdin().take(limit).read_to_end(&mut bytes),
+    };
+    let name = file.unwrap_or(Path::new("stdin")).display();
+    read.map_err(|error| Code::InvalidRequest.error(format!("cannot read {name}: {error}")))?;
+    Ok(bytes)
+}
+
+/// The package, for a command that has no meaning without one.
+fn require_package(evaluator: &Evaluator) -> Fallible<std::sync::Arc<crate::config::Package>> {
+    let package = evaluator.engine.package()?;
+    if package.file.is_none() {
+        let message =
+            format!("there is no cosmo-eval.toml in {} or above it", package.root.display());
+        return Err(Code::InvalidConfig
+            .error(message)
+            .hint("start a package with `cosmo-eval init`")
+            .into());
+    }
+    Ok(package)
+}
+
+/// Replaces a file in one step, so that an interruption loses nothing.
+fn write_file(path: &Path, text: &str) -> Fallible<()> {
+    let write = || -> std::io::Result<()> {
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let folder = path.parent().unwrap_or(&path);
+        std::fs::create_dir_all(folder)?;
+        let mode = path
+            .metadata()
+            .map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |it| it.permissions());
+        let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
+        std::io::Write::write_all(&mut file, text.as_bytes())?;
+        file.persist(&path).map(drop).map_err(|error| error.error)
+    };
+    write().or_else(|error| {
+        Code::InvalidConfig.fail(format!("cannot write {}: {error}", path.display()))
+    })
+}
+
+impl Exit {
+    fn of(result: &CosmoEvalResult) -> Self {
+        match result.status {
+            Status::Succeeded => Self::Success,
+            _ if result.diagnostics.iter().any(|diagnostic| diagnostic.is(Code::InvalidConfig)) => {
+                Self::BadUsage
+            }
+            _ => Self::Failed,
+        }
+    }
+
+    fn unless(has_failed: bool) -> Self {
+        if has_failed { Self::Failed } else { Self::Success }
+    }
+}

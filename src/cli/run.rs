@@ -1,0 +1,124 @@
+//! `cosmo-eval run`.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::arguments::RunArguments;
+use super::ui::{self, DIM, Progress};
+use super::{Exit, cosmo_text, read_input};
+use crate::evaluation::{self, Extras};
+use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Fallible, Purity};
+use crate::{CancelToken, Evaluator};
+
+pub fn run(evaluator: &Evaluator, arguments: RunArguments) -> Fallible<Exit> {
+    let mut request = CosmoEvalRequest::default();
+    let file = arguments
+        .provider
+        .as_deref()
+        .and_then(|name| choose_provider(evaluator, name, &mut request));
+    if let Some(expression) = &arguments.expression {
+        let entry = crate::resolve::DEFAULT_ENTRY;
+        request.generated_entry_source =
+            Some(format!("auto {entry}() {{ return (\n{expression}\n); }}"));
+    }
+    let is_declared = request.provider_identity.is_some();
+    arguments.context.add_to(&mut request, evaluator, !is_declared)?;
+    let entries = Some(arguments.entries).filter(|entries| !entries.is_empty());
+    *if is_declared { &mut request.invoke } else { &mut request.entry_points } = entries;
+    request.backend = arguments.textual.then(|| "clang-textual".to_owned());
+    request.purity = if arguments.check { Purity::Check } else { Purity::Trust };
+    request.serialized_input = match &arguments.input_file {
+        Some(file) => {
+            let text = String::from_utf8(read_input(evaluator, Some(file))?);
+            let text = text.map_err(|error| {
+                Code::InvalidRequest.error(format!("{}: {error}", file.display()))
+            })?;
+            Some(crate::wire::json::without_bom(&text).to_owned())
+        }
+        None if arguments.arguments.is_empty() => arguments.input,
+        None => Some(call_with(&arguments.arguments).to_string()),
+    };
+
+    let result = evaluate(evaluator, &request, file.as_deref());
+    if arguments.output.json {
+        ui::json(&result);
+    } else {
+        show(&result);
+    }
+    let is_misused = result.diagnostics.iter().any(|it| it.is(Code::InvalidRequest));
+    Ok(if is_misused { Exit::BadUsage } else { Exit::of(&result) })
+}
+
+/// Puts a declared provider in the request, or returns the file that `name` is.
+pub fn choose_provider(
+    evaluator: &Evaluator,
+    name: &str,
+    request: &mut CosmoEvalRequest,
+) -> Option<PathBuf> {
+    let is_declared =
+        evaluator.engine.package().is_ok_and(|package| package.config.provider.contains_key(name));
+    let is_file =
+        name.contains('/') || [".cpp", ".cc", ".cxx"].iter().any(|ending| name.ends_with(ending));
+    if is_file && !is_declared {
+        return Some(name.into());
+    }
+    request.provider_identity = Some(name.to_owned());
+    None
+}
+
+/// Evaluates with progress on the terminal.
+pub fn evaluate(
+    evaluator: &Evaluator,
+    request: &CosmoEvalRequest,
+    file: Option<&Path>,
+) -> CosmoEvalResult {
+    let progress = Progress::new();
+    let extras = Extras {
+        file,
+        observer: Some(&|event, subject| progress.observe(event, subject)),
+        ..Extras::default()
+    };
+    evaluation::evaluate(&evaluator.engine, request, &CancelToken::new(), extras)
+}
+
+fn show(result: &CosmoEvalResult) {
+    let captured = &result.captured_output;
+    let streams = [
+        ("stdout", &captured.stdout_preview, captured.stdout_bytes),
+        ("stderr", &captured.stderr_preview, captured.stderr_bytes),
+    ];
+    for (name, preview, bytes) in streams.into_iter().filter(|(.., bytes)| *bytes > 0) {
+        ui::status(format_args!(
+            "{DIM}the provider wrote {bytes} bytes to {name}:{DIM:#}\n{}",
+            preview.trim_end()
+        ));
+    }
+    ui::diagnostics(&result.diagnostics);
+    for output in &result.outputs {
+        let text = &output.serialized_output;
+        if result.outputs.len() > 1 {
+            ui::line(format_args!("// {}", output.entry_point));
+        }
+        match cosmo_text::of_output(text) {
+            Some(code) if code.is_empty() => {}
+            code => ui::line(code.as_ref().unwrap_or(text)),
+        }
+    }
+}
+
+/// The input of a macro that is called with literals.
+fn call_with(arguments: &[String]) -> Value {
+    let literal = |text: &String| match text.as_str() {
+        "true" | "false" => json!({"kind": "bool", "value": text == "true"}),
+        _ if !text.trim_start_matches('-').starts_with(|first: char| first.is_ascii_digit())
+            || text.parse::<f64>().is_err() =>
+        {
+            json!({"kind": "string", "value": text})
+        }
+        _ => {
+            json!({"kind": if text.contains(['.', 'e', 'E']) { "float" } else { "int" }, "value": text})
+        }
+    };
+    json!({"payload": {"kind": "args", "positional": arguments.iter().map(literal).collect::<Vec<_>>()}})
+}

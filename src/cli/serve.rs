@@ -1,0 +1,197 @@
+//! `cosmo-eval serve`: requests and results as JSON Lines, answered in any order.
+//!
+//! Reading stops while too much is pending, and writing blocks while the client does not read, so
+//! memory stays bounded however the client behaves.
+
+use std::collections::VecDeque;
+use std::io::{BufRead, Read};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Exit, ui};
+use crate::wire::{Code, CosmoEvalResult, Diagnostic, json};
+use crate::{CancelToken, Evaluator, resolve};
+
+const PROTOCOL: u32 = 1;
+const MAX_QUEUED: usize = 1024;
+const MAX_QUEUED_BYTES: usize = 64 << 20;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `id`, and `request` or `cancel`")]
+struct Message<'a> {
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
+    #[serde(borrow)]
+    request: Option<&'a RawValue>,
+    cancel: Option<bool>,
+}
+
+struct Server<'a> {
+    evaluator: &'a Evaluator,
+    state: Mutex<State>,
+    has_work: Condvar,
+    has_room: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each request's id and text.
+    queued: VecDeque<(String, String)>,
+    queued_bytes: usize,
+    running: Vec<(String, CancelToken)>,
+    threads: usize,
+    is_closed: bool,
+}
+
+pub fn run(evaluator: &Evaluator) -> Exit {
+    // Each request in flight holds descriptors, and the usual soft limit is low.
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    let raised = limit.maximum.map(|most| most.min(1 << 16)).max(limit.current);
+    let _ = rustix::process::setrlimit(
+        rustix::process::Resource::Nofile,
+        rustix::process::Rlimit { current: raised, ..limit },
+    );
+
+    let jobs = evaluator.engine.slots.capacity();
+    let version = env!("CARGO_PKG_VERSION");
+    ui::line(format_args!(
+        r#"{{"protocol":{PROTOCOL},"version":"{version}","jobs":{jobs},"maxRequestBytes":{}}}"#,
+        json::MAX_REQUEST_BYTES
+    ));
+    let server = Server {
+        evaluator,
+        state: Mutex::default(),
+        has_work: Condvar::new(),
+        has_room: Condvar::new(),
+    };
+    std::thread::scope(|scope| {
+        let mut input = std::io::BufReader::with_capacity(1 << 16, std::io::stdin().lock());
+        while let Some(line) = read_line(&mut input) {
+            // Far more threads than jobs, so that a stored result need not wait behind slow requests.
+            if server.take(line) && server.wants_thread(32 + 8 * jobs) {
+                scope.spawn(|| server.work());
+            }
+        }
+        server.state.lock().is_closed = true;
+        server.has_work.notify_all();
+    });
+    Exit::Success
+}
+
+impl Server<'_> {
+    /// Deals with a line, and says whether that queued a request.
+    fn take(&self, line: Result<Vec<u8>, Diagnostic>) -> bool {
+        let invalid = |why: String| Code::InvalidRequest.error(why);
+        let text = line.and_then(|line| {
+            String::from_utf8(line)
+                .map_err(|error| invalid(format!("the line is not UTF-8: {error}")))
+        });
+        let message = text.as_deref().map_err(Diagnostic::clone).and_then(|text| {
+            let text = json::without_bom(text).trim();
+            let parsed = (!text.is_empty()).then(|| serde_json::from_str::<Message<'_>>(text));
+            parsed.transpose().map_err(|error| {
+                invalid(format!("malformed line: {}", json::suggest(&error.to_string())))
+            })
+        });
+        let (id, error) = match message {
+            Ok(None) => return false,
+            Ok(Some(Message {
+                id: Some(id),
+                request: Some(request),
+                cancel: None | Some(false),
+            })) => {
+                self.enqueue(id.get().to_owned(), request.get().to_owned());
+                return true;
+            }
+            Ok(Some(Message { id: Some(id), request: None, cancel: Some(true) })) => {
+                self.cancel(id.get());
+                return false;
+            }
+            Ok(Some(Message { id, .. })) => (
+                id,
+                invalid("a line needs an `id`, and `request` or `\"cancel\": true`".to_owned()),
+            ),
+            Err(error) => (None, error),
+        };
+        reply(id.map_or("null", RawValue::get), &CosmoEvalResult::refusal(error));
+        false
+    }
+
+    fn enqueue(&self, id: String, request: String) {
+        let mut state = self.state.lock();
+        self.has_room.wait_while(&mut state, |state| {
+            state.queued.len() >= MAX_QUEUED || state.queued_bytes >= MAX_QUEUED_BYTES
+        });
+        state.queued_bytes += request.len();
+        state.queued.push_back((id, request));
+        self.has_work.notify_one();
+    }
+
+    fn wants_thread(&self, most: usize) -> bool {
+        let mut state = self.state.lock();
+        let wants = state.threads < most.min(state.running.len() + state.queued.len());
+        state.threads += usize::from(wants);
+        wants
+    }
+
+    fn cancel(&self, id: &str) {
+        let mut state = self.state.lock();
+        state.running.iter().filter(|(other, _)| other == id).for_each(|(_, token)| token.cancel());
+        let dropped: Vec<_> = state
+            .queued
+            .iter()
+            .filter(|(other, _)| other == id)
+            .map(|(_, text)| text.len())
+            .collect();
+        state.queued.retain(|(other, _)| other != id);
+        state.queued_bytes -= dropped.iter().sum::<usize>();
+        drop(state);
+        for _ in dropped {
+            reply(id, &CosmoEvalResult::refusal(crate::job::cancelled()));
+        }
+    }
+
+    fn work(&self) {
+        let mut state = self.state.lock();
+        loop {
+            let is_idle = |state: &mut State| state.queued.is_empty() && !state.is_closed;
+            self.has_work.wait_while_for(&mut state, is_idle, Duration::from_secs(5));
+            let Some((id, request)) = state.queued.pop_front() else {
+                state.threads -= 1;
+                return;
+            };
+            let token = CancelToken::new();
+            state.queued_bytes -= request.len();
+            state.running.push((id.clone(), token.clone()));
+            self.has_room.notify_one();
+            drop(state);
+            reply(&id, &self.evaluator.evaluate_json(request.as_bytes(), &token));
+            state = self.state.lock();
+            state.running.retain(|(_, other)| !other.is(&token));
+        }
+    }
+}
+
+/// The next line, or the refusal of one that is too long. `None` at the end of the input.
+fn read_line(input: &mut impl BufRead) -> Option<Result<Vec<u8>, Diagnostic>> {
+    let (mut line, limit) = (Vec::new(), json::MAX_REQUEST_BYTES + 1024);
+    input
+        .by_ref()
+        .take(limit as u64)
+        .read_until(b'\n', &mut line)
+        .ok()
+        .filter(|count| *count > 0)?;
+    if line.len() == limit && !line.ends_with(b"\n") {
+        drop(line);
+        let _ = input.skip_until(b'\n');
+        return Some(Err(resolve::too_large()));
+    }
+    Some(Ok(line))
+}
+
+fn reply(id: &str, result: &CosmoEvalResult) {
+    ui::line(format_args!(r#"{{"id":{id},"result":{}}}"#, result.to_json()));
+}

@@ -1,0 +1,89 @@
+//! All printing. Data goes to stdout and the rest to stderr; colour follows the terminal and `NO_COLOR`.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
+
+use crate::job::Event;
+use crate::wire::{Diagnostic, Severity};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
+
+/// Shows what is being built, on a terminal. Anywhere, it says once when it has to wait.
+pub struct Progress {
+    bar: ProgressBar,
+    active: Mutex<Vec<String>>,
+}
+
+/// Data, exactly as it is.
+pub fn line(text: impl Display) {
+    if let Err(error) = std::io::stdout().write_all(format!("{text}\n").as_bytes()) {
+        status(format_args!("cosmo-eval: cannot write the output: {error}"));
+        std::process::exit(1);
+    }
+}
+
+/// Text for a person, which may have styles.
+pub fn show(text: impl Display) {
+    let _ = writeln!(anstream::stdout(), "{text}");
+}
+
+pub fn status(text: impl Display) {
+    let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+pub fn json(value: &impl serde::Serialize) {
+    line(serde_json::to_string_pretty(value).unwrap_or_default());
+}
+
+pub fn diagnostics(diagnostics: &[Diagnostic]) {
+    for diagnostic in diagnostics {
+        let text =
+            diagnostic.rendered.clone().unwrap_or_else(|| crate::render::render(diagnostic, &[]));
+        let style = if diagnostic.severity == Severity::Error { BAD } else { CAUTION };
+        let (label, rest) = text.split_once(": ").unwrap_or(("", &text));
+        status(format_args!("{style}{label}{style:#}: {rest}\n"));
+    }
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}");
+        Self {
+            bar: ProgressBar::new_spinner().with_style(style.expect("the template is valid")),
+            active: Mutex::default(),
+        }
+    }
+
+    pub fn observe(&self, event: Event, subject: &str) {
+        let mut active = self.active.lock();
+        match event {
+            Event::Building => active.push(subject.to_owned()),
+            Event::Built => active.retain(|other| other != subject),
+            Event::Waiting if active.is_empty() => {
+                self.bar.suspend(|| {
+                    status(format_args!("waiting for another process to build {subject}"))
+                });
+            }
+            Event::Waiting => {}
+        }
+        if !self.bar.is_hidden() && !active.is_empty() {
+            self.bar.set_message(format!("building {}", active.join(", ")));
+            self.bar.enable_steady_tick(Duration::from_millis(100));
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,226 @@
+//! Finds state that a header leaves behind and that would not cross a module's boundary.
+//!
+//! It reads Clang's own preprocessed output, so it sees what really happened under the context's
+//! macros. A pragma that is not known to be harmless counts as a leak.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::lex::{self, Kind};
+
+/// Marks where the header's text starts and ends in the output.
+pub const BEGIN: &str = "__cosmo_eval_begin";
+pub const END: &str = "__cosmo_eval_end";
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Survey {
+    pub leak: Option<String>,
+    /// Whether the header declared or defined anything.
+    pub has_content: bool,
+    /// Each module gets its own unnamed namespace, where a plain program has one.
+    pub opens_unnamed_namespace: bool,
+    /// The value of `__COUNTER__` afterwards.
+    pub counter: u64,
+}
+
+/// Macros that Clang defines without printing them.
+const BUILT_IN: &[&str] = &[
+    "__BASE_FILE__",
+    "__COUNTER__",
+    "__DATE__",
+    "__FILE__",
+    "__FILE_NAME__",
+    "__INCLUDE_LEVEL__",
+    "__LINE__",
+    "__TIME__",
+    "__TIMESTAMP__",
+    "__has_attribute",
+    "__has_builtin",
+    "__has_cpp_attribute",
+    "__has_extension",
+    "__has_feature",
+    "__has_include",
+    "__has_warning",
+];
+
+/// How deep a pragma's stack is, and whether its setting at the bottom was changed.
+#[derive(Default)]
+struct PragmaState {
+    depth: i32,
+    changed: bool,
+}
+
+enum Change {
+    Push,
+    Pop,
+    Set,
+    Reset,
+}
+
+/// Surveys the output of `-E -dD` for `BEGIN`, the header, `END` and `__COUNTER__`.
+pub fn survey(output: &str) -> Survey {
+    let mut survey = Survey::default();
+    let (mut predefined, mut redefined) = (HashMap::new(), BTreeMap::new());
+    let mut pragmas: BTreeMap<String, PragmaState> = BTreeMap::new();
+    let (mut begun, mut in_system_header, mut braces, mut recent) = (false, false, 0, ["", ""]);
+    let mut tokens = lex::tokens(output);
+    while let Some(token) = tokens.next() {
+        if token.kind != Kind::Directive {
+            match token.text {
+                BEGIN => begun = true,
+                END => {
+                    survey.counter =
+                        tokens.next().and_then(|it| it.text.parse().ok()).unwrap_or(u64::MAX)
+                }
+                text => {
+                    // A library's private namespaces are not ones that a provider reopens.
+                    let can_be_reopened = !in_system_header || braces == 0;
+                    survey.opens_unnamed_namespace |=
+                        [recent[1], text] == ["namespace", "{"] && can_be_reopened;
+                    braces += i32::from(text == "{") - i32::from(text == "}");
+                    recent = [recent[1], text];
+                    survey.has_content = true;
+                }
+            }
+        } else if let Some(rest) = token.text.strip_prefix("# ") {
+            in_system_header = rest.rsplit('"').next().is_some_and(|flags| flags.contains('3'));
+        } else if let Some(pragma) = token.text.strip_prefix("#pragma ").filter(|_| begun) {
+            survey.has_content = true;
+            if let Some((name, change)) = classify(pragma, recent == [")", "{"]) {
+                pragmas.entry(name).or_default().apply(change);
+            }
+        } else if let Some((name, definition)) = macro_change(token.text) {
+            survey.has_content |= begun;
+            if !begun {
+                predefined.insert(name, definition);
+            } else if predefined.get(name).is_some_and(Option::is_some) || BUILT_IN.contains(&name)
+            {
+                redefined.insert(name, definition);
+            }
+        }
+    }
+    let open = pragmas.iter().find(|(_, state)| state.depth != 0 || state.changed);
+    let changed = redefined.iter().find(|(name, now)| predefined.get(*name) != Some(now));
+    survey.leak = (open.map(|(name, _)| format!("it leaves `#pragma {name}` in effect")))
+        .or(changed
+            .map(|(name, _)| format!("it changes the predefined or command-line macro `{name}`")));
+    survey
+}
+
+/// The macros that a file may push. Preprocessed output does not show `push_macro`.
+pub fn pushed_macros(text: &str) -> BTreeSet<String> {
+    let names = text.match_indices("push_macro").filter_map(|(at, word)| {
+        let rest = text[at + word.len()..].trim_start().strip_prefix('(')?;
+        let name = rest.trim_start().trim_start_matches('\\').strip_prefix('"')?;
+        name.split(['"', '\\']).next().filter(|name| lex::is_qualified_name(name))
+    });
+    names.map(str::to_owned).collect()
+}
+
+/// Text that shows, when preprocessed, which of `names` a pop would change.
+pub fn push_check(names: &BTreeSet<String>) -> String {
+    let check = |name: &String| {
+        format!(
+            "#undef {name}\n#define {name} 424242\n#pragma pop_macro(\"{name}\")\n\
+             {BEGIN} {name} \"{name}\"\n"
+        )
+    };
+    names.iter().map(check).collect()
+}
+
+/// The first macro that [`push_check`] found to be still pushed.
+pub fn still_pushed(output: &str) -> Option<&str> {
+    let mut checks = output.split(BEGIN).skip(2).map(|check| check.trim_start());
+    let check = checks.find(|check| !check.starts_with("424242"))?;
+    let line =
+        check.split('\n').find(|line| line.trim_end().ends_with('"') && !line.starts_with('#'))?;
+    line.trim_end().rsplit('"').nth(1)
+}
+
+/// A pragma that acts inside the preprocessor, and that `text` may use in a way we cannot follow.
+pub fn untraceable_pragma(text: &str) -> Option<&'static str> {
+    let computes_a_name = |(at, word): (usize, &str)| {
+        let rest = text[at + word.len()..].trim_start().strip_prefix('(');
+        rest.is_some_and(|rest| !rest.trim_start().starts_with(['"', '\\']))
+    };
+    if text.match_indices("push_macro").any(computes_a_name) {
+        return Some("push_macro");
+    }
+    let pragmas = [
+        "GCC poison",
+        "clang poison",
+        "clang final",
+        "clang deprecated",
+        "clang restrict_expansion",
+    ];
+    let words: String = text.split_ascii_whitespace().collect::<Vec<_>>().join(" ");
+    pragmas.into_iter().chain(["include_alias"]).find(|pragma| words.contains(pragma))
+}
+
+impl PragmaState {
+    fn apply(&mut self, change: Change) {
+        match change {
+            Change::Push => self.depth += 1,
+            Change::Pop if self.depth > 0 => self.depth -= 1,
+            Change::Pop | Change::Set if self.depth == 0 => self.changed = true,
+            Change::Reset if self.depth == 0 => self.changed = false,
+            _ => {}
+        }
+    }
+}
+
+/// Which state a pragma changes and how, unless it changes none.
+fn classify(pragma: &str, opens_function: bool) -> Option<(String, Change)> {
+    let words = lex::tokens(pragma).filter(|token| token.kind == Kind::Word);
+    let words: Vec<_> = words.map(|token| token.text).collect();
+    let (name, change) = match words[..] {
+        []
+        | [
+            "once" | "message" | "region" | "endregion" | "mark" | "warning" | "omp" | "comment",
+            ..,
+        ]
+        | [
+            "unroll" | "nounroll" | "unroll_and_jam" | "nounroll_and_jam" | "unused" | "ivdep",
+            ..,
+        ]
+        | ["clang", "loop" | "system_header" | "module", ..]
+        | [
+            "GCC",
+            "system_header" | "unroll" | "ivdep" | "novector" | "warning" | "dependency",
+            ..,
+        ]
+        | ["GCC", "optimize" | "target" | "push_options" | "pop_options", ..] => return None,
+        ["STDC" | "float_control", ..] | ["clang", "fp", ..] if opens_function => return None,
+        ["GCC" | "clang", "diagnostic", action, ..] => ("clang diagnostic", stack(action)),
+        ["GCC", "visibility", action, ..] => ("GCC visibility", stack(action)),
+        ["clang", "attribute", action @ ("push" | "pop"), ..] => ("clang attribute", stack(action)),
+        ["clang", "assume_nonnull", "begin"] => ("clang assume_nonnull", Change::Push),
+        ["clang", "assume_nonnull", "end"] => ("clang assume_nonnull", Change::Pop),
+        ["pack"] => ("pack", Change::Reset),
+        ["pack", "push", ..] => ("pack", Change::Push),
+        ["pack", "pop"] => ("pack", Change::Pop),
+        ["ms_struct", "off" | "reset"] => ("ms_struct", Change::Reset),
+        ["clang", "optimize", "on"] => ("clang optimize", Change::Reset),
+        ["clang" | "GCC" | "STDC", second, ..] => {
+            return Some((format!("{} {second}", words[0]), Change::Set));
+        }
+        [first, ..] => (first, Change::Set),
+    };
+    Some((name.to_owned(), change))
+}
+
+fn stack(action: &str) -> Change {
+    match action {
+        "push" => Change::Push,
+        "pop" => Change::Pop,
+        _ => Change::Set,
+    }
+}
+
+/// The macro that a directive defines or undefines, and its new definition.
+fn macro_change(directive: &str) -> Option<(&str, Option<&str>)> {
+    if let Some(name) = directive.strip_prefix("#undef ") {
+        return Some((name.trim(), None));
+    }
+    let definition = directive.strip_prefix("#define ")?.trim();
+    Some((definition.split([' ', '(']).next()?, Some(definition)))
+}

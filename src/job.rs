@@ -1,0 +1,140 @@
+//! What every step of one request shares: its limits, its cancellation, and the log of its work.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use crate::wire::{Code, Diagnostic, Fallible};
+
+/// Stops a request from another thread. Clones share one flag.
+#[derive(Clone, Debug, Default)]
+pub struct CancelToken(Arc<AtomicBool>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub run_time: Duration,
+    pub compile_time: Duration,
+    pub output_bytes: u64,
+    pub memory_bytes: u64,
+}
+
+/// The library never prints. It tells an observer, and the command line draws.
+pub type Observer<'a> = &'a (dyn Fn(Event, &str) + Sync);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// Another request or process is building the thing.
+    Waiting,
+    Building,
+    Built,
+}
+
+pub struct Job<'a> {
+    pub cancel: &'a CancelToken,
+    pub limits: Limits,
+    pub observer: Option<Observer<'a>>,
+    /// Present when the job only explains: a missing entry then ends it instead of being built.
+    pub explanation: Option<RefCell<Vec<Step>>>,
+    timings: RefCell<Timings>,
+}
+
+/// One cache entry that an explained job reached.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Step {
+    pub subject: String,
+    pub key: String,
+    pub up_to_date: bool,
+    /// Why it was last built, or why it would be now.
+    pub reason: String,
+    pub ingredients: Vec<(String, String)>,
+    pub commands: Vec<Vec<String>>,
+}
+
+#[derive(Default)]
+struct Timings {
+    by_phase: BTreeMap<&'static str, Duration>,
+    counted: Duration,
+}
+
+/// How long any wait goes without looking at the cancellation flag.
+pub const TICK: Duration = Duration::from_millis(10);
+
+pub fn cancelled() -> Diagnostic {
+    Code::Cancelled.error("the request was cancelled")
+}
+
+impl CancelToken {
+    /// A token that is not yet cancelled.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes every request that holds this token stop, and report `cancelled`.
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether [`cancel`](Self::cancel) was called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            run_time: Duration::from_secs(10),
+            compile_time: Duration::from_secs(120),
+            output_bytes: 16 << 20,
+            memory_bytes: 2 << 30,
+        }
+    }
+}
+
+impl<'a> Job<'a> {
+    pub fn new(cancel: &'a CancelToken) -> Self {
+        let (limits, timings) = Default::default();
+        Self { cancel, limits, observer: None, explanation: None, timings }
+    }
+
+    pub fn check_cancelled(&self) -> Fallible<()> {
+        if self.cancel.is_cancelled() {
+            return Err(cancelled().into());
+        }
+        Ok(())
+    }
+
+    pub fn tell(&self, event: Event, subject: &str) {
+        tracing::info!(?event, subject);
+        if let Some(observer) = self.observer {
+            observer(event, subject);
+        }
+    }
+
+    /// Runs `work` in a tracing span, and counts its time, less that of the phases inside it.
+    pub fn phase<T>(&self, name: &'static str, work: impl FnOnce() -> T) -> T {
+        let _span = tracing::info_span!("phase", name).entered();
+        let (start, counted_before) = (Instant::now(), self.timings.borrow().counted);
+        let outcome = work();
+        let mut timings = self.timings.borrow_mut();
+        let own = start.elapsed().saturating_sub(timings.counted - counted_before);
+        *timings.by_phase.entry(name).or_default() += own;
+        timings.counted += own;
+        outcome
+    }
+
+    pub fn timings_millis(&self, total: Duration) -> BTreeMap<String, f64> {
+        let timings = self.timings.borrow();
+        let phases = timings.by_phase.iter().chain([(&"total", &total)]);
+        phases.map(|(name, time)| (name.to_string(), time.as_micros() as f64 / 1e3)).collect()
+    }
+}

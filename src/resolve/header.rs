@@ -1,0 +1,110 @@
+//! Headers: how they are spelled in requests, and which of a source's own can be precompiled.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+
+use crate::lex::{self, Kind};
+
+/// What follows `#include`, with its brackets or quotes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Header(String);
+
+impl Header {
+    /// A quoted header is first looked for in `base`, as if a file there included it.
+    pub fn parse(spelling: &str, base: &Path) -> Result<Self, String> {
+        let between =
+            |open, close| spelling.strip_prefix(open).and_then(|rest| rest.strip_suffix(close));
+        let angled = between('<', '>');
+        let name = angled.or(between('"', '"')).unwrap_or(spelling);
+        let unbalanced = name == spelling && spelling.starts_with(['<', '"']);
+        if name.is_empty() || unbalanced || name.contains(char::is_control) {
+            return Err(format!("{spelling:?} is not a header such as `<vector>` or `a.h`"));
+        }
+        let beside = angled.is_none().then(|| super::absolute(base, name));
+        let beside = beside.filter(|path| Path::new(path).is_file());
+        let name = beside.as_deref().unwrap_or(name);
+        // A header's name has no escapes, so a path with a quote in it needs the other form.
+        let fits = |close| !name.contains([close, '\n']) && !name.ends_with('\\');
+        if angled.is_none() && fits('"') {
+            Ok(Self(format!("\"{name}\"")))
+        } else if (angled.is_some() || name.starts_with('/')) && fits('>') {
+            Ok(Self(format!("<{name}>")))
+        } else {
+            Err(format!("{name:?} cannot be written in an #include"))
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether it is spelled like a header of the standard library or of `cosmo`.
+    pub fn is_standard(&self) -> bool {
+        let name = self.0.strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
+        name.is_some_and(|name| name.starts_with("cosmo/") || !name.contains(['/', '.']))
+    }
+}
+
+impl fmt::Display for Header {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+/// The `#include` lines that come before anything else in `source`, and where each one is.
+pub fn leading_includes(source: &str, base: &Path) -> Vec<(Header, Range<usize>)> {
+    let directives = lex::tokens(source).take_while(|token| token.kind == Kind::Directive);
+    let directives = directives.filter(|token| !token.text.starts_with("#line "));
+    directives
+        .map_while(|token| {
+            let rest = token.text[1..].trim_start().strip_prefix("include")?.trim_start();
+            let close = if rest.starts_with('<') { '>' } else { '"' };
+            let end = rest.strip_prefix(['<', '"'])?.find(close)? + 2;
+            let header = Header::parse(&rest[..end], base).ok()?;
+            let only_comments = lex::tokens(&rest[end..]).next().is_none();
+            only_comments.then(|| (header, token.offset..token.offset + token.text.len()))
+        })
+        .collect()
+}
+
+/// `source` with `ranges` turned to spaces, so that everything else keeps its line and column.
+pub fn blanked(source: &str, ranges: impl IntoIterator<Item = Range<usize>>) -> String {
+    let mut source = source.to_owned();
+    for range in ranges {
+        let blank = |byte| if byte == b'\n' { '\n' } else { ' ' };
+        let blanks: String = source[range.clone()].bytes().map(blank).collect();
+        source.replace_range(range, &blanks);
+    }
+    source
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn check(source: &str, expected: &[&str]) {
+        let found = leading_includes(source, Path::new("/nonexistent"));
+        assert_eq!(found.iter().map(|(header, _)| &header.0).collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn only_plain_leading_includes_count() {
+        check(
+            "// c\r\n#include <a>\r\n # include\"b.h\" // d\nint x;\n#include <c>",
+            &["<a>", "\"b.h\""],
+        );
+        check("#define NDEBUG\n#include <cassert>", &[]);
+        check("#include <a>\n#include NAME\n#include <b>", &["<a>"]);
+        check("#include <a> extra\n", &[]);
+        check("/*\n#include <a>\n*/", &[]);
+    }
+
+    #[test]
+    fn a_name_cannot_leave_its_directive() {
+        for spelling in ["<a>\nint x;", "a.h\" int x; \"", "<a> x <b>", "<a", "<>", "a\\"] {
+            assert!(Header::parse(spelling, Path::new("/nonexistent")).is_err(), "{spelling}");
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The manifest: the file that lists a key's builds, and whose lock guards them.
+//!
+//! Each line is a checksum, a space and one build's record in JSON, oldest first. A build is
+//! published by appending its line. Readers take no lock: a line that is cut off or altered fails
+//! its checksum and does not exist, and a reader who misses looks again under the lock.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::inputs::Inputs;
+use super::key::short_hex;
+use super::lock::Lock;
+use super::stamp::{Digests, Stamp};
+
+pub const EXTENSION: &str = "manifest";
+
+/// How many builds of one key are kept, for the versions of a header on different branches.
+pub const MAX_BUILDS: usize = 8;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Record {
+    /// The key's id and a random suffix. It names the build's folder, if it has files.
+    pub id: String,
+    pub reason: String,
+    pub commands: Vec<Vec<String>>,
+    pub inputs: Inputs,
+    pub files: Vec<Product>,
+    pub value: Box<RawValue>,
+}
+
+/// A file that a build made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Product {
+    pub name: String,
+    pub digest: String,
+    pub stamp: Stamp,
+}
+
+/// The builds in a manifest. A missing or damaged manifest has none.
+pub fn read(path: &Path) -> Vec<Record> {
+    lines(&std::fs::read(path).unwrap_or_default()).flatten().collect()
+}
+
+/// Each line's record, or `None` where it is damaged.
+pub fn lines(bytes: &[u8]) -> impl Iterator<Item = Option<Record>> {
+    bytes.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).map(|line| {
+        let (checksum, json) = std::str::from_utf8(line).ok()?.split_once(' ')?;
+        let intact = checksum == short_hex(blake3::hash(json.as_bytes()));
+        intact.then(|| serde_json::from_str(json).ok())?
+    })
+}
+
+/// Adds a build, and returns the bytes written.
+pub fn append(lock: &Lock, record: &Record) -> io::Result<u64> {
+    let json = serde_json::to_string(record)?;
+    // The first line break ends any line that a killed writer left open.
+    let line = format!("\n{} {json}\n", short_hex(blake3::hash(json.as_bytes())));
+    (&lock.0).write_all(line.as_bytes())?;
+    Ok(line.len() as u64)
+}
+
+pub fn rewrite(lock: &Lock, records: &[Record]) -> io::Result<()> {
+    lock.0.set_len(0)?;
+    records.iter().try_for_each(|record| append(lock, record).map(drop))
+}
+
+/// Drops damaged builds, and all but the newest `keep`. Returns those left, and whether any went.
+pub fn retire(
+    lock: &Lock,
+    path: &Path,
+    keep: usize,
+    digests: &Digests,
+) -> io::Result<(Vec<Record>, bool)> {
+    let all: Vec<_> = lines(&std::fs::read(path).unwrap_or_default()).collect();
+    let count = all.len();
+    let mut records: Vec<_> = all.into_iter().flatten().collect();
+    records.retain_mut(|record| {
+        let folder = path.with_file_name(&record.id);
+        record.files.iter_mut().all(|file| file.check(&folder, digests).is_ok())
+    });
+    records.drain(..records.len().saturating_sub(keep));
+    let changed = records.len() < count;
+    if changed {
+        rewrite(lock, &records)?;
+    }
+    Ok((records, changed))
+}
+
+impl Product {
+    /// Fails with what is wrong. Says whether the stamp was renewed.
+    pub fn check(&mut self, folder: &Path, digests: &Digests) -> Result<bool, String> {
+        let path = folder.join(&self.name);
+        match path.metadata().map(|found| Stamp::of(&found)) {
+            Ok(stamp) if stamp == self.stamp => Ok(false),
+            Ok(stamp) if digests.of(&path).is_ok_and(|(digest, _)| digest == self.digest) => {
+                self.stamp = stamp;
+                Ok(true)
+            }
+            Ok(_) => Err(format!("the cached file {} was damaged", self.name)),
+            Err(_) => Err(format!("the cached file {} was deleted", self.name)),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The cache folder: its layout, who may own it, and the running count of its size.
+//!
+//! ```text
+//! CACHEDIR.TAG
+//! cosmo-eval.usage                 bytes in use, and when they were last counted
+//! layers-v1/3f/3fa9….manifest      one key's builds
+//! layers-v1/3f/3fa9….8c01d2e4…/    one build's files
+//! ```
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, FileExt as _, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use fs4::FileExt;
+
+use super::key::Bucket;
+use super::lock::Lock;
+use super::manifest;
+use crate::wire::{Code, Failure, Fallible};
+
+#[derive(Clone, Debug)]
+pub struct Root(pub PathBuf);
+
+/// An estimate that spares each publication a walk of the cache.
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    pub bytes: u64,
+    /// When the cache was last walked, in seconds since 1970.
+    pub counted_at: u64,
+}
+
+pub const USAGE_FILE: &str = "cosmo-eval.usage";
+const TAG_FILE: &str = "CACHEDIR.TAG";
+const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n\
+                   # cosmo-eval can rebuild everything here.\n";
+
+impl Root {
+    pub fn shard(&self, bucket: Bucket, id: &str) -> PathBuf {
+        self.0.join(bucket.folder()).join(&id[..2])
+    }
+
+    pub fn manifest(&self, bucket: Bucket, id: &str) -> PathBuf {
+        self.shard(bucket, id).join(id).with_extension(manifest::EXTENSION)
+    }
+
+    /// Whether `path` is inside a bucket. The folder may hold other things too.
+    pub fn owns(&self, path: &Path) -> bool {
+        let first = path.strip_prefix(&self.0).ok().and_then(|rest| rest.iter().next());
+        first.and_then(|name| name.to_str()).is_some_and(Bucket::is_folder)
+    }
+
+    /// Refuses a folder in which someone else could plant code for us to run.
+    pub fn check_private(&self) -> Fallible<()> {
+        let user = rustix::process::geteuid().as_raw();
+        // Where each user has a group of their own, folders are group-writable by default.
+        let own_group = |group| group == user && group == rustix::process::getegid().as_raw();
+        let buckets = Bucket::ALL.iter().map(|bucket| self.0.join(bucket.folder()));
+        for folder in std::iter::once(self.0.clone()).chain(buckets) {
+            let Ok(found) = folder.metadata() else { continue };
+            let fault = if found.uid() != user && found.uid() != 0 {
+                "belongs to another user"
+            } else if found.mode() & 0o002 != 0
+                || (found.mode() & 0o020 != 0 && !own_group(found.gid()))
+            {
+                "is writable by other users"
+            } else {
+                continue;
+            };
+            let message = format!("the cache folder {} {fault}", folder.display());
+            let hint = "use a folder of your own with mode 700, or set COSMO_EVAL_CACHE_DIR";
+            return Err(Code::CacheUnavailable.error(message).hint(hint).into());
+        }
+        Ok(())
+    }
+
+    /// Makes a shard and the folders above it.
+    pub fn create(&self, shard: &Path) -> io::Result<()> {
+        let mut folders = DirBuilder::new();
+        folders.recursive(true).mode(0o700).create(&self.0)?;
+        // The tag makes backups skip a folder, so a folder with anyone else's files gets none.
+        let ours = |name: &str| name == USAGE_FILE || Bucket::is_folder(name);
+        if !self.0.join(TAG_FILE).exists()
+            && fs::read_dir(&self.0)?.flatten().all(|at| ours(&at.file_name().to_string_lossy()))
+        {
+            fs::write(self.0.join(TAG_FILE), TAG)?;
+        }
+        folders.create(shard)
+    }
+
+    /// Changes the count under its lock, and returns the new one.
+    pub fn update_usage(&self, change: impl FnOnce(&mut Usage)) -> io::Result<Usage> {
+        let mut options = OpenOptions::new();
+        options.read(true).write(true).create(true).truncate(false).mode(0o600);
+        let file: File = options.open(self.0.join(USAGE_FILE))?;
+        FileExt::lock(&file)?;
+        let lock = Lock(file);
+        let mut bytes = [0; 16];
+        lock.0.read_at(&mut bytes, 0)?;
+        let packed = u128::from_le_bytes(bytes);
+        let mut usage = Usage { bytes: packed as u64, counted_at: (packed >> 64) as u64 };
+        change(&mut usage);
+        let packed = u128::from(usage.bytes) | u128::from(usage.counted_at) << 64;
+        lock.0.write_all_at(&packed.to_le_bytes(), 0)?;
+        Ok(usage)
+    }
+}
+
+pub fn seconds_now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
+}
+
+/// The error for any failure to use the cache at `path`.
+pub fn unavailable(path: &Path, cause: impl std::fmt::Display) -> Failure {
+    let message = format!("cannot use the cache at {}: {cause}", path.display());
+    let hint = "free some space or fix its permissions, or set COSMO_EVAL_CACHE_DIR";
+    Code::CacheUnavailable.error(message).hint(hint).into()
+}

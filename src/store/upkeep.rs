@@ -1,0 +1,222 @@
+//! Looking after the cache: measuring, verifying, evicting and cleaning.
+//!
+//! Only paths with the exact shape of ours are ever deleted, and never one that is locked or leased.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::Serialize;
+use walkdir::WalkDir;
+
+use super::key::{ID_LENGTH, is_opaque};
+use super::lock::Lock;
+use super::root::{USAGE_FILE, seconds_now};
+use super::{Bucket, Digests, Root, manifest};
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Tally {
+    pub entries: u64,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Removal {
+    pub removed: Tally,
+    pub kept: Tally,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Damage {
+    pub path: PathBuf,
+    pub fault: String,
+}
+
+/// Everything on disk for one key.
+struct Slot {
+    bucket: String,
+    manifest: PathBuf,
+    folders: Vec<PathBuf>,
+    bytes: u64,
+    used: SystemTime,
+}
+
+/// The entries and bytes in each bucket.
+pub fn measure(root: &Root) -> BTreeMap<String, Tally> {
+    let mut buckets: BTreeMap<String, Tally> = BTreeMap::new();
+    for slot in slots(root) {
+        buckets.entry(slot.bucket).or_default().add(slot.bytes);
+    }
+    buckets
+}
+
+/// Hashes every file of this release's buckets again. Returns how many keys it saw, and the damage.
+pub fn verify(root: &Root) -> (usize, Vec<Damage>) {
+    let slots: Vec<_> = slots(root).into_iter().filter(Slot::is_current).collect();
+    let (digests, mut damage) = (Digests::default(), Vec::new());
+    let mut report = |path: PathBuf, fault: &str| damage.push(Damage { path, fault: fault.into() });
+    for slot in &slots {
+        for record in manifest::lines(&fs::read(&slot.manifest).unwrap_or_default()) {
+            let Some(record) = record else {
+                report(slot.manifest.clone(), "a record fails its checksum");
+                continue;
+            };
+            for file in &record.files {
+                let path = slot.manifest.with_file_name(&record.id).join(&file.name);
+                match digests.of(&path) {
+                    Ok((digest, _)) if digest == file.digest => {}
+                    Ok(_) => report(path, "the content does not match its digest"),
+                    Err(error) => report(path, &error.to_string()),
+                }
+            }
+        }
+    }
+    (slots.len(), damage)
+}
+
+/// Sweeps abandoned and damaged builds. Then, if the cache is over `max_bytes`, evicts the least
+/// recently used entries until there is room for some more.
+pub fn prune(root: &Root, max_bytes: u64) -> Removal {
+    let mut slots = slots(root);
+    let mut removal = Removal::default();
+    for slot in slots.iter_mut().filter(|slot| slot.is_current()) {
+        let before = slot.bytes;
+        if slot.sweep() {
+            removal.removed.add(before - slot.bytes.min(before));
+        }
+    }
+    slots.retain(|slot| slot.bytes > 0);
+    slots.sort_by_key(|slot| slot.used);
+    let mut total: u64 = slots.iter().map(|slot| slot.bytes).sum();
+    let goal = if total > max_bytes { max_bytes / 10 * 9 } else { total };
+    for slot in slots {
+        if total > goal && slot.remove() {
+            total -= slot.bytes;
+            removal.removed.add(slot.bytes);
+        } else {
+            removal.kept.add(slot.bytes);
+        }
+    }
+    if removal.kept.entries > 0 || root.0.join(USAGE_FILE).exists() {
+        let _ = root.update_usage(|usage| (usage.bytes, usage.counted_at) = (total, seconds_now()));
+    }
+    removal
+}
+
+/// Deletes every entry that is not in use at this moment, and the folders that leaves empty.
+pub fn clean(root: &Root) -> Removal {
+    let removal = prune(root, 0);
+    for (_, shard) in shards(root) {
+        let _ = fs::remove_dir(&shard).and_then(|()| fs::remove_dir(shard.with_file_name("")));
+    }
+    removal
+}
+
+/// Deletes a key's folders that its manifest does not list. The caller holds the manifest's lock.
+pub(super) fn sweep_key(manifest: &Path, listed: &[&str]) -> bool {
+    let key = manifest.file_stem().unwrap_or_default().to_string_lossy();
+    let unlisted = children(&manifest.with_file_name("")).filter(|(name, _)| {
+        is_build_folder(name) && name.starts_with(&*key) && !listed.contains(&name.as_str())
+    });
+    unlisted.filter(|(_, folder)| remove_folder(folder)).count() > 0
+}
+
+/// A file takes whole blocks, which matters for the many small ones.
+pub(super) fn on_disk(bytes: u64) -> u64 {
+    bytes.max(1).next_multiple_of(4096)
+}
+
+impl Tally {
+    fn add(&mut self, bytes: u64) {
+        self.entries += 1;
+        self.bytes += bytes;
+    }
+}
+
+impl Slot {
+    /// Another release's records cannot be read, but its entries can be evicted whole.
+    fn is_current(&self) -> bool {
+        Bucket::ALL.iter().any(|bucket| bucket.folder() == self.bucket)
+    }
+
+    fn sweep(&mut self) -> bool {
+        let Ok(Some(lock)) = Lock::manifest(&self.manifest) else { return false };
+        let retired = manifest::retire(&lock, &self.manifest, usize::MAX, &Digests::default());
+        let Ok((records, retired)) = retired else { return false };
+        let listed: Vec<_> = records.iter().map(|record| record.id.as_str()).collect();
+        let swept = !self.folders.is_empty() && sweep_key(&self.manifest, &listed);
+        let emptied = records.is_empty() && fs::remove_file(&self.manifest).is_ok();
+        let changed = retired || swept || emptied;
+        if changed {
+            self.bytes = self.folders.iter().chain([&self.manifest]).map(|at| size(at)).sum();
+        }
+        changed
+    }
+
+    fn remove(&self) -> bool {
+        let Ok(Some(_lock)) = Lock::manifest(&self.manifest) else { return false };
+        let left = self.folders.iter().filter(|folder| !remove_folder(folder)).count();
+        left == 0 && fs::remove_file(&self.manifest).is_ok()
+    }
+}
+
+fn remove_folder(folder: &Path) -> bool {
+    match Lock::for_deletion(folder) {
+        Ok(Some(_lock)) => fs::remove_dir_all(folder).is_ok(),
+        _ => !folder.exists(),
+    }
+}
+
+fn slots(root: &Root) -> Vec<Slot> {
+    let mut slots: BTreeMap<PathBuf, Slot> = BTreeMap::new();
+    for (bucket, shard) in shards(root) {
+        for (name, path) in children(&shard) {
+            let manifest = path.with_extension(manifest::EXTENSION);
+            let is_manifest = is_opaque(&name)
+                && name[ID_LENGTH..].strip_prefix('.') == Some(manifest::EXTENSION);
+            if !is_manifest && !is_build_folder(&name) {
+                continue;
+            }
+            let slot = slots.entry(manifest.clone()).or_insert_with(|| {
+                let used = manifest.metadata().and_then(|found| found.modified());
+                let (bucket, used) = (bucket.clone(), used.unwrap_or(SystemTime::UNIX_EPOCH));
+                Slot { bucket, manifest, folders: Vec::new(), bytes: 0, used }
+            });
+            slot.bytes += size(&path);
+            slot.folders.extend((!is_manifest).then_some(path));
+        }
+    }
+    slots.into_values().collect()
+}
+
+fn shards(root: &Root) -> Vec<(String, PathBuf)> {
+    let buckets = children(&root.0).filter(|(name, _)| Bucket::is_folder(name));
+    let shards = buckets.flat_map(|(bucket, path)| {
+        let shards = children(&path).filter(|(name, _)| name.len() == 2 && is_hex(name));
+        shards.map(move |(_, shard)| (bucket.clone(), shard))
+    });
+    shards.collect()
+}
+
+/// A folder's children by name, apart from links, which lead to what is not ours.
+fn children(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let entries = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
+    entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())))
+}
+
+fn is_build_folder(name: &str) -> bool {
+    let suffix = is_opaque(name).then(|| name[ID_LENGTH..].strip_prefix('.')).flatten();
+    suffix.is_some_and(|suffix| suffix.len() == 16 && is_hex(suffix))
+}
+
+fn is_hex(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn size(path: &Path) -> u64 {
+    let files = WalkDir::new(path).into_iter().flatten().filter(|at| at.file_type().is_file());
+    files.filter_map(|file| file.metadata().ok()).map(|found| on_disk(found.len())).sum()
+}

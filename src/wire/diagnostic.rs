@@ -1,0 +1,235 @@
+//! Diagnostics, their codes, and the error type that carries them.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// An error, warning or note about a request.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// How grave it is.
+    pub severity: Severity,
+    /// A stable name. The engine's own start with `cosmo.eval.`.
+    pub code: String,
+    /// What happened.
+    pub message: String,
+    /// The place in the author's text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub span: Option<Span>,
+    /// Related places and remedies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Note>,
+    /// The whole diagnostic as text for a person, with source lines.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rendered: Option<String>,
+}
+
+/// How grave a diagnostic is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Severity {
+    /// The request fails.
+    Error,
+    /// The request goes on.
+    Warning,
+    /// Information only.
+    Note,
+}
+
+/// A remark attached to a diagnostic.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Note {
+    /// The remark.
+    pub message: String,
+    /// The place that it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub span: Option<Span>,
+}
+
+/// A place in a text. Lines and columns count from 1, and columns count bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Span {
+    /// The file, or `<provider>` for a source given in the request.
+    pub file: String,
+    /// The first line.
+    pub line: u32,
+    /// The first column.
+    pub column: u32,
+    /// The last line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end_line: Option<u32>,
+    /// The column just past the end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end_column: Option<u32>,
+    /// Anything else that the compiler keeps in a span, such as offsets.
+    #[serde(flatten)]
+    pub extra: serde_json::Map<String, serde_json::Value>,
+}
+
+/// Why a step could not finish: at least one error, and any warnings beside it.
+#[derive(Clone, Debug)]
+pub struct Failure(pub Vec<Diagnostic>);
+
+pub type Fallible<T> = Result<T, Failure>;
+
+macro_rules! codes {
+    ($($variant:ident $name:literal)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Code { $($variant),* }
+
+        impl Code {
+            #[cfg(test)]
+            const ALL: &[Code] = &[$(Code::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Code::$variant => concat!("cosmo.eval.", $name)),* }
+            }
+        }
+    };
+}
+
+codes! {
+    InvalidRequest "invalid-request"
+    InvalidConfig "invalid-config"
+    MissingClang "missing-clang-compile-support"
+    ToolchainMismatch "toolchain-mismatch"
+    ContextKeyMismatch "context-key-mismatch"
+    UnsupportedBackend "unsupported-interpreter-backend"
+    UnsupportedTarget "unsupported-target"
+    ContextCompileFailed "context-compile-failed"
+    ProviderCompileFailed "provider-compile-failed"
+    ProviderLinkFailed "provider-link-failed"
+    MissingEntryPoint "missing-entry-point"
+    ProviderInvokeFailed "provider-invoke-failed"
+    CompileTimeout "compile-timeout"
+    Timeout "timeout"
+    MemoryLimit "memory-limit"
+    OutputLimit "output-limit"
+    Cancelled "cancelled"
+    InvalidOutput "invalid-output"
+    FactFailed "fact-failed"
+    AmbientEffect "ambient-effect"
+    ImpureProvider "impure-provider"
+    CacheUnavailable "cache-unavailable"
+    ClangWarning "clang-warning"
+    ProviderDiagnostic "provider-diagnostic"
+    HelperUnavailable "helper-unavailable"
+    SandboxUnavailable "sandbox-unavailable"
+    InternalError "internal-error"
+}
+
+impl Code {
+    pub fn error(self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(Severity::Error, self.name(), message)
+    }
+
+    pub fn warning(self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(Severity::Warning, self.name(), message)
+    }
+
+    pub fn fail<T>(self, message: impl Into<String>) -> Fallible<T> {
+        Err(self.error(message).into())
+    }
+}
+
+impl Diagnostic {
+    pub(crate) fn new(severity: Severity, code: &str, message: impl Into<String>) -> Self {
+        let (code, message) = (code.to_owned(), message.into());
+        Self { severity, code, message, span: None, notes: Vec::new(), rendered: None }
+    }
+
+    pub(crate) fn at(mut self, span: Option<Span>) -> Self {
+        self.span = span;
+        self
+    }
+
+    pub(crate) fn hint(mut self, remedy: impl fmt::Display) -> Self {
+        self.notes.push(Note { message: format!("hint: {remedy}"), span: None });
+        self
+    }
+
+    pub(crate) fn is(&self, code: Code) -> bool {
+        self.code == code.name()
+    }
+
+    pub(crate) fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+impl Span {
+    pub(crate) fn new(file: impl Into<String>, line: u32, column: u32) -> Self {
+        Self { file: file.into(), line, column, ..Self::default() }
+    }
+
+    /// The place of a byte offset in `text`.
+    pub(crate) fn of_offset(file: impl Into<String>, text: &str, offset: usize) -> Self {
+        let before = &text.as_bytes()[..offset.min(text.len())];
+        let lines = before.split(|byte| *byte == b'\n');
+        let column = lines.clone().next_back().map_or(0, <[u8]>::len) + 1;
+        Self::new(file, lines.count() as u32, column as u32)
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = |span: &Option<Span>| span.as_ref().map(|span| format!("{span}: "));
+        write!(out, "{}{}", place(&self.span).unwrap_or_default(), self.message)?;
+        self.notes.iter().try_for_each(|note| {
+            write!(out, "\n  {}{}", place(&note.span).unwrap_or_default(), note.message)
+        })
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self(vec![diagnostic])
+    }
+}
+
+impl Failure {
+    pub fn has(&self, code: Code) -> bool {
+        self.0.iter().any(|diagnostic| diagnostic.is(code))
+    }
+
+    /// Fails if any of `diagnostics` is an error.
+    pub fn check(diagnostics: &[Diagnostic]) -> Fallible<()> {
+        if diagnostics.iter().any(Diagnostic::is_error) {
+            return Err(Self(diagnostics.to_vec()));
+        }
+        Ok(())
+    }
+
+    pub fn into_first_error(mut self) -> Diagnostic {
+        let first = self.0.iter().position(Diagnostic::is_error).unwrap_or(0);
+        self.0.swap_remove(first)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Code;
+
+    #[test]
+    fn the_manual_lists_every_code() {
+        let manual = include_str!("../../docs/contract.md");
+        for code in Code::ALL {
+            let name = code.name().trim_start_matches("cosmo.eval.");
+            assert!(manual.contains(&format!("| `{name}` |")), "{name} is not in the manual");
+        }
+    }
+}
