@@ -63,6 +63,12 @@ pub fn quote(text: &str) -> String {
     format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }
 
+/// Our own lines, in a form that the user's warning options cannot object to.
+pub fn quietly(lines: &str) -> String {
+    let pragma = "#pragma clang diagnostic";
+    format!("{pragma} push\n{pragma} ignored \"-Weverything\"\n{lines}{pragma} pop\n")
+}
+
 /// The kind and length of what `text` starts with. White space and comments have no kind.
 fn next(text: &str) -> (Option<Kind>, usize) {
     let closed = |kind, end: Option<usize>| {

@@ -118,6 +118,7 @@ impl Clang<'_> {
             "-fno-diagnostics-fixit-info",
             "-fdiagnostics-print-source-range-info",
             "-fdebug-compilation-dir=.",
+            "-fno-temp-file",
             "-idirafter",
             self.shipped_headers,
         ];

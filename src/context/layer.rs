@@ -38,6 +38,8 @@ pub struct Module {
     pub has_code: bool,
     pub opens_unnamed_namespace: bool,
     pub counter: u64,
+    /// Directives that follow its import.
+    pub replay: String,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -95,8 +97,8 @@ pub fn build(builder: &mut Builder<'_, '_>, header: &Header, with_code: bool) ->
         builder.stage.clear();
         warnings = builder.build_module(false)?;
     }
-    let Survey { opens_unnamed_namespace, counter, .. } = survey;
-    Ok(Layer::Module(Module { has_code, opens_unnamed_namespace, counter, warnings }))
+    let Survey { opens_unnamed_namespace, counter, replay, .. } = survey;
+    Ok(Layer::Module(Module { has_code, opens_unnamed_namespace, counter, replay, warnings }))
 }
 
 impl Builder<'_, '_> {

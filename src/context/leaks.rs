@@ -2,6 +2,9 @@
 //!
 //! It reads Clang's own preprocessed output, so it sees what really happened under the context's
 //! macros. A pragma that is not known to be harmless counts as a leak.
+//!
+//! System headers leak two things that their users cannot help: they silence warnings, and they
+//! redefine Clang's own macros. Those are replayed after the import. Any other leak ends the chain.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -14,6 +17,8 @@ pub const END: &str = "__cosmo_eval_end";
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Survey {
     pub leak: Option<String>,
+    /// Directives to repeat after each import of the module.
+    pub replay: String,
     /// Whether the header declared or defined anything.
     pub has_content: bool,
     /// Each module gets its own unnamed namespace, where a plain program has one.
@@ -21,6 +26,8 @@ pub struct Survey {
     /// The value of `__COUNTER__` afterwards.
     pub counter: u64,
 }
+
+const DIAGNOSTIC: &str = "clang diagnostic";
 
 /// Macros that Clang defines without printing them.
 const BUILT_IN: &[&str] = &[
@@ -42,13 +49,17 @@ const BUILT_IN: &[&str] = &[
     "__has_warning",
 ];
 
-/// How deep a pragma's stack is, and whether its setting at the bottom was changed.
+/// What the header has changed so far. Each change notes whether a system header made it.
 #[derive(Default)]
-struct PragmaState {
-    depth: i32,
-    changed: bool,
+struct State<'a> {
+    in_system_header: bool,
+    predefined: HashMap<&'a str, Option<&'a str>>,
+    redefined: BTreeMap<&'a str, (Option<&'a str>, bool)>,
+    /// For each kind of pragma, the lines that are still in effect.
+    pragmas: BTreeMap<String, Vec<(Change, &'a str, bool)>>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Change {
     Push,
     Pop,
@@ -58,10 +69,8 @@ enum Change {
 
 /// Surveys the output of `-E -dD` for `BEGIN`, the header, `END` and `__COUNTER__`.
 pub fn survey(output: &str) -> Survey {
-    let mut survey = Survey::default();
-    let (mut predefined, mut redefined) = (HashMap::new(), BTreeMap::new());
-    let mut pragmas: BTreeMap<String, PragmaState> = BTreeMap::new();
-    let (mut begun, mut in_system_header, mut braces, mut recent) = (false, false, 0, ["", ""]);
+    let (mut survey, mut state) = (Survey::default(), State::default());
+    let (mut begun, mut braces, mut recent) = (false, 0, ["", ""]);
     let mut tokens = lex::tokens(output);
     while let Some(token) = tokens.next() {
         if token.kind != Kind::Directive {
@@ -73,7 +82,7 @@ pub fn survey(output: &str) -> Survey {
                 }
                 text => {
                     // A library's private namespaces are not ones that a provider reopens.
-                    let can_be_reopened = !in_system_header || braces == 0;
+                    let can_be_reopened = !state.in_system_header || braces == 0;
                     survey.opens_unnamed_namespace |=
                         [recent[1], text] == ["namespace", "{"] && can_be_reopened;
                     braces += i32::from(text == "{") - i32::from(text == "}");
@@ -82,27 +91,26 @@ pub fn survey(output: &str) -> Survey {
                 }
             }
         } else if let Some(rest) = token.text.strip_prefix("# ") {
-            in_system_header = rest.rsplit('"').next().is_some_and(|flags| flags.contains('3'));
-        } else if let Some(pragma) = token.text.strip_prefix("#pragma ").filter(|_| begun) {
-            survey.has_content = true;
-            if let Some((name, change)) = classify(pragma, recent == [")", "{"]) {
-                pragmas.entry(name).or_default().apply(change);
-            }
+            state.in_system_header =
+                rest.rsplit('"').next().is_some_and(|flags| flags.contains('3'));
         } else if let Some((name, definition)) = macro_change(token.text) {
             survey.has_content |= begun;
             if !begun {
-                predefined.insert(name, definition);
-            } else if predefined.get(name).is_some_and(Option::is_some) || BUILT_IN.contains(&name)
-            {
-                redefined.insert(name, definition);
+                state.predefined.insert(name, definition);
+            } else if state.predefined.contains_key(name) || BUILT_IN.contains(&name) {
+                state.redefined.insert(name, (definition, state.in_system_header));
+            }
+        } else if let Some(pragma) = token.text.strip_prefix("#pragma ").filter(|_| begun) {
+            survey.has_content = true;
+            if let Some((name, change)) = classify(pragma, recent == [")", "{"]) {
+                state.apply(name, change, token.text);
             }
         }
     }
-    let open = pragmas.iter().find(|(_, state)| state.depth != 0 || state.changed);
-    let changed = redefined.iter().find(|(name, now)| predefined.get(*name) != Some(now));
-    survey.leak = (open.map(|(name, _)| format!("it leaves `#pragma {name}` in effect")))
-        .or(changed
-            .map(|(name, _)| format!("it changes the predefined or command-line macro `{name}`")));
+    match state.replay() {
+        Ok(replay) => survey.replay = replay,
+        Err(leak) => survey.leak = Some(leak),
+    }
     survey
 }
 
@@ -156,15 +164,42 @@ pub fn untraceable_pragma(text: &str) -> Option<&'static str> {
     pragmas.into_iter().chain(["include_alias"]).find(|pragma| words.contains(pragma))
 }
 
-impl PragmaState {
-    fn apply(&mut self, change: Change) {
-        match change {
-            Change::Push => self.depth += 1,
-            Change::Pop if self.depth > 0 => self.depth -= 1,
-            Change::Pop | Change::Set if self.depth == 0 => self.changed = true,
-            Change::Reset if self.depth == 0 => self.changed = false,
-            _ => {}
+impl<'a> State<'a> {
+    fn apply(&mut self, name: String, change: Change, line: &'a str) {
+        let lines = self.pragmas.entry(name).or_default();
+        let pushed = lines.iter().rposition(|(change, ..)| *change == Change::Push);
+        let has_popped_too_far = lines.iter().any(|(change, ..)| *change == Change::Pop);
+        match (change, pushed) {
+            (Change::Pop, Some(at)) => lines.truncate(at),
+            (Change::Reset, None) if !has_popped_too_far => lines.clear(),
+            _ => lines.push((change, line, self.in_system_header)),
         }
+    }
+
+    /// The directives that restore the state after an import, or the leak that none can restore.
+    fn replay(&self) -> Result<String, String> {
+        let mut replay = String::new();
+        for (name, (now, is_system)) in &self.redefined {
+            if self.predefined.get(name) == Some(now) {
+                continue;
+            } else if !is_system || BUILT_IN.contains(name) {
+                return Err(format!("it changes the predefined or command-line macro `{name}`"));
+            }
+            replay += &format!("#undef {name}\n");
+            replay.extend(now.iter().map(|definition| format!("#define {definition}\n")));
+        }
+        if !replay.is_empty() {
+            replay = lex::quietly(&replay);
+        }
+        for (name, lines) in &self.pragmas {
+            for (change, line, is_system) in lines {
+                if !is_system || name != DIAGNOSTIC || *change == Change::Pop {
+                    return Err(format!("it leaves `#pragma {name}` in effect"));
+                }
+                replay.extend([line, "\n"]);
+            }
+        }
+        Ok(replay)
     }
 }
 
@@ -190,7 +225,7 @@ fn classify(pragma: &str, opens_function: bool) -> Option<(String, Change)> {
         ]
         | ["GCC", "optimize" | "target" | "push_options" | "pop_options", ..] => return None,
         ["STDC" | "float_control", ..] | ["clang", "fp", ..] if opens_function => return None,
-        ["GCC" | "clang", "diagnostic", action, ..] => ("clang diagnostic", stack(action)),
+        ["GCC" | "clang", "diagnostic", action, ..] => (DIAGNOSTIC, stack(action)),
         ["GCC", "visibility", action, ..] => ("GCC visibility", stack(action)),
         ["clang", "attribute", action @ ("push" | "pop"), ..] => ("clang attribute", stack(action)),
         ["clang", "assume_nonnull", "begin"] => ("clang assume_nonnull", Change::Push),

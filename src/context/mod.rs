@@ -200,8 +200,10 @@ impl Chain {
     }
 
     fn import(&self) -> String {
-        let name = self.modules.last().map(|top| module_name(&top.id));
-        name.map(|name| format!("#pragma clang module import {name}\n")).unwrap_or_default()
+        let import =
+            |top: &Entry| format!("#pragma clang module import {}\n", module_name(&top.id));
+        let replays = self.each_module().map(|module| module.replay.clone());
+        self.modules.last().map(import).into_iter().chain(replays).collect()
     }
 
     /// Explicit modules only: Clang's own cache has races, and would follow stray module maps.

@@ -187,13 +187,7 @@ impl Facts<'_> {
             "-disable-llvm-passes",
         ];
         let product = fd::path(PRODUCT_FD);
-        all.extend([
-            "-debug-info-kind=standalone",
-            "-dwarf-version=5",
-            "-o",
-            &product,
-            "-fno-temp-file",
-        ]);
+        all.extend(["-debug-info-kind=standalone", "-dwarf-version=5", "-o", &product]);
         if !matches!(batch[0].query, Query::Call { .. }) {
             all.push("-fdump-record-layouts");
         } else if !self

@@ -246,6 +246,16 @@ int access(const char *path, int mode) {
   return outcome;
 }
 
+// The C library opens a stream without calling `open`. pkg-config uses these.
+FILE *fopen(const char *path, const char *mode) {
+  FILE *stream = REAL(fopen, FILE * (*)(const char *, const char *))(path, mode);
+  if (mode[0] == 'r')
+    note(path, stream ? fileno(stream) : -1, stream ? 0 : errno, 'D');
+  return stream;
+}
+
+FILE *fopen64(const char *path, const char *mode) { return fopen(path, mode); }
+
 DIR *opendir(const char *path) {
   DIR *folder = REAL(opendir, DIR * (*)(const char *))(path);
   note(path, -1, folder ? 0 : errno, 'L');

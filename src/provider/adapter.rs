@@ -74,10 +74,7 @@ const EXPORTS: &str = "<cosmo-eval exports>";
 fn with_lines(provider: &Provider, text: &str, line: impl Fn(usize, &str) -> String) -> String {
     let names = provider.entries.iter().map(|name| name.trim_start_matches("::"));
     let lines: Vec<_> = names.enumerate().map(|(at, name)| line(at, name)).collect();
-    format!(
-        "{}\n\n#pragma clang diagnostic ignored \"-Weverything\"\n#line 1 \"{EXPORTS}\"\n\
-         namespace __cosmo_eval {{ {} }}\n",
-        bare(provider, text),
-        lines.join("\n")
-    )
+    let exports =
+        format!("#line 1 \"{EXPORTS}\"\nnamespace __cosmo_eval {{ {} }}\n", lines.join("\n"));
+    format!("{}\n\n{}", bare(provider, text), lex::quietly(&exports))
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Header, absolute};
 use crate::config::read_text;
+use crate::wire::json::MAX_LIST;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -148,9 +149,22 @@ const REFUSED: &[(&str, &[&str])] = &[
 impl Options {
     /// Adds options whose relative paths start at `base`.
     pub fn extend(&mut self, given: &[String], base: &Path) -> Result<(), Refusal> {
-        let mut expanded = Vec::new();
-        self.expand(given, base, 0, &mut expanded)?;
-        let mut rest = expanded.into_iter().filter(|option| !option.is_empty());
+        let (mut expanded, mut origins) = (Vec::new(), Vec::new());
+        for option in given {
+            let added = self.expand(option, base, 0, &mut expanded);
+            added.map_err(|why| (option.clone(), why))?;
+            origins.resize(expanded.len(), option);
+        }
+        self.add(&expanded, base).map_err(|(option, why)| {
+            match expanded.iter().position(|other| *other == option).map(|at| origins[at]) {
+                Some(file) if *file != option => (file.clone(), format!("`{option}`: {why}")),
+                _ => (option, why),
+            }
+        })
+    }
+
+    fn add(&mut self, expanded: &[String], base: &Path) -> Result<(), Refusal> {
+        let mut rest = expanded.iter().filter(|option| !option.is_empty()).cloned();
         while let Some(option) = rest.next() {
             let refuse = |why: &str| (option.clone(), why.to_owned());
             let mut value = || rest.next().ok_or_else(|| refuse("it needs a value"));
@@ -184,31 +198,25 @@ impl Options {
 
     fn expand(
         &mut self,
-        given: &[String],
+        option: &str,
         base: &Path,
         depth: usize,
         out: &mut Vec<String>,
-    ) -> Result<(), Refusal> {
-        for option in given {
-            let Some(name) = option.strip_prefix('@') else {
-                out.push(option.clone());
-                continue;
-            };
-            let refuse = |why: String| (option.clone(), why);
-            if depth == MAX_FILE_DEPTH || self.files.len() > 1000 {
-                return Err(refuse(format!("option files nest more than {MAX_FILE_DEPTH} deep")));
-            }
-            let path = PathBuf::from(absolute(base, name));
-            let text = read_text(&path).map_err(refuse)?.replace('\r', " ");
-            let words =
-                shlex::split(&text).ok_or_else(|| refuse("a quote is not closed".into()))?;
-            self.files.push(path);
-            self.expand(&words, base, depth + 1, out).map_err(|(inner, why)| match depth {
-                0 => refuse(format!("`{inner}`: {why}")),
-                _ => (inner, why),
-            })?;
+    ) -> Result<(), String> {
+        let Some(name) = option.strip_prefix('@') else {
+            out.push(option.to_owned());
+            return Ok(());
+        };
+        if depth == MAX_FILE_DEPTH || self.files.len() == MAX_LIST {
+            return Err(format!(
+                "option files pass the limit of {MAX_LIST}, or of {MAX_FILE_DEPTH} deep"
+            ));
         }
-        Ok(())
+        let path = PathBuf::from(absolute(base, name));
+        let text = read_text(&path)?.replace("\r\n", "\n");
+        let words = shlex::split(&text).ok_or(format!("a quote is not closed in {name}"))?;
+        self.files.push(path);
+        words.iter().try_for_each(|word| self.expand(word, base, depth + 1, out))
     }
 }
 

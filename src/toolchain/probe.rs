@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::Read;
+use std::os::fd::{AsFd, RawFd};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -10,12 +12,19 @@ use serde::{Deserialize, Serialize};
 use super::discover::missing;
 use super::{Found, Question, Toolchain, commands, first_version, is_common_system_path, is_host};
 use crate::clang::trace::{self, Traced};
+use crate::clang::words;
 use crate::engine::Session;
-use crate::store::{Bucket, Held, Key, Observation, Seen, Stage, short_hex};
+use crate::resolve::DEFAULT_STANDARD;
+use crate::store::{Bucket, Held, Key, Observation, Seen, Stage, short_hex, unavailable};
+use crate::sys::fd;
 use crate::sys::process::Command;
+use crate::tool;
 use crate::wire::{Code, Fallible};
 
 const OLDEST_VERSION: u32 = 14;
+
+/// The driver's temporary folder. Given by its real path, a `%` in that would be replaced.
+const SCRATCH_FD: RawFd = 107;
 
 #[derive(Serialize, Deserialize)]
 struct Compiler {
@@ -72,6 +81,8 @@ fn ask_driver(
 
     // The driver makes a file for the object even when it runs nothing.
     let scratch = stage.path("")?;
+    let scratch = File::open(&scratch).map_err(|error| unavailable(Path::new(&scratch), error))?;
+    let scratch_path = fd::path(SCRATCH_FD);
     let environment = &session.engine.environment;
     let mut command = Command::new(arguments, directory);
     command.environment = environment.without_ambient();
@@ -79,20 +90,17 @@ fn ask_driver(
         command.environment = environment.only(&["LD_LIBRARY_PATH"]);
         command.environment.push((OsStr::new("PATH"), OsStr::new("/usr/local/bin:/usr/bin:/bin")));
     }
-    command.environment.push((OsStr::new("TMPDIR"), OsStr::new(&scratch)));
+    command.environment.push((OsStr::new("TMPDIR"), OsStr::new(&scratch_path)));
+    command.fds.push((SCRATCH_FD, scratch.as_fd()));
     let before = Observation::now(Path::new(executable));
     let Traced { output, mut observations } = trace::run_program(session, command)?;
     stage.clear();
     observations.push(before);
 
-    let errors = output.stderr.lines().filter(|line| !line.starts_with(" \""));
-    let errors: Vec<_> = errors.filter_map(|line| Some(line.split_once("error: ")?.1)).collect();
     let all = commands::parse(&output.stderr);
     let cc1 = all.iter().find(|command| command.get(1).is_some_and(|mode| mode == "-cc1"));
-    if !errors.is_empty() && output.stderr.contains("clang") {
-        let is_target = errors.iter().any(|error| error.contains("target triple"));
-        let code = if is_target { Code::UnsupportedTarget } else { Code::InvalidRequest };
-        return code.fail(format!("Clang refuses the options: {}", errors.join("; ")));
+    if output.stderr.contains("clang") {
+        check_options(&output.stderr)?;
     }
     let cc1 = cc1.ok_or_else(|| {
         let said = output.stderr.lines().next().unwrap_or("it printed no command");
@@ -102,9 +110,6 @@ fn ask_driver(
     stage.inherit(&compiler.state().inputs);
 
     let triple = commands::values(cc1, &["-triple"]).next().unwrap_or_default().to_owned();
-    if triple.starts_with("unknown-") || (triple != "wasm32" && !triple.contains('-')) {
-        return Code::UnsupportedTarget.fail(format!("Clang knows no target `{triple}`"));
-    }
     let object = commands::values(cc1, &["-o"]).next().unwrap_or_default();
     let link = all.last().filter(|_| question.for_host && is_host(&triple));
     let linker = link.map(|link| commands::linker(link, object).map_err(missing)).transpose()?;
@@ -141,6 +146,15 @@ fn ask_driver(
     let everything = format!("{}\0{}", toolchain.identity, toolchain.compiler.join("\0"));
     toolchain.fingerprint = short_hex(blake3::hash(everything.as_bytes()));
 
+    // The driver passes some options on unread, such as the standard and the target.
+    if question.arguments != [format!("-std={DEFAULT_STANDARD}")] {
+        let arguments =
+            [&toolchain.compiler[..], &words(&["-E", "-x", question.language, "/dev/null"])];
+        let mut command = Command::new(arguments.concat(), directory);
+        command.environment = environment.only(&["LD_LIBRARY_PATH"]);
+        check_options(&tool::run(session, command)?.stderr)?;
+    }
+
     let mentions_native = |look: &Observation| {
         let is_config =
             matches!(look.seen, Seen::File(_)) && look.path.extension() == Some(OsStr::new("cfg"));
@@ -157,6 +171,20 @@ fn ask_driver(
     }
     stage.observe(&observations, &|path| toolchain.is_system(path));
     Ok((toolchain, varies))
+}
+
+/// Fails with any errors that Clang reports about its command line.
+fn check_options(stderr: &str) -> Fallible<()> {
+    let has_no_place = |before: &str| !before.starts_with(" \"") && before.matches(':').count() < 2;
+    let errors = stderr.lines().filter_map(|line| line.split_once("error: "));
+    let errors: Vec<_> = errors.filter(|(before, _)| has_no_place(before)).map(|it| it.1).collect();
+    match errors.iter().find(|error| error.contains("target triple")) {
+        Some(error) => Code::UnsupportedTarget.fail(*error),
+        None if errors.is_empty() => Ok(()),
+        None => {
+            Code::InvalidRequest.fail(format!("Clang refuses the options: {}", errors.join("; ")))
+        }
+    }
 }
 
 /// Hashes the compiler once for all the option sets that it is used with.
@@ -210,7 +238,7 @@ fn was_rewritten(look: &Observation) -> bool {
 
 fn starts_with_elf_magic(path: &str) -> bool {
     let mut magic = [0; 4];
-    std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+    File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
         && magic == *b"\x7fELF"
 }
 

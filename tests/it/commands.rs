@@ -10,15 +10,26 @@ fn after_warm_a_declared_provider_starts_no_compiler() {
     let world = World::example();
     world.run(&["warm"]).succeeds();
     world.write("sub/x", "");
-    let order = format!(r#"{{"lines": [{{"price": 21, "count": 2}}], "by": "{}"}}"#, world.root.display());
-    for (arguments, shown) in [(["example.json", "--input", &order], "42\n"), (["example.identity", "--", &order], "lines")] {
+    let order =
+        format!(r#"{{"lines": [{{"price": 21, "count": 2}}], "by": "{}"}}"#, world.root.display());
+    for (arguments, shown) in [
+        (["example.json", "--input", &order], "42\n"),
+        (["example.identity", "--", &order], "lines"),
+    ] {
         let ran = world.run(&[&["-C", "sub", "-vv", "run"][..], &arguments].concat()).succeeds();
         assert_has(&ran.stdout, shown);
-        assert!(ran.stderr.contains("name=\"run\"") && !ran.stderr.contains("arguments="), "{}", ran.stderr);
+        assert!(
+            ran.stderr.contains("name=\"run\"") && !ran.stderr.contains("arguments="),
+            "{}",
+            ran.stderr
+        );
     }
     let report = world.run(&["warm", "zlib", "--json"]).succeeds().json();
     assert_eq!(report["providers"]["example.crc_table"]["cacheSummary"]["provider"], "reused");
-    assert_eq!([&report["contexts"], &report["providers"]].map(|it| it.as_object().unwrap().len()), [1, 1]);
+    assert_eq!(
+        [&report["contexts"], &report["providers"]].map(|it| it.as_object().unwrap().len()),
+        [1, 1]
+    );
     assert_has(&world.run(&["warm", "zlip"]).exits(2).stderr, "the nearest one is `zlib`");
 }
 
@@ -27,14 +38,22 @@ fn a_bad_config_names_its_line_and_exits_with_two() {
     let world = World::new();
     for (config, part, line) in [
         ("[package]\nname = ", "", 2),
-        ("[context.a]\n\nheader = []", "unknown field `header`; the nearest known one is `headers`", 3),
+        (
+            "[context.a]\n\nheader = []",
+            "unknown field `header`; the nearest known one is `headers`",
+            3,
+        ),
         ("[limits]\ntimeout-millis = 0", "nonzero", 2),
         ("[cache]\nmax-size = 'lots'", "not a size", 2),
         ("\n[support.s]", "exactly one of", 2),
         ("[context.a]\nsupport = ['z']", "no support named `z`", 2),
         ("[provider.p]\nsource = 'p.cpp'\ncontext = 'c'", "no context named `c`", 3),
         ("[provider.p]\nsource = 'absent.cpp'", "cannot read", 2),
-        ("[provider.p]\nsource = 'p.cpp'\n[context.default]\noptions = [\n\"-o\"]", "cannot use the option `-o`", 5),
+        (
+            "[provider.p]\nsource = 'p.cpp'\n[context.default]\noptions = [\n\"-o\"]",
+            "cannot use the option `-o`",
+            5,
+        ),
     ] {
         world.write("cosmo-eval.toml", config).write("p.cpp", "");
         let answer = finish(world.start(&json!({"providerIdentity": "p"}))).exits(2).answer();
@@ -46,25 +65,46 @@ fn a_bad_config_names_its_line_and_exits_with_two() {
 #[test]
 fn files_as_people_save_them_give_the_same_result() {
     let files = [
-        ("cosmo-eval.toml", "[toolchain]\nclang = 'clang++-19'\n[context.default]\nheaders = ['tête.h']\noptions = ['@é.rsp']\n[provider.p]\nsource = 'é p.cpp'\n"),
+        (
+            "cosmo-eval.toml",
+            "[toolchain]\nclang = 'clang++-19'\n[context.default]\nheaders = ['tête.h']\noptions = ['@é.rsp']\n[provider.p]\nsource = 'é p.cpp'\n",
+        ),
         ("tête.h", "#pragma once\n#define TEXT \\\n  \"a\"\n"),
         ("é.rsp", "-DONE=1\n-DTWO=2\n"),
-        ("é p.cpp", "#include \"tête.h\"\n#warning here\nstatic_assert(ONE < TWO);\nauto cosmo_eval_entry() {\n  return TEXT R\"(\nb)\";\n}\n"),
+        (
+            "é p.cpp",
+            "#include \"tête.h\"\n#warning here\nstatic_assert(ONE < TWO);\nauto cosmo_eval_entry() {\n  return TEXT R\"(\nb)\";\n}\n",
+        ),
         ("request.json", "{\n  \"providerIdentity\": \"p\"\n}\n"),
     ];
-    let saved: [fn(&str) -> String; 4] = [str::to_owned, |it| it.replace('\n', "\r\n"), |it| format!("\u{feff}{it}"), |it| it.trim_end().to_owned()];
+    let saved: [fn(&str) -> String; 4] = [
+        str::to_owned,
+        |it| it.replace('\n', "\r\n"),
+        |it| format!("\u{feff}{it}"),
+        |it| it.trim_end().to_owned(),
+    ];
     for save in saved {
         let world = World::new();
         files.iter().for_each(|(name, text)| _ = world.write(name, save(text)));
         let answer = world.run(&["eval", "request.json"]).answer();
-        assert_eq!((answer.value(), answer.summary("mode"), &answer.diagnostics()[0]["span"]["line"]), ("a\nb", "modules", &json!(2)));
+        assert_eq!(
+            (answer.value(), answer.summary("mode"), &answer.diagnostics()[0]["span"]["line"]),
+            ("a\nb", "modules", &json!(2))
+        );
     }
 }
 
 #[test]
 fn init_writes_a_package_that_passes_and_test_shows_and_accepts_a_change() {
     let world = World::new();
-    let run = |arguments: &[&str]| finish(start(world.command(&[&["-C", "my-shapes"], arguments].concat()).env("COSMO_EVAL_CLANG", CLANG), b""));
+    let run = |arguments: &[&str]| {
+        finish(start(
+            world
+                .command(&[&["-C", "my-shapes"], arguments].concat())
+                .env("COSMO_EVAL_CLANG", CLANG),
+            b"",
+        ))
+    };
     world.run(&["init", "my-shapes"]).succeeds();
     assert_has(&run(&["test"]).succeeds().stdout, "1 passed, 0 failed");
     assert_eq!(run(&["run", "my_shapes.twice", "-1.5"]).succeeds().stdout, "-1.5 + -1.5\n");
@@ -74,14 +114,19 @@ fn init_writes_a_package_that_passes_and_test_shows_and_accepts_a_change() {
     assert_has(&world.run(&["init", "my-shapes"]).exits(2).stderr, "already exists");
 
     let failed = run(&["test"]).exits(1).stdout;
-    assert!(failed.contains("-      \"op\": \"+\"") && failed.contains("+      \"op\": \"*\""), "{failed}");
+    assert!(
+        failed.contains("-      \"op\": \"+\"") && failed.contains("+      \"op\": \"*\""),
+        "{failed}"
+    );
     let before = world.read(case);
     assert_has(&run(&["test", "--update"]).succeeds().stdout, "1 updated");
     assert_eq!(world.read(case).split("\"expected\"").next(), before.split("\"expected\"").next());
     assert_eq!(run(&["test", "twice", "--json"]).succeeds().json()[0]["outcome"], "passed");
 
     let accepted = world.read(case);
-    for broken in ["not C++", &original.replace("value, value", "value, cosmo::expr::integer((long)new int)")] {
+    for broken in
+        ["not C++", &original.replace("value, value", "value, cosmo::expr::integer((long)new int)")]
+    {
         world.write(provider, broken);
         run(&["test", "--update"]).exits(1);
         assert_eq!(world.read(case), accepted);
@@ -94,12 +139,18 @@ fn init_writes_a_package_that_passes_and_test_shows_and_accepts_a_change() {
 #[test]
 fn an_editors_commands_really_compile() {
     let world = World::example();
-    world.write("compile_commands.json", r#"[{"file": "theirs.c", "command": "cc"}]"#).run(&["compile-commands"]).succeeds();
+    world
+        .write("compile_commands.json", r#"[{"file": "theirs.c", "command": "cc"}]"#)
+        .run(&["compile-commands"])
+        .succeeds();
     let entries: Vec<Value> = serde_json::from_str(&world.read("compile_commands.json")).unwrap();
     assert_eq!(entries.last().unwrap()["file"], "theirs.c");
     for name in ["crc_table.cpp", "prime/json.cpp"] {
-        let entry = entries.iter().find(|entry| entry["file"].as_str().unwrap().ends_with(name)).unwrap();
-        let arguments = Vec::from_iter(entry["arguments"].as_array().unwrap().iter().map(|it| it.as_str().unwrap()));
+        let entry =
+            entries.iter().find(|entry| entry["file"].as_str().unwrap().ends_with(name)).unwrap();
+        let arguments = Vec::from_iter(
+            entry["arguments"].as_array().unwrap().iter().map(|it| it.as_str().unwrap()),
+        );
         world.tool(arguments[0], &[&arguments[1..], &["-fsyntax-only"]].concat());
     }
 }
@@ -107,11 +158,30 @@ fn an_editors_commands_really_compile() {
 #[test]
 fn run_and_facts_show_people_what_they_asked_for() {
     let world = World::example();
-    assert_eq!(world.run(&["run", "--no-context", "-DN=6", "-e", "N * 7 // done"]).succeeds().stdout, "42\n");
-    assert_has(&world.run(&["run", "--no-context", "-e", "1 + nope"]).exits(1).stderr, "| 1 + nope\n");
+    assert_eq!(
+        world.run(&["run", "--no-context", "-DN=6", "-e", "N * 7 // done"]).succeeds().stdout,
+        "42\n"
+    );
+    assert_has(
+        &world.run(&["run", "--no-context", "-e", "1 + nope"]).exits(1).stderr,
+        "| 1 + nope\n",
+    );
     assert_has(&world.run(&["run", "example.anser"]).exits(2).stderr, "`example.answer`");
-    let drawn = world.run(&["facts", "--context", "shapes", "shapes::Marker", "--target", "host", "--target", "i686-linux-gnu"]).succeeds().stdout;
-    let lines = Vec::from_iter(drawn.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")));
+    let drawn = world
+        .run(&[
+            "facts",
+            "--context",
+            "shapes",
+            "shapes::Marker",
+            "--target",
+            "host",
+            "--target",
+            "i686-linux-gnu",
+        ])
+        .succeeds()
+        .stdout;
+    let lines =
+        Vec::from_iter(drawn.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")));
     assert_eq!(lines[4..6], ["1 7 /* hole */ | 1 3 /* hole */", "8 8 long id | 4 4 long id"]);
     assert_has(&world.run(&["facts", "Nope"]).exits(1).stderr, "Nope");
 }
@@ -120,16 +190,31 @@ fn run_and_facts_show_people_what_they_asked_for() {
 fn doctor_gives_a_remedy() {
     let world = World::new();
     let findings = world.run(&["doctor", "--json"]).succeeds().json();
-    assert!(findings.as_array().unwrap().iter().all(|finding| finding["status"] == "ok"), "{findings:#}");
-    let broken = finish(start(world.command(&["doctor"]).env("COSMO_EVAL_CLANG", "/nonexistent"), b"")).exits(1).stdout;
-    assert!(broken.contains("FAILED toolchain") && broken.contains("apt-get install") && broken.contains("skipped sandbox"), "{broken}");
+    assert!(
+        findings.as_array().unwrap().iter().all(|finding| finding["status"] == "ok"),
+        "{findings:#}"
+    );
+    let broken =
+        finish(start(world.command(&["doctor"]).env("COSMO_EVAL_CLANG", "/nonexistent"), b""))
+            .exits(1)
+            .stdout;
+    assert!(
+        broken.contains("FAILED toolchain")
+            && broken.contains("apt-get install")
+            && broken.contains("skipped sandbox"),
+        "{broken}"
+    );
 }
 
 #[test]
 fn the_published_schemas_are_those_of_the_types() {
     for (name, schema) in World::new().run(&["schema"]).json().as_object().unwrap() {
-        let published = std::fs::read_to_string(format!("{REPOSITORY}/docs/schemas/{name}.json")).unwrap();
-        assert!(serde_json::from_str::<Value>(&published).unwrap() == *schema, "{name} is out of date: run ./dev generate");
+        let published =
+            std::fs::read_to_string(format!("{REPOSITORY}/docs/schemas/{name}.json")).unwrap();
+        assert!(
+            serde_json::from_str::<Value>(&published).unwrap() == *schema,
+            "{name} is out of date: run ./dev generate"
+        );
     }
 }
 
@@ -137,18 +222,50 @@ fn the_published_schemas_are_those_of_the_types() {
 fn it_behaves_on_terminals_in_pipes_and_on_an_interrupt() {
     let world = World::cold();
     assert_has(&world.run(&["completions", "bash"]).succeeds().stdout, "compile-commands");
-    for command in ["warm", "eval", "serve", "run", "facts", "test", "explain", "cache", "init", "doctor", "schema", "completions"] {
+    for command in [
+        "warm",
+        "eval",
+        "serve",
+        "run",
+        "facts",
+        "test",
+        "explain",
+        "cache",
+        "init",
+        "doctor",
+        "schema",
+        "completions",
+    ] {
         assert_has(&world.run(&[command, "--help"]).succeeds().stdout, "Example");
     }
     world.config("context.c.headers = ['<cstdio>']");
-    let on_terminal = |variables: &str| world.tool("script", &["-qec", &format!("TERM=xterm {variables} \"{BINARY}\" --cache-dir ../cache warm"), "/dev/null"]);
+    let on_terminal = |variables: &str| {
+        world.tool(
+            "script",
+            &[
+                "-qec",
+                &format!("TERM=xterm {variables} \"{BINARY}\" --cache-dir ../cache warm"),
+                "/dev/null",
+            ],
+        )
+    };
     let coloured = on_terminal("env -u NO_COLOR -u CI");
-    assert!(coloured.contains("building the layer <cstdio>") && coloured.contains("\x1b[32m"), "{coloured:?}");
-    assert!(!on_terminal("NO_COLOR=1").contains("\x1b[2m") && !world.run(&["warm"]).stderr.contains('\x1b'));
+    assert!(
+        coloured.contains("building the layer <cstdio>") && coloured.contains("\x1b[32m"),
+        "{coloured:?}"
+    );
+    assert!(
+        !on_terminal("NO_COLOR=1").contains("\x1b[2m")
+            && !world.run(&["warm"]).stderr.contains('\x1b')
+    );
     assert_eq!(world.tool("sh", &["-c", "{ \"$0\" schema | head -c 1; } 2>&1", BINARY]), "{");
 
     let mut child = world.start(&source(SPIN));
-    eventually("the provider runs", || descendants(child.id()).iter().any(|pid| std::fs::exists(format!("/proc/{pid}/fd/301")).unwrap_or(false)));
+    eventually("the provider runs", || {
+        descendants(child.id())
+            .iter()
+            .any(|pid| std::fs::exists(format!("/proc/{pid}/fd/301")).unwrap_or(false))
+    });
     let all = descendants(child.id());
     signal(child.id(), rustix::process::Signal::INT);
     assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGINT));

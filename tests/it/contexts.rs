@@ -5,16 +5,27 @@ use crate::world::*;
 #[test]
 fn contexts_share_their_first_layers_and_an_edit_rebuilds_no_earlier_one() {
     let world = World::cold();
-    world.write("a.h", "inline int a() { return 1; }").write("b.h", "inline int b() { return 2; }").write("c.h", "int c = 3;");
-    let ask = |headers: Value, expression| world.ask(&returning(expression).with(json!({"headers": headers})));
+    world
+        .write("a.h", "inline int a() { return 1; }")
+        .write("b.h", "inline int b() { return 2; }")
+        .write("c.h", "int c = 3;");
+    let ask = |headers: Value, expression| {
+        world.ask(&returning(expression).with(json!({"headers": headers})))
+    };
     let first = ask(json!(["<cstdint>", "a.h", "b.h"]), "a() + b()");
     let second = ask(json!(["<cstdint>", "a.h", "c.h"]), "a() + c");
-    assert_eq!((first.value(), first.modules_built(), second.value(), second.modules_built()), ("3", 3, "4", 1));
+    assert_eq!(
+        (first.value(), first.modules_built(), second.value(), second.modules_built()),
+        ("3", 3, "4", 1)
+    );
     assert_eq!(first.artifacts("module")[..2], second.artifacts("module")[..2]);
 
     world.write("a.h", "inline int a() { return 10; }");
     let edited = ask(json!(["<cstdint>", "a.h", "b.h"]), "a() + b()");
-    assert_eq!((edited.value(), edited.modules_built(), edited.summary("state")), ("12", 2, "invalidated"));
+    assert_eq!(
+        (edited.value(), edited.modules_built(), edited.summary("state")),
+        ("12", 2, "invalidated")
+    );
     assert_eq!(edited.artifacts("module")[0], first.artifacts("module")[0]);
     assert_has(edited.summary("message"), "a.h changed");
     let dependencies = ["a.h", "b.h", "cosmo-eval.toml"].map(|name| world.path(name));
@@ -27,30 +38,60 @@ fn a_providers_leading_includes_are_layers_too() {
     world.write("a.h", "#pragma once\nconstexpr int a = 5;");
     let first = world.ask(&source("// c\n#include <cstdint>\n#include \"a.h\"\nint cosmo_eval_entry() { return a + __LINE__; }"));
     assert_eq!((first.value(), first.modules_built(), first.summary("mode")), ("9", 2, "modules"));
-    let second = world.ask(&source("#include \"a.h\"\nint cosmo_eval_entry() { return a; }").with(json!({"headers": ["<cstdint>", "a.h"]})));
-    assert_eq!((second.value(), second.modules_built(), second.artifacts("module")), ("5", 0, first.artifacts("module")));
+    let second = world.ask(
+        &source("#include \"a.h\"\nint cosmo_eval_entry() { return a; }")
+            .with(json!({"headers": ["<cstdint>", "a.h"]})),
+    );
+    assert_eq!(
+        (second.value(), second.modules_built(), second.artifacts("module")),
+        ("5", 0, first.artifacts("module"))
+    );
 }
 
 #[test]
 fn a_header_that_cannot_be_a_module_ends_the_chain_and_is_remembered() {
     let world = World::cold();
-    world.write("a.h", "int a = 1;").write("pack.h", "#pragma pack(1)").write("t.h", "struct T { char c; int i; };");
+    world
+        .write("a.h", "int a = 1;")
+        .write("pack.h", "#pragma pack(1)")
+        .write("t.h", "struct T { char c; int i; };");
     let headers = json!({"headers": ["a.h", "pack.h", "t.h"]});
     let answer = world.ask(&returning("sizeof(T) + a").with(headers.clone()));
-    assert_eq!((answer.value(), answer.summary("mode"), answer.modules_built()), ("6", "modules", 1));
-    assert_has(answer.summary("message"), "pack.h\" and any headers after it are included as text: it leaves `#pragma pack`");
+    assert_eq!(
+        (answer.value(), answer.summary("mode"), answer.modules_built()),
+        ("6", "modules", 1)
+    );
+    assert_has(
+        answer.summary("message"),
+        "pack.h\" and any headers after it are included as text: it leaves `#pragma pack`",
+    );
 
-    let again = finish(start(&mut world.command(&["eval", "-v"]), returning("sizeof(T)").with(headers).to_string().as_bytes()));
+    let again = finish(start(
+        &mut world.command(&["eval", "-v"]),
+        returning("sizeof(T)").with(headers).to_string().as_bytes(),
+    ));
     assert_eq!(again.answer().value(), "5");
     assert_has(again.answer().summary("message"), "#pragma pack");
-    assert!(again.stderr.contains("the provider") && !again.stderr.contains("the layer"), "{}", again.stderr);
+    assert!(
+        again.stderr.contains("the provider") && !again.stderr.contains("the layer"),
+        "{}",
+        again.stderr
+    );
 }
 
 #[test]
 fn eight_real_libraries_work_together_as_modules() {
     let headers = [
-        "<string>", "<vector>", "<nlohmann/json.hpp>", "<fmt/format.h>", "<Eigen/Dense>", "<boost/multiprecision/cpp_int.hpp>",
-        "<absl/container/inlined_vector.h>", "<range/v3/all.hpp>", "<glm/glm.hpp>", "<sqlite3.h>",
+        "<string>",
+        "<vector>",
+        "<nlohmann/json.hpp>",
+        "<fmt/format.h>",
+        "<Eigen/Dense>",
+        "<boost/multiprecision/cpp_int.hpp>",
+        "<absl/container/inlined_vector.h>",
+        "<range/v3/all.hpp>",
+        "<glm/glm.hpp>",
+        "<sqlite3.h>",
     ];
     let world = World::new();
     world.config("[support.sqlite]\npkg-config = 'sqlite3'\n[support.absl]\npkg-config = 'absl_inlined_vector'");
@@ -69,7 +110,10 @@ fn eight_real_libraries_work_together_as_modules() {
     })));
     assert_eq!(answer.value(), "7 -2 1180591620717411303424 3 10 11 true");
     assert!(!answer.summary("message").contains("as text"), "{}", answer.summary("message"));
-    assert_eq!((answer.summary("mode"), answer.artifacts("module").len()), ("modules", headers.len()));
+    assert_eq!(
+        (answer.summary("mode"), answer.artifacts("module").len()),
+        ("modules", headers.len())
+    );
 }
 
 #[test]
@@ -83,22 +127,44 @@ fn priming_compiles_templates_once_and_never_changes_an_answer() {
          inline int registered = 0;
          template <class T> struct Auto { static inline int id = ++registered; };",
     );
-    let ask = |prime: &str, text: &str| world.ask(&source(text).with(json!({"headers": ["t.h"], "primeSources": [prime]})));
+    let ask = |prime: &str, text: &str| {
+        world.ask(&source(text).with(json!({"headers": ["t.h"], "primeSources": [prime]})))
+    };
     let prime = "#include \"t.h\"\n#define HIDDEN\nstatic int ran = ++registered;\nint helper() { return twice(Kind<int *>::value); }\n\
                  extern \"C\" int cosmo_eval_entry() { return 99; }";
 
-    let primed = ask(prime, "#ifndef HIDDEN\nint helper() { return 5; }\nextern \"C\" int cosmo_eval_entry() { return twice(helper()) + registered; }\n#endif");
+    let primed = ask(
+        prime,
+        "#ifndef HIDDEN\nint helper() { return 5; }\nextern \"C\" int cosmo_eval_entry() { return twice(helper()) + registered; }\n#endif",
+    );
     assert_eq!((primed.value(), primed.artifacts("module").len()), ("10", 2));
     let symbols = world.tool("nm", &["-DC", primed.artifacts("provider")[0].to_str().unwrap()]);
     assert_has(&symbols, "U int twice<int>(int)");
-    ask(prime, "int cosmo_eval_entry() { return helper(); }").fails("provider-compile-failed", "undeclared identifier 'helper'");
+    ask(prime, "int cosmo_eval_entry() { return helper(); }")
+        .fails("provider-compile-failed", "undeclared identifier 'helper'");
 
     for (prime, text, value) in [
-        (prime, "template <> int twice(int) { return 7; } int cosmo_eval_entry() { return twice(1); }", "7"),
-        (prime, "template <class T> struct Kind<T *> { static constexpr int value = 2; }; int cosmo_eval_entry() { return Kind<int *>::value; }", "2"),
-        ("inline int f() { return Auto<int>::id; }", "int cosmo_eval_entry() { return registered; }", "0"),
+        (
+            prime,
+            "template <> int twice(int) { return 7; } int cosmo_eval_entry() { return twice(1); }",
+            "7",
+        ),
+        (
+            prime,
+            "template <class T> struct Kind<T *> { static constexpr int value = 2; }; int cosmo_eval_entry() { return Kind<int *>::value; }",
+            "2",
+        ),
+        (
+            "inline int f() { return Auto<int>::id; }",
+            "int cosmo_eval_entry() { return registered; }",
+            "0",
+        ),
         ("int n = __COUNTER__;", "int cosmo_eval_entry() { return __COUNTER__; }", "0"),
-        ("#include <ctime>", "struct tm { char c; }; int cosmo_eval_entry() { return sizeof(tm); }", "1"),
+        (
+            "#include <ctime>",
+            "struct tm { char c; }; int cosmo_eval_entry() { return sizeof(tm); }",
+            "1",
+        ),
     ] {
         let answer = ask(prime, text);
         assert_eq!((answer.value(), answer.summary("mode")), (value, "modules"), "{text}");
@@ -108,7 +174,10 @@ fn priming_compiles_templates_once_and_never_changes_an_answer() {
     let broken = ask("\nint f() { return nope; }", "int cosmo_eval_entry() { return 1; }");
     assert_eq!(broken.value(), "1");
     assert_eq!(broken.diagnostics()[0]["span"]["file"], "<primeSources[0]>");
-    assert_eq!((&broken.diagnostics()[0]["span"]["line"], &broken.diagnostics()[0]["severity"]), (&json!(2), &json!("warning")));
+    assert_eq!(
+        (&broken.diagnostics()[0]["span"]["line"], &broken.diagnostics()[0]["severity"]),
+        (&json!(2), &json!("warning"))
+    );
 }
 
 /// `eval` uses a plain `clang -cc1`, and an evaluator that stays uses a resident.
@@ -116,14 +185,30 @@ fn priming_compiles_templates_once_and_never_changes_an_answer() {
 fn a_resident_compiler_makes_the_same_bytes_as_a_plain_one() {
     for clang in clangs() {
         let world = World::cold();
-        let mut server = Server::start(world.command(&["serve", "-j1"]).env("COSMO_EVAL_CLANG", &clang));
-        world.write("a.h", "#include <cstddef>\ntemplate <class T> T same(T x) { return x; }\ninline int n = 2;");
+        let mut server =
+            Server::start(world.command(&["serve", "-j1"]).env("COSMO_EVAL_CLANG", &clang));
+        world.write(
+            "a.h",
+            "#include <cstddef>\ntemplate <class T> T same(T x) { return x; }\ninline int n = 2;",
+        );
         let mut residents = Vec::new();
-        for text in ["int cosmo_eval_entry() { return same(n); }", "static long s = same(3L);\nlong cosmo_eval_entry() { return s + __LINE__; }"] {
-            let request = source(text).with(json!({"headers": ["a.h"], "toolchainIdentity": {"clangExecutable": clang}}));
-            let read = |answer: Answer| std::fs::read(&answer.succeeds().artifacts("provider")[0]).unwrap();
+        for text in [
+            "int cosmo_eval_entry() { return same(n); }",
+            "static long s = same(3L);\nlong cosmo_eval_entry() { return s + __LINE__; }",
+        ] {
+            let request = source(text)
+                .with(json!({"headers": ["a.h"], "toolchainIdentity": {"clangExecutable": clang}}));
+            let read = |answer: Answer| {
+                std::fs::read(&answer.succeeds().artifacts("provider")[0]).unwrap()
+            };
             let forked = read(server.ask(&request));
-            residents.push(server.descendants().into_iter().find(|pid| command_line(*pid).contains("-cc1")).unwrap());
+            residents.push(
+                server
+                    .descendants()
+                    .into_iter()
+                    .find(|pid| command_line(*pid).contains("-cc1"))
+                    .unwrap(),
+            );
             std::fs::remove_dir_all(world.cache.join("providers-v1")).unwrap();
             assert!(forked == read(world.ask_anew(&request)), "{clang}: {text}");
         }
@@ -134,5 +219,10 @@ fn a_resident_compiler_makes_the_same_bytes_as_a_plain_one() {
 #[test]
 fn a_provider_too_large_for_a_resident_takes_the_plain_path() {
     let padding = format!("// {}\n", "x".repeat(200_000));
-    assert_eq!(World::new().ask(&source(&format!("{padding}int cosmo_eval_entry() {{ return __LINE__; }}"))).value(), "2");
+    assert_eq!(
+        World::new()
+            .ask(&source(&format!("{padding}int cosmo_eval_entry() {{ return __LINE__; }}")))
+            .value(),
+        "2"
+    );
 }

@@ -14,7 +14,12 @@ struct Trap {
     as_modules: bool,
 }
 
-fn trap(files: &'static [(&'static str, &'static str)], source: &'static str, ask: &'static str, right: &'static str) -> Trap {
+fn trap(
+    files: &'static [(&'static str, &'static str)],
+    source: &'static str,
+    ask: &'static str,
+    right: &'static str,
+) -> Trap {
     Trap { files, source, ask, more: json!({}), right, as_modules: true }
 }
 
@@ -48,8 +53,8 @@ fn traps() -> Vec<Trap> {
         trap(&[("a.h", "struct A { int v = 3; };"), ("b.h", "inline int b() { return A().v; }")], "", "b()", "3"),
         trap(&[("-list.def", "X(a) X(b)"), ("h.h", "#define X(n) +1\nconstexpr int first = 0\n#include \"-list.def\"\n;\n#undef X")],
              "#define X(n) +10\nconstexpr int second = 0\n#include \"-list.def\"\n;", "first + second", "22"),
-        trap(&[("once.h", "#pragma once\nstruct O { char c[3]; };")], "int before;\n#include \"once.h\"\n#include \"link.h\"", "sizeof(O)", "3"),
-        trap(&[("once.h", "#pragma once\nstruct O { char c[3]; };")], "#include \"link.h\"\n#include \"once.h\"", "sizeof(O)", "3"),
+        trap(&[("once.h", "#pragma once\nstruct O { char c[3]; };")], "int before;\n#include \"once.h\"\n#include \"alias.h\"", "sizeof(O)", "3"),
+        trap(&[("once.h", "#pragma once\nstruct O { char c[3]; };")], "#include \"alias.h\"\n#include \"once.h\"", "sizeof(O)", "3"),
         trap(&[("h.h", "#include <cassert>")], "#define NDEBUG\n#include <cassert>", "assert(false), 1", "1"),
         trap(&[("h.h", "#include <cassert>")], "#include <cassert>", "assert(false), 1", "!Assertion `false' failed"),
         trap(&[("h.h", "inline int n = 0; static int r = ++n;")], "", "n", "1"),
@@ -65,6 +70,8 @@ fn traps() -> Vec<Trap> {
         trap(&[("h.h", "namespace { int f(int) { return 1; } }")], "namespace { int f(long) { return 2; } int g() { return f(0); } }", "g()", "1").as_text(),
         trap(&[("h.h", "#pragma pack(push, 1)\nstruct P { char c; int i; };\n#pragma pack(pop)\n#pragma push_macro(\"M\")\n#define M 2\n#pragma pop_macro(\"M\")\nint c = __COUNTER__;")],
              "struct T { char c; int i; };", "sizeof(P) * 100 + sizeof(T) * 10 + __COUNTER__ + __INCLUDE_LEVEL__", "581"),
+        trap(&[("h.h", "#include \"-lib.h\""), ("g.h", "#ifdef GIVEN\n#error lost\n#endif"), ("-lib.h", "#pragma GCC system_header\n#undef GIVEN\n#pragma GCC diagnostic ignored \"-Wreturn-type\"")],
+             "int f() {}\n#ifdef GIVEN\n#error lost\n#endif", "1", "1").given(json!({"compileOptions": ["-DGIVEN", "-Werror"]})),
         // second copies of what must be one thing,
         trap(&[("h.h", "static int n; inline int next() { return ++n; }")], "", "n = 4, next()", "5"),
         trap(&[("h.h", "static const char tag[] = \"t\"; inline const char *get() { return tag; }")], "", "get() == tag", "true"),
@@ -84,20 +91,31 @@ fn check(clang: &str, standard: &str, options: &[&str]) {
         let world = World::new();
         let uses_libstdcxx = trap.files.iter().any(|(_, text)| text.contains("_GLIBCXX"));
         trap.files.iter().for_each(|(name, text)| _ = world.write(name, format!("{text}\n")));
-        std::os::unix::fs::symlink("once.h", world.path("link.h")).unwrap();
-        let headers = trap.files.iter().map(|(name, _)| *name).filter(|name| !name.starts_with('-'));
+        std::os::unix::fs::symlink("once.h", world.path("alias.h")).unwrap();
+        let headers =
+            trap.files.iter().map(|(name, _)| *name).filter(|name| !name.starts_with('-'));
         let mut request = source(&format!("{}\nauto cosmo_eval_entry() {{ return {}; }}", trap.source, trap.ask)).with(json!({
             "headers": Vec::from_iter(headers), "target": {"cxxStandard": standard}, "compileOptions": [],
             "toolchainIdentity": {"clangExecutable": clang},
         })).with(trap.more);
-        request["compileOptions"].as_array_mut().unwrap().extend(options.iter().map(|it| json!(it)));
-        let right = if uses_libstdcxx && options.contains(&"-stdlib=libc++") { "24" } else { trap.right };
-        let (answer, context) = (world.ask(&request), format!("{clang} {standard} {:?} {}", trap.files, trap.source));
+        request["compileOptions"]
+            .as_array_mut()
+            .unwrap()
+            .extend(options.iter().map(|it| json!(it)));
+        let right =
+            if uses_libstdcxx && options.contains(&"-stdlib=libc++") { "24" } else { trap.right };
+        let (answer, context) =
+            (world.ask(&request), format!("{clang} {standard} {:?} {}", trap.files, trap.source));
         match (right.strip_prefix('!'), answer.error()) {
             (Some(part), Some(error)) => assert_has(error["message"].as_str().unwrap(), part),
-            (_, error) => assert_eq!((answer["serializedOutput"].as_str(), error), (Some(right), None), "{context}"),
+            (_, error) => assert_eq!(
+                (answer["serializedOutput"].as_str(), error),
+                (Some(right), None),
+                "{context}"
+            ),
         }
-        let is_modules = answer.summary("mode") == "modules" && !answer.summary("message").contains("as text");
+        let is_modules =
+            answer.summary("mode") == "modules" && !answer.summary("message").contains("as text");
         assert!(is_modules || !trap.as_modules, "{context}: {}", answer.summary("message"));
     }
 }
@@ -132,9 +150,18 @@ fn a_replaced_operator_new_also_serves_the_standard_library() {
 #[test]
 fn forced_includes_come_first_and_only_once() {
     let world = World::new();
-    world.write("first.h", "inline int n; static int r = ++n;\n#define WIDE").write(LIB.0, LIB.1).write("macros.h", "#define M 3\nint dropped;");
-    let answer = world.ask(&returning("sizeof(L) + n").with(json!({"compileOptions": ["-include", "first.h"], "headers": ["lib.h"]})));
+    world
+        .write("first.h", "inline int n; static int r = ++n;\n#define WIDE")
+        .write(LIB.0, LIB.1)
+        .write("macros.h", "#define M 3\nint dropped;");
+    let answer = world.ask(
+        &returning("sizeof(L) + n")
+            .with(json!({"compileOptions": ["-include", "first.h"], "headers": ["lib.h"]})),
+    );
     assert_eq!((answer.value(), answer.artifacts("module").len()), ("9", 2));
-    let answer = world.ask(&returning("M").with(json!({"compileOptions": ["-imacros", "macros.h"], "headers": ["lib.h"]})));
+    let answer = world.ask(
+        &returning("M")
+            .with(json!({"compileOptions": ["-imacros", "macros.h"], "headers": ["lib.h"]})),
+    );
     assert_eq!((answer.value(), answer.summary("mode")), ("3", "textual"));
 }

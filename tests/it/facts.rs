@@ -3,7 +3,9 @@
 use crate::world::*;
 
 fn ask(header: &str, queries: Value, more: Value) -> Answer {
-    World::new().write("h.h", header).ask(&json!({"headers": ["h.h"], "requestedFacts": queries}).with(more))
+    World::new()
+        .write("h.h", header)
+        .ask(&json!({"headers": ["h.h"], "requestedFacts": queries}).with(more))
 }
 
 fn on(clang: &str, triple: &str) -> Value {
@@ -17,10 +19,25 @@ fn each(list: &Value) -> impl Iterator<Item = &Value> {
 /// Such as `16/8 B@0 x@72:8`: size and alignment in bytes, then bases and fields in bits.
 fn sketch(facts: &Value) -> String {
     assert!(facts["error"].is_null(), "{facts}");
-    let bases = each(&facts["bases"]).map(|it| format!(" {}{}@{}", if it["virtual"] == true { "virtual " } else { "" }, it["type"], it["offsetBits"]));
-    let fields = each(&facts["fields"]).map(|it| format!(" {}@{}:{}", it["name"], it["offsetBits"], it["sizeBits"]));
-    let padding = each(&facts["padding"]).map(|it| format!(" _@{}:{}", it["offsetBits"], it["sizeBits"]));
-    format!("{}/{}{}", facts["size"], facts["align"], String::from_iter(bases.chain(fields).chain(padding))).replace('"', "")
+    let bases = each(&facts["bases"]).map(|it| {
+        format!(
+            " {}{}@{}",
+            if it["virtual"] == true { "virtual " } else { "" },
+            it["type"],
+            it["offsetBits"]
+        )
+    });
+    let fields = each(&facts["fields"])
+        .map(|it| format!(" {}@{}:{}", it["name"], it["offsetBits"], it["sizeBits"]));
+    let padding =
+        each(&facts["padding"]).map(|it| format!(" _@{}:{}", it["offsetBits"], it["sizeBits"]));
+    format!(
+        "{}/{}{}",
+        facts["size"],
+        facts["align"],
+        String::from_iter(bases.chain(fields).chain(padding))
+    )
+    .replace('"', "")
 }
 
 const LAYOUTS: &str = "
@@ -52,11 +69,17 @@ fn layouts_come_from_clang() {
     ];
     for clang in clangs() {
         let names = expected.iter().map(|(name, _)| *name).chain(["P", "A", "H", "B", "Opaque"]);
-        let answer = ask(LAYOUTS, names.map(|name| json!({"type": name})).collect(), on(&clang, ""));
+        let answer =
+            ask(LAYOUTS, names.map(|name| json!({"type": name})).collect(), on(&clang, ""));
         let facts = answer["requestedCppFacts"].as_array().unwrap();
-        expected.iter().zip(facts).for_each(|((name, layout), facts)| assert_eq!(sketch(facts), *layout, "{name} on {clang}"));
+        expected.iter().zip(facts).for_each(|((name, layout), facts)| {
+            assert_eq!(sketch(facts), *layout, "{name} on {clang}")
+        });
         let [p, a, h, b, opaque] = &facts[expected.len()..] else { panic!() };
-        assert_eq!((&p["size"], &p["fields"][0]["offsetBits"], &p["fields"][1]["offsetBits"]), (&json!(8), &json!(0), &json!(0)));
+        assert_eq!(
+            (&p["size"], &p["fields"][0]["offsetBits"], &p["fields"][1]["offsetBits"]),
+            (&json!(8), &json!(0), &json!(0))
+        );
         assert_eq!([a, h].map(|it| it["traits"]["passedInRegisters"] == true), [true, false]);
         assert_eq!((&b["dataSize"], &b["traits"]["polymorphic"]), (&json!(9), &json!(true)));
         assert_has(opaque["error"].as_str().unwrap(), "incomplete type 'Opaque'");
@@ -68,21 +91,62 @@ fn foreign_targets_are_answered_with_nothing_run() {
     let queries = json!([{"type": "C"}, {"type": "D"}, {"type": "M"}, {"value": "sizeof(long double) + 0.5L"}, {"call": "f", "args": ["int"]}]);
     for clang in clangs() {
         for (triple, c, d, m, real, symbol) in [
-            ("i686-linux-gnu", "12/4 c@0:8 q@32:64 _@8:24", "8/4 B@0 x@40:8 _@48:16", "12/4 L@0 virtual V@64 m@32:32", "12.5", "_Z1fl"),
-            ("aarch64-linux-gnu", "16/8 c@0:8 q@64:64 _@8:56", "16/8 B@0 x@72:8 _@80:48", "24/8 L@0 virtual V@128 m@64:64", "16.5", "_Z1fl"),
-            ("wasm32", "16/8 c@0:8 q@64:64 _@8:56", "8/4 B@0 x@40:8 _@48:16", "12/4 L@0 virtual V@64 m@32:32", "16.5", "_Z1fl"),
-            ("x86_64-pc-windows-msvc", "16/8 c@0:8 q@64:64 _@8:56", "24/8 B@0 x@128:8 _@72:56 _@136:56", "24/8 L@0 virtual V@128 m@64:32 _@96:32 _@160:32", "8.5", "?f@@YAHJ@Z"),
+            (
+                "i686-linux-gnu",
+                "12/4 c@0:8 q@32:64 _@8:24",
+                "8/4 B@0 x@40:8 _@48:16",
+                "12/4 L@0 virtual V@64 m@32:32",
+                "12.5",
+                "_Z1fl",
+            ),
+            (
+                "aarch64-linux-gnu",
+                "16/8 c@0:8 q@64:64 _@8:56",
+                "16/8 B@0 x@72:8 _@80:48",
+                "24/8 L@0 virtual V@128 m@64:64",
+                "16.5",
+                "_Z1fl",
+            ),
+            (
+                "wasm32",
+                "16/8 c@0:8 q@64:64 _@8:56",
+                "8/4 B@0 x@40:8 _@48:16",
+                "12/4 L@0 virtual V@64 m@32:32",
+                "16.5",
+                "_Z1fl",
+            ),
+            (
+                "x86_64-pc-windows-msvc",
+                "16/8 c@0:8 q@64:64 _@8:56",
+                "24/8 B@0 x@128:8 _@72:56 _@136:56",
+                "24/8 L@0 virtual V@128 m@64:32 _@96:32 _@160:32",
+                "8.5",
+                "?f@@YAHJ@Z",
+            ),
         ] {
-            let answer = ask(&format!("{LAYOUTS} int f(long);"), queries.clone(), on(&clang, triple));
+            let answer =
+                ask(&format!("{LAYOUTS} int f(long);"), queries.clone(), on(&clang, triple));
             let facts = &answer.succeeds()["requestedCppFacts"];
             assert_eq!([0, 1, 2].map(|at| sketch(&facts[at])), [c, d, m], "{triple} on {clang}");
-            assert_eq!((&facts[3]["value"], &facts[4]["symbol"], answer.summary("mode")), (&json!(real), &json!(symbol), "modules"));
+            assert_eq!(
+                (&facts[3]["value"], &facts[4]["symbol"], answer.summary("mode")),
+                (&json!(real), &json!(symbol), "modules")
+            );
         }
     }
-    let foreign = |more: Value| World::new().ask(&returning("sizeof(void *)").with(json!({"target": (json!({"targetTriple": "wasm32"}).with(more))})));
+    let foreign = |more: Value| {
+        World::new().ask(
+            &returning("sizeof(void *)")
+                .with(json!({"target": (json!({"targetTriple": "wasm32"}).with(more))})),
+        )
+    };
     foreign(json!({})).fails("unsupported-target", "runOnHost");
-    assert_eq!((foreign(json!({"runOnHost": true})).value(), &foreign(json!({}))["status"]), ("8", &json!("unsupported")));
-    ask("", json!([{"type": "int"}]), on(CLANG, "no-such-thing")).fails("unsupported-target", "no-such-thing");
+    assert_eq!(
+        (foreign(json!({"runOnHost": true})).value(), &foreign(json!({}))["status"]),
+        ("8", &json!("unsupported"))
+    );
+    ask("", json!([{"type": "int"}]), on(CLANG, "no-such-thing"))
+        .fails("unsupported-target", "no-such-thing");
 }
 
 #[test]
@@ -94,26 +158,69 @@ fn every_kind_of_type_is_described() {
           K(const K &) = delete; virtual long get(const Id &) const & noexcept; static void make(); explicit operator bool(); };
         union Either { int i; double d; }; } }";
     for clang in clangs() {
-        let names = ["n::K", "n::E", "n::S", "n::Id[3][4]", "const n::K *", "n::K &&", "n::Either", "n::Plain", "n::Id", "n::Aligned"];
-        let answer = ask(header, names.iter().map(|name| json!({"type": name})).collect(), on(&clang, ""));
+        let names = [
+            "n::K",
+            "n::E",
+            "n::S",
+            "n::Id[3][4]",
+            "const n::K *",
+            "n::K &&",
+            "n::Either",
+            "n::Plain",
+            "n::Id",
+            "n::Aligned",
+        ];
+        let answer =
+            ask(header, names.iter().map(|name| json!({"type": name})).collect(), on(&clang, ""));
         let facts = &answer.succeeds()["requestedCppFacts"];
-        let texts = |list: &Value, fields: &[&str]| Vec::from_iter(each(list).map(|it| Vec::from_iter(fields.iter().map(|name| it[name].to_string())).join(" ").replace('"', "")));
+        let texts = |list: &Value, fields: &[&str]| {
+            Vec::from_iter(each(list).map(|it| {
+                Vec::from_iter(fields.iter().map(|name| it[name].to_string()))
+                    .join(" ")
+                    .replace('"', "")
+            }))
+        };
         assert_eq!(
             texts(facts, &["kind", "size", "align", "element", "count"]),
-            ["class 48 8 null null", "enum 8 8 unsigned long long null", "enum 1 1 signed char null", "array 24 2 unsigned short[4] 3", "pointer 8 8 const n::K null",
-             "reference 8 8 n::K null", "union 8 8 null null", "struct 4 4 null null", "integer 2 2 null null", "integer 4 16 null null"]
+            [
+                "class 48 8 null null",
+                "enum 8 8 unsigned long long null",
+                "enum 1 1 signed char null",
+                "array 24 2 unsigned short[4] 3",
+                "pointer 8 8 const n::K null",
+                "reference 8 8 n::K null",
+                "union 8 8 null null",
+                "struct 4 4 null null",
+                "integer 2 2 null null",
+                "integer 4 16 null null"
+            ]
         );
         assert_eq!(
             texts(&facts[0]["fields"], &["access", "type", "canonical"]),
-            ["private n::Id unsigned short", "protected const char *const[2] const char *const[2]", "public int (*)(int, ...) int (*)(int, ...)", "public int n::K::* int n::K::*"]
+            [
+                "private n::Id unsigned short",
+                "protected const char *const[2] const char *const[2]",
+                "public int (*)(int, ...) int (*)(int, ...)",
+                "public int n::K::* int n::K::*"
+            ]
         );
         assert_eq!(
             texts(&facts[0]["methods"], &["signature", "virtual", "static", "deleted", "symbol"]),
-            ["K(const n::K &) false false true null", "long get(const n::Id &) const & true false false _ZNKR1n2v11K3getERKt",
-             "void make() false true false _ZN1n2v11K4makeEv", "operator bool() false false false _ZN1n2v11KcvbEv"]
+            [
+                "K(const n::K &) false false true null",
+                "long get(const n::Id &) const & true false false _ZNKR1n2v11K3getERKt",
+                "void make() false true false _ZN1n2v11K4makeEv",
+                "operator bool() false false false _ZN1n2v11KcvbEv"
+            ]
         );
-        assert_eq!([1, 2].map(|at| facts[at]["enumerators"][0]["value"].clone()), ["18446744073709551615", "-128"]);
-        assert_eq!((&facts[8]["type"], &facts[8]["canonical"]), (&json!("n::Id"), &json!("unsigned short")));
+        assert_eq!(
+            [1, 2].map(|at| facts[at]["enumerators"][0]["value"].clone()),
+            ["18446744073709551615", "-128"]
+        );
+        assert_eq!(
+            (&facts[8]["type"], &facts[8]["canonical"]),
+            (&json!("n::Id"), &json!("unsigned short"))
+        );
     }
 }
 
@@ -133,7 +240,11 @@ fn constants_come_back_exactly() {
         ("-DBL_TRUE_MIN", "double", "-5e-324"),
         ("-0.0", "double", "-0.0"),
         ("-__builtin_inf()", "double", "-inf"),
-        ("0.1L", "long double", "0.1000000000000000000013552527156068805425093160010874271392822265625"),
+        (
+            "0.1L",
+            "long double",
+            "0.1000000000000000000013552527156068805425093160010874271392822265625",
+        ),
         ("NAME", "const char[7]", "a\"\\\0é"),
         ("\"\"", "const char[1]", ""),
         ("p", "const char *", "ptr"),
@@ -141,11 +252,21 @@ fn constants_come_back_exactly() {
         ("std::string_view{\"a;b\"}.substr(1)", "std::basic_string_view<char>", ";b"),
     ];
     for clang in clangs() {
-        let queries = expected.iter().map(|it| it.0).chain(["variable", "\"\\xff\"", "&p"]).map(|text| json!({"value": text}));
+        let queries = expected
+            .iter()
+            .map(|it| it.0)
+            .chain(["variable", "\"\\xff\"", "&p"])
+            .map(|text| json!({"value": text}));
         let answer = ask(header, queries.collect(), on(&clang, ""));
         let facts = answer["requestedCppFacts"].as_array().unwrap();
-        expected.iter().zip(facts).for_each(|((_, kind, value), fact)| assert_eq!(*fact, json!({"type": kind, "value": value}), "{clang}"));
-        for (fact, part) in facts[expected.len()..].iter().zip(["constant expression", "not valid Unicode", "not a number or a string"]) {
+        expected.iter().zip(facts).for_each(|((_, kind, value), fact)| {
+            assert_eq!(*fact, json!({"type": kind, "value": value}), "{clang}")
+        });
+        for (fact, part) in facts[expected.len()..].iter().zip([
+            "constant expression",
+            "not valid Unicode",
+            "not a number or a string",
+        ]) {
             assert_has(fact["error"].as_str().unwrap(), part);
         }
     }
@@ -161,28 +282,76 @@ fn clang_resolves_overloads() {
         extern \"C\" int plain(int);";
     let call = |name: &str, args: &[&str]| json!({"call": name, "args": args});
     let expected = [
-        (call("n::f", &["int", "const char*"]), "int n::f(int, const char *)", "int", false, "_ZN1n1fEiPKc"),
-        (call("n::f", &["float", "char(&)[3]"]), "long n::f(double, const char *, int)", "long", true, "_ZN1n1fEdPKci"),
-        (call("n::id", &["short &"]), "short &n::id<short>(short &)", "short &", false, "_ZN1n2idIsEERT_S2_"),
+        (
+            call("n::f", &["int", "const char*"]),
+            "int n::f(int, const char *)",
+            "int",
+            false,
+            "_ZN1n1fEiPKc",
+        ),
+        (
+            call("n::f", &["float", "char(&)[3]"]),
+            "long n::f(double, const char *, int)",
+            "long",
+            true,
+            "_ZN1n1fEdPKci",
+        ),
+        (
+            call("n::id", &["short &"]),
+            "short &n::id<short>(short &)",
+            "short &",
+            false,
+            "_ZN1n2idIsEERT_S2_",
+        ),
         (call("n::S::m", &["int"]), "int n::S::m(int)", "int", false, "_ZN1n1S1mEi"),
-        (call("m", &["int"]).with(json!({"receiver": "const n::S"})), "char n::S::m(int) const", "char", false, "_ZNK1n1S1mEi"),
+        (
+            call("m", &["int"]).with(json!({"receiver": "const n::S"})),
+            "char n::S::m(int) const",
+            "char",
+            false,
+            "_ZNK1n1S1mEi",
+        ),
         (call("n::S::make", &[]), "n::S n::S::make()", "n::S", false, "_ZN1n1S4makeEv"),
-        (call("n::operator<", &["int", "n::S"]), "bool n::operator<(const n::S &, const n::S &)", "bool", false, "_ZN1nltERKNS_1SES2_"),
+        (
+            call("n::operator<", &["int", "n::S"]),
+            "bool n::operator<(const n::S &, const n::S &)",
+            "bool",
+            false,
+            "_ZN1nltERKNS_1SES2_",
+        ),
         (call("plain", &["char"]), "int plain(int)", "int", false, "plain"),
         (call("abs", &["int"]), "int abs(int)", "int", true, "abs"),
     ];
     for clang in clangs() {
-        let others = [call("n::take", &["const char *"]), call("n::amb", &["int"]), call("n::S::m", &["n::S", "int"]), call("n::S::gone", &[])];
-        let answer = ask(header, expected.iter().map(|it| it.0.clone()).chain(others).collect(), on(&clang, ""));
+        let others = [
+            call("n::take", &["const char *"]),
+            call("n::amb", &["int"]),
+            call("n::S::m", &["n::S", "int"]),
+            call("n::S::gone", &[]),
+        ];
+        let answer = ask(
+            header,
+            expected.iter().map(|it| it.0.clone()).chain(others).collect(),
+            on(&clang, ""),
+        );
         let facts = answer["requestedCppFacts"].as_array().unwrap();
         for ((_, signature, returned, noexcept, symbol), fact) in expected.iter().zip(facts) {
-            assert_eq!(*fact, json!({"signature": signature, "returnType": returned, "noexcept": noexcept, "symbol": symbol}), "{clang}");
+            assert_eq!(
+                *fact,
+                json!({"signature": signature, "returnType": returned, "noexcept": noexcept, "symbol": symbol}),
+                "{clang}"
+            );
         }
         let [take, ambiguous, impossible, deleted] = &facts[expected.len()..] else { panic!() };
         assert_eq!(take["noexcept"], true);
-        for (fact, part, candidates) in [(ambiguous, "ambiguous", 2), (impossible, "no matching", 2), (deleted, "deleted", 0)] {
+        for (fact, part, candidates) in
+            [(ambiguous, "ambiguous", 2), (impossible, "no matching", 2), (deleted, "deleted", 0)]
+        {
             let error = fact["error"].as_str().unwrap();
-            assert!(error.contains(part) && error.matches("candidate function").count() >= candidates, "{error}");
+            assert!(
+                error.contains(part) && error.matches("candidate function").count() >= candidates,
+                "{error}"
+            );
         }
     }
 }
@@ -191,13 +360,28 @@ fn clang_resolves_overloads() {
 fn a_bad_query_spoils_no_other_and_stops_the_entry() {
     let header = "struct S { int a; }; template <class T> struct Bad { typename T::no x; };\n#define CLOSE int; } int x = ;";
     let bad = [
-        json!({"type": "int; struct S2 {}"}), json!({"value": "1); int y = (2"}), json!({"type": "S } namespace z {"}), json!({"type": "struct New {}"}),
-        json!({"value": "1 /*"}), json!({"value": "1\n#define S int"}), json!({"value": "_Pragma(\"pack(1)\") 1"}), json!({"value": "1 %>"}),
-        json!({"value": "R\"("}), json!({"type": "struct Later"}), json!({"type": "Later"}), json!({"type": "Bad<int>"}), json!({"type": "Bad<int>[2]"}),
-        json!({"type": "CLOSE"}), json!({"type": "void"}), json!({"type": "S", "value": "1"}), json!({}), json!({"call": "f", "args": ["int) + g(int"]}),
+        json!({"type": "int; struct S2 {}"}),
+        json!({"value": "1); int y = (2"}),
+        json!({"type": "S } namespace z {"}),
+        json!({"type": "struct New {}"}),
+        json!({"value": "1 /*"}),
+        json!({"value": "1\n#define S int"}),
+        json!({"value": "_Pragma(\"pack(1)\") 1"}),
+        json!({"value": "1 %>"}),
+        json!({"value": "R\"("}),
+        json!({"type": "struct Later"}),
+        json!({"type": "Later"}),
+        json!({"type": "Bad<int>"}),
+        json!({"type": "Bad<int>[2]"}),
+        json!({"type": "CLOSE"}),
+        json!({"type": "void"}),
+        json!({"type": "S", "value": "1"}),
+        json!({}),
+        json!({"call": "f", "args": ["int) + g(int"]}),
     ];
     let good = json!({"type": "S"});
-    let queries = bad.iter().flat_map(|query| [query.clone(), good.clone()]).chain([json!("label")]);
+    let queries =
+        bad.iter().flat_map(|query| [query.clone(), good.clone()]).chain([json!("label")]);
     let answer = ask(header, queries.collect(), returning("1"));
     let facts = answer["requestedCppFacts"].as_array().unwrap();
     for (query, pair) in bad.iter().zip(facts.chunks(2)) {
@@ -205,7 +389,10 @@ fn a_bad_query_spoils_no_other_and_stops_the_entry() {
         assert_eq!(sketch(&pair[1]), "4/4 a@0:32");
     }
     answer.fails("fact-failed", "requestedFacts[0]");
-    assert_eq!((answer.diagnostics().len(), facts.last(), &answer["outputs"]), (bad.len(), Some(&json!("label")), &json!([])));
+    assert_eq!(
+        (answer.diagnostics().len(), facts.last(), &answer["outputs"]),
+        (bad.len(), Some(&json!("label")), &json!([]))
+    );
 }
 
 #[test]
@@ -213,9 +400,19 @@ fn answers_are_cached_and_follow_edits() {
     let world = World::new();
     let request = json!({"headers": ["h.h"], "requestedFacts": [{"type": "S"}]}).to_string();
     let ask = || finish(start(&mut world.command(&["eval", "-vv"]), request.as_bytes())).succeeds();
-    for (header, size) in [("struct S { int a; };", 4), ("#pragma pack(1)\nstruct S { int a; char b; };", 5), ("#pragma pack(1)\nstruct S { int a; short b; };", 6)] {
+    for (header, size) in [
+        ("struct S { int a; };", 4),
+        ("#pragma pack(1)\nstruct S { int a; char b; };", 5),
+        ("#pragma pack(1)\nstruct S { int a; short b; };", 6),
+    ] {
         world.write("h.h", header);
-        assert_eq!([ask(), ask()].map(|ran| (ran.json()["requestedCppFacts"][0]["size"] == size, ran.stderr.contains("-cc1"))), [(true, true), (true, false)]);
+        assert_eq!(
+            [ask(), ask()].map(|ran| (
+                ran.json()["requestedCppFacts"][0]["size"] == size,
+                ran.stderr.contains("-cc1")
+            )),
+            [(true, true), (true, false)]
+        );
     }
 }
 
@@ -223,42 +420,91 @@ fn answers_are_cached_and_follow_edits() {
 fn a_provider_asks_about_the_target_and_its_result_follows_the_answer() {
     let world = World::example();
     world.config("context.c.headers = ['h.h']\nprovider.m = { source = 'fixtures/providers/mirror.cpp', context = 'c' }");
-    let field = json!({"name": "v", "type": "i64", "span": {"file": "a.cos", "line": 7, "column": 3}});
-    let attribute = json!({"path": ["mirror"], "args": [{"value": {"kind": "string", "value": "S"}}]});
+    let field =
+        json!({"name": "v", "type": "i64", "span": {"file": "a.cos", "line": 7, "column": 3}});
+    let attribute =
+        json!({"path": ["mirror"], "args": [{"value": {"kind": "string", "value": "S"}}]});
     let input = json!({"target": {"kind": "class", "name": "S", "fields": [field], "attributes": [attribute]}, "selectedTrait": {"path": ["Mirror"]}});
-    let ask = |triple: &str| world.ask(&json!({"providerIdentity": "m", "serializedInput": input.to_string(), "target": {"targetTriple": triple, "runOnHost": true}}));
+    let ask = |triple: &str| {
+        world.ask(&json!({"providerIdentity": "m", "serializedInput": input.to_string(), "target": {"targetTriple": triple, "runOnHost": true}}))
+    };
     world.write("h.h", "struct S {\n#if __SIZEOF_POINTER__ == 4\n#include \"narrow.h\"\n#else\nlong v;\n#endif\n};");
     world.write("narrow.h", "long v;");
     let (first, second) = (ask(""), ask(""));
-    assert_eq!((first.succeeds().summary("result"), second.summary("result")), ("created", "reused"));
-    assert_eq!((&first["requestedCppFacts"][0]["size"], &first["requestedCppFacts"]), (&json!(8), &second["requestedCppFacts"]));
-    assert_eq!(ask("i686-linux-gnu").fails("provider-diagnostic", "`long` is `i32`")["span"], field["span"]);
+    assert_eq!(
+        (first.succeeds().summary("result"), second.summary("result")),
+        ("created", "reused")
+    );
+    assert_eq!(
+        (&first["requestedCppFacts"][0]["size"], &first["requestedCppFacts"]),
+        (&json!(8), &second["requestedCppFacts"])
+    );
+    assert_eq!(
+        ask("i686-linux-gnu").fails("provider-diagnostic", "`long` is `i32`")["span"],
+        field["span"]
+    );
 
     // Only the target reads this file, so the provider stays as it is and the answer alone changes.
     world.write("narrow.h", "long long v;");
     let after = ask("i686-linux-gnu");
-    assert_eq!((after.succeeds().summary("provider"), after.summary("result")), ("reused", "created"));
+    assert_eq!(
+        (after.succeeds().summary("provider"), after.summary("result")),
+        ("reused", "created")
+    );
 }
 
 #[test]
 fn facts_agree_with_an_ordinary_program() {
-    let mut header = ["sys/stat.h", "netinet/in.h", "sys/epoll.h", "zlib.h", "string", "optional", "eigen3/Eigen/Core", "nlohmann/json.hpp", "cstdio"]
-        .map(|name| format!("#include <{name}>\n")).concat();
-    let real = ["struct stat", "sockaddr_in6", "epoll_event", "z_stream", "std::string", "std::optional<double>", "Eigen::Matrix4f", "nlohmann::json"];
+    let mut header = [
+        "sys/stat.h",
+        "netinet/in.h",
+        "sys/epoll.h",
+        "zlib.h",
+        "string",
+        "optional",
+        "eigen3/Eigen/Core",
+        "nlohmann/json.hpp",
+        "cstdio",
+    ]
+    .map(|name| format!("#include <{name}>\n"))
+    .concat();
+    let real = [
+        "struct stat",
+        "sockaddr_in6",
+        "epoll_event",
+        "z_stream",
+        "std::string",
+        "std::optional<double>",
+        "Eigen::Matrix4f",
+        "nlohmann::json",
+    ];
     let (mut random, mut names) = (fastrand::Rng::with_seed(5), real.map(str::to_owned).to_vec());
-    let mut kinds = ["char", "short", "int", "long", "double", "long double", "void *", "bool"].map(str::to_owned).to_vec();
+    let mut kinds = ["char", "short", "int", "long", "double", "long double", "void *", "bool"]
+        .map(str::to_owned)
+        .to_vec();
     for number in 0..60 {
-        let members = (0..random.usize(1..7)).map(|at| match (random.u8(..10), random.choice(&kinds).unwrap()) {
-            (0, _) => format!("unsigned f{at} : {};", random.u8(1..30)),
-            (1, kind) => format!("{kind} f{at}[{}];", random.u8(1..4)),
-            (2, kind) => format!("private: alignas(32) {kind} f{at};"),
-            (3, _) => format!("public: union {{ int f{at}; struct {{ char g{at}; long h{at}; }}; }};"),
-            (4, _) => format!("virtual void m{number}_{at}() {{}}"),
-            (_, kind) => format!("{kind} f{at};"),
+        let members = (0..random.usize(1..7)).map(|at| {
+            match (random.u8(..10), random.choice(&kinds).unwrap()) {
+                (0, _) => format!("unsigned f{at} : {};", random.u8(1..30)),
+                (1, kind) => format!("{kind} f{at}[{}];", random.u8(1..4)),
+                (2, kind) => format!("private: alignas(32) {kind} f{at};"),
+                (3, _) => {
+                    format!("public: union {{ int f{at}; struct {{ char g{at}; long h{at}; }}; }};")
+                }
+                (4, _) => format!("virtual void m{number}_{at}() {{}}"),
+                (_, kind) => format!("{kind} f{at};"),
+            }
         });
         let members: String = members.collect();
-        let base = if number > 0 && random.u8(..3) == 0 { format!(": R{}", random.u32(..number)) } else { String::new() };
-        header += &format!("struct {} R{number} {base} {{ {members} }};\n", if random.u8(..6) == 0 { "__attribute__((packed))" } else { "" });
+        let base = if number > 0 && random.u8(..3) == 0 {
+            format!(": R{}", random.u32(..number))
+        } else {
+            String::new()
+        };
+        header += &format!(
+            "struct {} R{number} {base} {{ {members} }};\n",
+            if random.u8(..6) == 0 { "__attribute__((packed))" } else { "" }
+        );
         names.push(format!("R{number}"));
         kinds.extend((number < 8).then(|| format!("R{number}")));
     }
@@ -268,16 +514,24 @@ fn facts_agree_with_an_ordinary_program() {
 
     let (mut program, mut expected) = (String::new(), String::new());
     let mut compare = |expression: String, fact: u64| {
-        program += &format!("std::printf(\"%s %zu\\n\", \"{expression}\", std::size_t({expression}));\n");
+        program +=
+            &format!("std::printf(\"%s %zu\\n\", \"{expression}\", std::size_t({expression}));\n");
         expected += &format!("{expression} {fact}\n");
     };
     for (name, facts) in names.iter().zip(each(&answer.succeeds()["requestedCppFacts"])) {
         let number = |value: &Value| value.as_u64().unwrap();
         compare(format!("sizeof({name})"), number(&facts["size"]));
         compare(format!("alignof({name})"), number(&facts["align"]));
-        if let Some(line) = name.strip_prefix('R').and_then(|at| header.lines().nth(9 + at.parse::<usize>().ok()?)) {
-            let declared = line.split([' ', ';', '[']).filter(|word| word.len() == 2 && word.starts_with(['f', 'g', 'h']));
-            assert!(declared.eq(each(&facts["fields"]).map(|it| it["name"].as_str().unwrap())), "{line}");
+        if let Some(line) =
+            name.strip_prefix('R').and_then(|at| header.lines().nth(9 + at.parse::<usize>().ok()?))
+        {
+            let declared = line
+                .split([' ', ';', '['])
+                .filter(|word| word.len() == 2 && word.starts_with(['f', 'g', 'h']));
+            assert!(
+                declared.eq(each(&facts["fields"]).map(|it| it["name"].as_str().unwrap())),
+                "{line}"
+            );
         }
         for field in each(&facts["fields"]).filter(|field| field["bitField"] == false) {
             let member = field["name"].as_str().unwrap();
@@ -288,5 +542,7 @@ fn facts_agree_with_an_ordinary_program() {
     world.write("main.cpp", format!("#include \"h.h\"\nint main() {{\n{program}}}"));
     world.tool(CLANG, &["-std=c++17", "-w", "-fno-access-control", "main.cpp", "-o", "main"]);
     assert_eq!(world.tool(world.path("main").to_str().unwrap(), &[]), expected);
-    assert!(expected.contains("offsetof(struct stat, st_size) 384") && expected.lines().count() > 500);
+    assert!(
+        expected.contains("offsetof(struct stat, st_size) 384") && expected.lines().count() > 500
+    );
 }

@@ -8,12 +8,18 @@ use crate::world::*;
 
 /// Checks the value before and after `change`, with each backend, in both kinds of process.
 #[track_caller]
-fn check(files: &[(&str, &str)], request: Value, before: &str, change: impl Fn(&World), after: &str) {
+fn check(
+    files: &[(&str, &str)],
+    request: Value,
+    before: &str,
+    change: impl Fn(&World),
+    after: &str,
+) {
     for backend in ["clang-modules", "clang-textual"] {
         for is_running in [true, false] {
             let world = World::new();
             files.iter().for_each(|(name, text)| _ = world.write(name, text));
-            symlink("one.h", world.path("link.h")).unwrap();
+            symlink("one.h", world.path("alias.h")).unwrap();
             let request = request.clone().with(json!({"backend": backend}));
             let ask = || if is_running { world.ask(&request) } else { world.ask_anew(&request) };
             // Settled stamps are the ones that are trusted without reading the file.
@@ -21,14 +27,17 @@ fn check(files: &[(&str, &str)], request: Value, before: &str, change: impl Fn(&
             assert_eq!((ask().value(), ask().value()), (before, before));
             change(&world);
             let answer = ask();
-            let found = answer.error().map_or_else(|| answer.value(), |error| error["message"].as_str().unwrap());
+            let found = answer
+                .error()
+                .map_or_else(|| answer.value(), |error| error["message"].as_str().unwrap());
             assert_eq!(found, after, "{backend}, running: {is_running}");
         }
     }
 }
 
 fn value_in(header: &str) -> Value {
-    returning("V").with(json!({"headers": [header], "includePaths": ["absent/deep", "early", "late"]}))
+    returning("V")
+        .with(json!({"headers": [header], "includePaths": ["absent/deep", "early", "late"]}))
 }
 
 #[test]
@@ -43,27 +52,54 @@ fn an_indirect_edit_that_keeps_the_size_and_time() {
 
 #[test]
 fn a_header_that_shadows_the_old_one() {
-    let files = [("late/sub/v.h", "#define V 1"), ("early/other.h", ""), ("dir/a.h", "#include \"sub/v.h\"")];
+    let files = [
+        ("late/sub/v.h", "#define V 1"),
+        ("early/other.h", ""),
+        ("dir/a.h", "#include \"sub/v.h\""),
+    ];
     for shadow in ["early/sub/v.h", "absent/deep/sub/v.h", "dir/sub/v.h"] {
-        check(&files, value_in("dir/a.h"), "1", |world| _ = world.write(shadow, "#define V 2"), "2");
+        check(
+            &files,
+            value_in("dir/a.h"),
+            "1",
+            |world| _ = world.write(shadow, "#define V 2"),
+            "2",
+        );
     }
     check(&files, value_in("sub/v.h"), "1", |world| _ = world.write("sub/v.h", "#define V 2"), "2");
-    let late = source("int before;\n#include \"sub/v.h\"\nint cosmo_eval_entry() { return V; }").with(json!({"includePaths": ["late"]}));
+    let late = source("int before;\n#include \"sub/v.h\"\nint cosmo_eval_entry() { return V; }")
+        .with(json!({"includePaths": ["late"]}));
     check(&files, late, "1", |world| _ = world.write("sub/v.h", "#define V 2"), "2");
 }
 
 #[test]
 fn a_file_that_has_include_asked_about() {
-    let files = [("a.h", "#define NAME <maybe.h>\n#if __has_include(NAME)\n#define V 2\n#else\n#define V 1\n#endif")];
+    let files = [(
+        "a.h",
+        "#define NAME <maybe.h>\n#if __has_include(NAME)\n#define V 2\n#else\n#define V 1\n#endif",
+    )];
     check(&files, value_in("a.h"), "1", |world| _ = world.write("late/maybe.h", ""), "2");
 }
 
 #[test]
 fn a_deleted_header_and_a_repointed_or_mended_link() {
-    let files = [("one.h", "#define V 1"), ("two.h", "#define V 2"), ("a.h", "#include \"link.h\"")];
-    check(&files, value_in("a.h"), "1", |world| fs::remove_file(world.path("one.h")).unwrap(), "'link.h' file not found");
-    check(&files, value_in("a.h"), "1", |world| _ = world.tool("ln", &["-sf", "two.h", "link.h"]), "2");
-    let dangling = [("late/link.h", "#define V 1"), files[2]];
+    let files =
+        [("one.h", "#define V 1"), ("two.h", "#define V 2"), ("a.h", "#include \"alias.h\"")];
+    check(
+        &files,
+        value_in("a.h"),
+        "1",
+        |world| fs::remove_file(world.path("one.h")).unwrap(),
+        "'alias.h' file not found",
+    );
+    check(
+        &files,
+        value_in("a.h"),
+        "1",
+        |world| _ = world.tool("ln", &["-sf", "two.h", "alias.h"]),
+        "2",
+    );
+    let dangling = [("late/alias.h", "#define V 1"), files[2]];
     check(&dangling, value_in("a.h"), "1", |world| _ = world.write("one.h", "#define V 2"), "2");
 }
 
@@ -71,20 +107,42 @@ fn a_deleted_header_and_a_repointed_or_mended_link() {
 fn a_header_that_follows_the_chain_as_text() {
     let request = returning("V").with(json!({"headers": ["a.h", "tail.h"]}));
     let edit = |world: &World| _ = world.write("tail.h", "#pragma pack(1)\n#define V 2");
-    check(&[("a.h", "int a;"), ("tail.h", "#pragma pack(1)\n#define V 1")], request, "1", edit, "2");
+    check(
+        &[("a.h", "int a;"), ("tail.h", "#pragma pack(1)\n#define V 1")],
+        request,
+        "1",
+        edit,
+        "2",
+    );
 }
 
 #[test]
 fn option_files_and_clang_config_files() {
     let options = |option: &str| returning("V").with(json!({"compileOptions": [option]}));
-    check(&[("flags.rsp", "-DV=1\r\n")], options("@flags.rsp"), "1", |world| _ = world.write("flags.rsp", "-DV=2"), "2");
-    check(&[("my.cfg", "-DV=1")], options("--config=./my.cfg"), "1", |world| _ = world.write("my.cfg", "-DV=2"), "2");
+    check(
+        &[("flags.rsp", "-DV=1\r\n")],
+        options("@flags.rsp"),
+        "1",
+        |world| _ = world.write("flags.rsp", "-DV=2"),
+        "2",
+    );
+    check(
+        &[("my.cfg", "-DV=1")],
+        options("--config=./my.cfg"),
+        "1",
+        |world| _ = world.write("my.cfg", "-DV=2"),
+        "2",
+    );
 }
 
 #[test]
 fn a_declared_providers_source_and_config() {
     let world = World::new();
-    let configure = |value: u32| world.config(&format!("context.default.defines = ['V={value}']\nprovider.p.source = 'p.cpp'"));
+    let configure = |value: u32| {
+        world.config(&format!(
+            "context.default.defines = ['V={value}']\nprovider.p.source = 'p.cpp'"
+        ))
+    };
     configure(1).write("p.cpp", "int cosmo_eval_entry() { return V; }");
     let ask = || world.ask(&json!({"providerIdentity": "p"}));
     assert_eq!(ask().value(), "1");
@@ -100,7 +158,11 @@ fn alternating_a_header_is_always_seen_and_reuses_both_builds() {
     let mut built = 0;
     for round in 0..200 {
         world.write("a.h", format!("#define V {}", round % 2));
-        let answer = if round % 25 < 2 { world.ask_anew(&value_in("a.h")) } else { world.ask(&value_in("a.h")) };
+        let answer = if round % 25 < 2 {
+            world.ask_anew(&value_in("a.h"))
+        } else {
+            world.ask(&value_in("a.h"))
+        };
         assert_eq!(answer.value(), (round % 2).to_string());
         built += answer.modules_built();
     }
@@ -112,7 +174,9 @@ fn a_header_that_is_edited_during_the_compile_and_then_restored() {
     let world = World::new();
     // Clang reads `late.h` only after a slow constant, and is stopped while the file is wrong.
     let slow = "constexpr long spin() { long n = 0; for (long i = 0; i < 600000; ++i) n += i; return n; }\nstatic_assert(spin());\n";
-    world.write("a.h", format!("{slow}#include \"late.h\"\n{}", slow.replace("spin", "again"))).write("late.h", "#define V 1");
+    world
+        .write("a.h", format!("{slow}#include \"late.h\"\n{}", slow.replace("spin", "again")))
+        .write("late.h", "#define V 1");
     let request = value_in("a.h").with(json!({"compileOptions": ["-fconstexpr-steps=100000000"]}));
     let child = world.start(&request);
     let is_building = |pid: &u32| command_line(*pid).contains("-emit-module");
@@ -120,7 +184,9 @@ fn a_header_that_is_edited_during_the_compile_and_then_restored() {
     let clang = descendants(child.id()).into_iter().find(is_building).unwrap();
     world.write("late.h", "#define V 2");
     let log = format!("/proc/{clang}/fd/101");
-    eventually("Clang reads the edit", || fs::read(&log).map_or(true, |log| String::from_utf8_lossy(&log).contains("late.h")));
+    eventually("Clang reads the edit", || {
+        fs::read(&log).map_or(true, |log| String::from_utf8_lossy(&log).contains("late.h"))
+    });
     world.write("late.h", "#define V 1");
     assert_eq!(finish(child).answer().value(), "1");
     assert_eq!(world.ask_anew(&request).value(), "1");
@@ -129,13 +195,18 @@ fn a_header_that_is_edited_during_the_compile_and_then_restored() {
 #[test]
 fn another_clang_behind_the_same_script_or_link() {
     let (clangs, world) = (clangs(), World::new());
-    let script = world.script("wrapper", &format!("exec '{}' \"$@\"", world.path("clang++").display()));
+    let script =
+        world.script("wrapper", &format!("exec '{}' \"$@\"", world.path("clang++").display()));
     for executable in [script, "./clang++".to_owned()] {
-        let request = returning("__clang_major__").with(json!({"toolchainIdentity": {"clangExecutable": executable}}));
+        let request = returning("__clang_major__")
+            .with(json!({"toolchainIdentity": {"clangExecutable": executable}}));
         for clang in &clangs {
             world.tool("ln", &["-sf", &format!("/usr/bin/{clang}"), "clang++"]);
             let version = clang.trim_start_matches("clang++-");
-            assert_eq!((world.ask_anew(&request).value(), world.ask(&request).value()), (version, version));
+            assert_eq!(
+                (world.ask_anew(&request).value(), world.ask(&request).value()),
+                (version, version)
+            );
         }
     }
 }
@@ -158,7 +229,10 @@ fn touching_relabelling_and_restoring_rebuild_nothing() {
     world.ask_anew(&value_in("a.h")).succeeds();
     let assert_reused = |request: Value| {
         let answer = world.ask_anew(&request);
-        assert_eq!(["state", "provider", "result"].map(|it| answer.succeeds().summary(it)), ["reused"; 3]);
+        assert_eq!(
+            ["state", "provider", "result"].map(|it| answer.succeeds().summary(it)),
+            ["reused"; 3]
+        );
     };
     world.tool("touch", &["a.h"]);
     assert_reused(value_in("a.h").with(json!({"compilerId": "cosmoc"})));
@@ -178,8 +252,14 @@ fn ambient_variables_and_the_date_do_not_reach_a_provider() {
     let script = world.script("wrapper", &format!("exec {CLANG} \"$@\""));
     for clang in clangs().into_iter().chain([script]) {
         let mut command = world.command(&["eval"]);
-        command.env("CPATH", world.path("ambient")).env("CCC_OVERRIDE_OPTIONS", "+-DLEAK").env("COSMO_EVAL_CLANG", clang);
-        assert_eq!(finish(start(&mut command, source(text).to_string().as_bytes())).answer().value(), "Jan  1 1970 00:00:00");
+        command
+            .env("CPATH", world.path("ambient"))
+            .env("CCC_OVERRIDE_OPTIONS", "+-DLEAK")
+            .env("COSMO_EVAL_CLANG", clang);
+        assert_eq!(
+            finish(start(&mut command, source(text).to_string().as_bytes())).answer().value(),
+            "Jan  1 1970 00:00:00"
+        );
     }
 }
 
@@ -187,7 +267,12 @@ fn ambient_variables_and_the_date_do_not_reach_a_provider() {
 fn a_native_processor_is_asked_about_by_each_evaluator() {
     let world = World::cold();
     let request = returning("1").with(json!({"compileOptions": ["-march=native"]})).to_string();
-    let logs = [(); 2].map(|()| finish(start(&mut world.command(&["eval", "-vv"]), request.as_bytes())).succeeds());
+    let logs = [(); 2].map(|()| {
+        finish(start(&mut world.command(&["eval", "-vv"]), request.as_bytes())).succeeds()
+    });
     assert!(logs.iter().all(|log| log.stderr.contains("-###")));
-    assert!(logs[0].stderr.contains("\"-target-feature\"") && logs[1].answer().summary("provider") == "reused");
+    assert!(
+        logs[0].stderr.contains("\"-target-feature\"")
+            && logs[1].answer().summary("provider") == "reused"
+    );
 }

@@ -4,19 +4,19 @@
 
 mod world;
 
-mod requests;
-mod diagnostics;
+mod commands;
+mod containment;
 mod contexts;
+mod diagnostics;
 mod exactness;
-mod generated;
+mod facts;
 mod freshness;
+mod generated;
+mod macros;
+mod purity;
+mod requests;
+mod sandbox;
+mod serve;
+mod support;
 mod survival;
 mod upkeep;
-mod macros;
-mod support;
-mod facts;
-mod containment;
-mod sandbox;
-mod purity;
-mod serve;
-mod commands;

@@ -16,7 +16,10 @@ fn a_hit_gives_all_that_a_run_gave() {
     );
     let request = source(&text).with(json!({"supportLibraryIdentities": ["z"]}));
     let (mut run, mut hit) = (world.ask(&request), world.ask_anew(&request));
-    assert_eq!((run.summary("result"), hit.summary("result"), run.diagnostics().len()), ("created", "reused", 2));
+    assert_eq!(
+        (run.summary("result"), hit.summary("result"), run.diagnostics().len()),
+        ("created", "reused", 2)
+    );
     assert_eq!(run["supportBindingMetadata"], json!(["z", "b"]));
     for field in ["cacheSummary", "timingsMillis"] {
         (run.0[field], hit.0[field]) = (json!(null), json!(null));
@@ -27,9 +30,24 @@ fn a_hit_gives_all_that_a_run_gave() {
 #[test]
 fn the_key_has_the_input_and_the_limits_and_rerun_ignores_it() {
     let world = World::cold();
-    let ask = |more: Value| world.ask(&source("int a() { return 1; } int b() { return 2; }").with(json!({"entryPoints": ["a", "b"]})).with(more));
-    assert_eq!([json!({}), json!({"compilerId": "x"}), json!({"purity": "rerun"})].map(|it| ask(it).summary("result").to_owned()), ["created", "reused", "disabled"]);
-    for more in [json!({"serializedInput": "x"}), json!({"providerIdentity": "p"}), json!({"invoke": ["b"]}), json!({"resourceLimits": {"maxOutputBytes": 9}})] {
+    let ask = |more: Value| {
+        world.ask(
+            &source("int a() { return 1; } int b() { return 2; }")
+                .with(json!({"entryPoints": ["a", "b"]}))
+                .with(more),
+        )
+    };
+    assert_eq!(
+        [json!({}), json!({"compilerId": "x"}), json!({"purity": "rerun"})]
+            .map(|it| ask(it).summary("result").to_owned()),
+        ["created", "reused", "disabled"]
+    );
+    for more in [
+        json!({"serializedInput": "x"}),
+        json!({"providerIdentity": "p"}),
+        json!({"invoke": ["b"]}),
+        json!({"resourceLimits": {"maxOutputBytes": 9}}),
+    ] {
         let answer = ask(more);
         assert_eq!((answer.summary("provider"), answer.summary("result")), ("reused", "created"));
     }
@@ -44,31 +62,55 @@ fn the_clock_and_entropy_are_warned_of_never_stored_and_caught_by_a_check() {
         ("std::chrono::steady_clock::now().time_since_epoch().count()", "the clock"),
         ("std::random_device()()", "entropy"),
         ("({ long n; getentropy(&n, 8); n; })", "entropy"),
-        ("({ long n; std::fread(&n, 8, 1, std::fopen(\"/dev/urandom\", \"r\")); n; })", "entropy (/dev/urandom)"),
+        (
+            "({ long n; std::fread(&n, 8, 1, std::fopen(\"/dev/urandom\", \"r\")); n; })",
+            "entropy (/dev/urandom)",
+        ),
     ] {
         let answer = world.ask(&impure(expression));
         let warning = &answer.succeeds().diagnostics()[0];
-        assert_eq!((answer.summary("result"), &warning["code"]), ("disabled", &json!("cosmo.eval.impure-provider")));
+        assert_eq!(
+            (answer.summary("result"), &warning["code"]),
+            ("disabled", &json!("cosmo.eval.impure-provider"))
+        );
         assert_has(warning["message"].as_str().unwrap(), part);
-        world.ask(&impure(expression).with(json!({"purity": "check"}))).fails("impure-provider", "first differs at character");
+        world
+            .ask(&impure(expression).with(json!({"purity": "check"})))
+            .fails("impure-provider", "first differs at character");
     }
 }
 
 #[test]
 fn a_check_catches_addresses_and_process_ids() {
-    for expression in ["(long)new int", "(long)__builtin_frame_address(0)", "(long)\"text\"", "std::printf(\"%p\", stdout) * 0", "getpid()"] {
-        World::new().ask(&impure(expression).with(json!({"purity": "check"}))).fails("impure-provider", "is not pure");
+    for expression in [
+        "(long)new int",
+        "(long)__builtin_frame_address(0)",
+        "(long)\"text\"",
+        "std::printf(\"%p\", stdout) * 0",
+        "getpid()",
+    ] {
+        World::new()
+            .ask(&impure(expression).with(json!({"purity": "check"})))
+            .fails("impure-provider", "is not pure");
     }
     let patient = "#include <condition_variable>\nbool cosmo_eval_entry() { std::mutex m; std::unique_lock<std::mutex> l(m); \
                    return std::condition_variable().wait_until(l, std::chrono::system_clock::now() + std::chrono::milliseconds(1), [] { return false; }); }";
-    assert_eq!(World::new().ask(&source(patient).with(json!({"purity": "check"}))).value(), "false");
+    assert_eq!(
+        World::new().ask(&source(patient).with(json!({"purity": "check"}))).value(),
+        "false"
+    );
 }
 
 #[test]
 fn a_check_says_when_modules_are_what_differs() {
     let world = World::new();
     world.write("h.h", "struct S {}; inline int f(S, long) { return 1; } template <class T> int g(T t) { return f(t, 0); } inline int used() { return g(S()); }");
-    for text in ["int cosmo_eval_entry() { return __has_feature(modules); }", "int f(S, int) { return 2; } int cosmo_eval_entry() { return g(S()); }"] {
-        world.ask(&source(text).with(json!({"headers": ["h.h"], "purity": "check"}))).fails("impure-provider", "with clang-textual, the output");
+    for text in [
+        "int cosmo_eval_entry() { return __has_feature(modules); }",
+        "int f(S, int) { return 2; } int cosmo_eval_entry() { return g(S()); }",
+    ] {
+        world
+            .ask(&source(text).with(json!({"headers": ["h.h"], "purity": "check"})))
+            .fails("impure-provider", "with clang-textual, the output");
     }
 }

@@ -15,11 +15,16 @@ fn the_three_benchmark_inputs_are_created_then_reused_by_another_process() {
         for state in ["created", "reused"] {
             let answer = world.ask_anew(&request);
             assert_eq!(answer.value(), value);
-            assert_eq!(["mode", "state", "provider", "result"].map(|it| answer.summary(it)), ["modules", state, state, state]);
+            assert_eq!(
+                ["mode", "state", "provider", "result"].map(|it| answer.summary(it)),
+                ["modules", state, state, state]
+            );
             assert_eq!(answer.modules_built() == 0, state == "reused");
             let module = std::fs::read(answer.summary("artifactPath")).unwrap();
             let digest = format!("blake3:{}", blake3::hash(&module).to_hex());
-            assert!(answer["artifacts"].as_array().unwrap().iter().any(|it| it["digest"] == digest));
+            assert!(
+                answer["artifacts"].as_array().unwrap().iter().any(|it| it["digest"] == digest)
+            );
         }
     }
 }
@@ -49,7 +54,8 @@ fn the_request_that_cosmo0_serializes_is_accepted() {
     assert_eq!((answer.value(), answer.summary("mode")), ("3", "modules"));
     assert_eq!(answer["requestedCppFacts"], json!(["return:i32"]));
 
-    let expecting = |key: Value| world.ask(&request.clone().with(json!({"precompiledContextKey": key})));
+    let expecting =
+        |key: Value| world.ask(&request.clone().with(json!({"precompiledContextKey": key})));
     expecting(json!(answer.summary("keyId"))).succeeds();
     expecting(json!("0123")).fails("context-key-mismatch", "keyId");
     expecting(json!({"headers": ["<map>"]})).fails("context-key-mismatch", "headers");
@@ -60,8 +66,15 @@ fn the_request_that_cosmo0_serializes_is_accepted() {
 fn null_and_empty_text_mean_not_given() {
     let schema = World::new().run(&["schema", "request"]).json();
     for absent in [json!(null), json!("")] {
-        let fields = schema["properties"].as_object().unwrap().keys().map(|name| (name.clone(), absent.clone()));
-        assert_eq!(World::new().ask(&Value::Object(fields.collect()).with(returning("7"))).value(), "7");
+        let fields = schema["properties"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .map(|name| (name.clone(), absent.clone()));
+        assert_eq!(
+            World::new().ask(&Value::Object(fields.collect()).with(returning("7"))).value(),
+            "7"
+        );
     }
 }
 
@@ -70,7 +83,10 @@ fn a_bad_request_names_the_place_and_the_cause() {
     let world = World::new();
     world.write("flags.rsp", "-O1 -o out");
     for (request, part) in [
-        (json!({"header": []}), "unknown field `header` at line 1 column 9; the nearest known one is `headers`"),
+        (
+            json!({"header": []}),
+            "unknown field `header` at line 1 column 9; the nearest known one is `headers`",
+        ),
         (json!({"target": {"standard": null}}), "target.standard: unknown field"),
         (json!({"headers": ["<a>", 3]}), "headers[1]: invalid type"),
         (json!({"headers": ["<a>\nint x;"]}), "headers[0]"),
@@ -81,7 +97,10 @@ fn a_bad_request_names_the_place_and_the_cause() {
         (json!({"purity": "maybe"}), "purity: unknown variant"),
         (json!({"context": "nope"}), "no context named `nope`"),
         (json!({"providerIdentity": "nope"}), "no provider named `nope`"),
-        (json!({"compileOptions": ["-Wall", "-o", "x"]}), "compileOptions[1]: cannot use the option `-o`"),
+        (
+            json!({"compileOptions": ["-Wall", "-o", "x"]}),
+            "compileOptions[1]: cannot use the option `-o`",
+        ),
         (json!({"compileOptions": ["-fplugin=x.so"]}), "-fplugin"),
         (json!({"compileOptions": ["-Xclang", "-load"]}), "-load"),
         (json!({"compileOptions": ["-Wp,-MD,x"]}), "-Wp,-MD,x"),
@@ -100,7 +119,8 @@ fn a_bad_request_names_the_place_and_the_cause() {
     let eval = |input: &[u8]| finish(start(&mut world.command(&["eval"]), input)).exits(1).answer();
     eval(b"{\n\"headers\": [}").fails("invalid-request", "line 2");
     eval(b"\xff").fails("invalid-request", "UTF-8");
-    eval(format!("{{\"headers\": {}", "[".repeat(1 << 20)).as_bytes()).fails("invalid-request", "headers[0]");
+    eval(format!("{{\"headers\": {}", "[".repeat(1 << 20)).as_bytes())
+        .fails("invalid-request", "headers[0]");
     eval(&vec![b' '; 65 << 20]).fails("invalid-request", "limit of 64 MiB");
     assert_eq!(world.ask(&returning("1")).value(), "1");
 }
@@ -129,29 +149,60 @@ fn each_kind_of_value_is_spelled_as_the_contract_says() {
         ("const char *", "\"é\\n\"", "é\n"),
         ("std::string", "std::string(\"a\\0b\", 3)", "a\0b"),
     ];
-    let entries = cases.iter().enumerate().map(|(at, (kind, value, _))| format!("{kind} f{at}() {{ return {value}; }}\n"));
-    let text = entries.collect::<String>() + "namespace n { std::string echo(std::string_view in) noexcept { return std::string(in); } }";
-    let names: Vec<_> = (0..cases.len()).map(|at| format!("f{at}")).chain(["n::echo".to_owned()]).collect();
-    for options in [json!([]), json!(["-stdlib=libc++"]), json!(["-Weverything", "-fno-exceptions", "-fno-rtti"])] {
+    let entries = cases
+        .iter()
+        .enumerate()
+        .map(|(at, (kind, value, _))| format!("{kind} f{at}() {{ return {value}; }}\n"));
+    let text = entries.collect::<String>()
+        + "namespace n { std::string echo(std::string_view in) noexcept { return std::string(in); } }";
+    let names: Vec<_> =
+        (0..cases.len()).map(|at| format!("f{at}")).chain(["n::echo".to_owned()]).collect();
+    for options in [
+        json!([]),
+        json!(["-stdlib=libc++"]),
+        json!(["-Weverything", "-fno-exceptions", "-fno-rtti"]),
+    ] {
         let more = json!({"headers": ["<string>"], "entryPoints": names, "serializedInput": "in\u{0}put", "compileOptions": options});
         let answer = World::new().ask(&source(&text).with(more));
-        let outputs = answer.succeeds()["outputs"].as_array().unwrap().iter().map(|it| it["serializedOutput"].as_str().unwrap());
-        assert_eq!(Vec::from_iter(outputs), Vec::from_iter(cases.iter().map(|it| it.2).chain(["in\0put"])));
+        let outputs = answer.succeeds()["outputs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["serializedOutput"].as_str().unwrap());
+        assert_eq!(
+            Vec::from_iter(outputs),
+            Vec::from_iter(cases.iter().map(|it| it.2).chain(["in\0put"]))
+        );
     }
     World::new().ask(&returning("(const char *)nullptr")).fails("invalid-output", "null pointer");
     World::new().ask(&returning("\"\\xff\"")).fails("invalid-output", "UTF-8");
-    assert_eq!(World::new().ask(&source("int cosmo_eval_entry() { return 3; }").with(json!({"target": {"cxxStandard": "c++11"}}))).value(), "3");
+    assert_eq!(
+        World::new()
+            .ask(
+                &source("int cosmo_eval_entry() { return 3; }")
+                    .with(json!({"target": {"cxxStandard": "c++11"}}))
+            )
+            .value(),
+        "3"
+    );
 }
 
 #[test]
 fn invoke_chooses_entries_without_recompiling_and_stops_at_a_failure() {
     let world = World::cold();
-    let request = source("int n; int a() { return ++n; } int b() { return n += 10; } int c() { __builtin_trap(); }");
-    let invoke = |names: Value| world.ask(&request.clone().with(json!({"entryPoints": ["a", "b", "c"], "invoke": names})));
+    let request = source(
+        "int n; int a() { return ++n; } int b() { return n += 10; } int c() { __builtin_trap(); }",
+    );
+    let invoke = |names: Value| {
+        world.ask(&request.clone().with(json!({"entryPoints": ["a", "b", "c"], "invoke": names})))
+    };
     assert_eq!(invoke(json!([])).succeeds()["serializedOutput"], json!(null));
     let answer = invoke(json!(["b", "a", "c", "a"]));
     answer.fails("provider-invoke-failed", "`c`");
-    assert_eq!(answer["outputs"], json!([{"entryPoint": "b", "serializedOutput": "10"}, {"entryPoint": "a", "serializedOutput": "1"}]));
+    assert_eq!(
+        answer["outputs"],
+        json!([{"entryPoint": "b", "serializedOutput": "10"}, {"entryPoint": "a", "serializedOutput": "1"}])
+    );
     assert_eq!((answer.summary("provider"), &answer["serializedOutput"]), ("reused", &json!("10")));
 }
 
@@ -159,7 +210,10 @@ fn invoke_chooses_entries_without_recompiling_and_stops_at_a_failure() {
 fn clang_is_chosen_in_the_documented_order() {
     let world = World::new();
     let real = world.tool("sh", &["-c", &format!("command -v {CLANG}")]);
-    let wrapper = |name: &str, number: u32| world.script(name, &format!("PATH=/usr/bin:/bin exec {} -DWHO={number} \"$@\"", real.trim()));
+    let wrapper = |name: &str, number: u32| {
+        world
+            .script(name, &format!("PATH=/usr/bin:/bin exec {} -DWHO={number} \"$@\"", real.trim()))
+    };
     let ask = |request: Value, variables: &[(&str, &str)]| {
         let mut command = world.command(&["eval"]);
         command.env("PATH", world.path("bin")).envs(variables.iter().copied());
@@ -187,9 +241,12 @@ fn clang_is_chosen_in_the_documented_order() {
     let select = |identity: Value| ask(json!({"toolchainIdentity": identity}), &variables);
     assert_eq!(select(json!({"clangExecutable": wrapper("tools/asked", 5)})).value(), "5");
 
-    select(json!({"clangExecutable": "/nonexistent/clang++"})).fails("missing-clang-compile-support", "/nonexistent/clang++");
-    select(json!({"clangExecutable": "/usr/bin/g++"})).fails("missing-clang-compile-support", "not a usable Clang");
-    select(json!({"gnuToolchain": "/nonexistent"})).fails("missing-clang-compile-support", "/nonexistent");
+    select(json!({"clangExecutable": "/nonexistent/clang++"}))
+        .fails("missing-clang-compile-support", "/nonexistent/clang++");
+    select(json!({"clangExecutable": "/usr/bin/g++"}))
+        .fails("missing-clang-compile-support", "not a usable Clang");
+    select(json!({"gnuToolchain": "/nonexistent"}))
+        .fails("missing-clang-compile-support", "/nonexistent");
     select(json!({"llvmVersion": "1"})).fails("toolchain-mismatch", "asks for 1,");
 }
 
@@ -212,7 +269,12 @@ fn each_ingredient_changes_the_key_and_no_label_does() {
         ]
         .map(key),
     );
-    assert_eq!(key(json!({"compilerId": "cosmoc", "evalIdentity": "x", "toolchainIdentity": {"cachePath": "y"}})), keys[0]);
+    assert_eq!(
+        key(
+            json!({"compilerId": "cosmoc", "evalIdentity": "x", "toolchainIdentity": {"cachePath": "y"}})
+        ),
+        keys[0]
+    );
     keys.sort();
     keys.dedup();
     assert_eq!(keys.len(), 10);
@@ -221,12 +283,19 @@ fn each_ingredient_changes_the_key_and_no_label_does() {
 #[test]
 fn a_missing_or_foreign_helper_says_what_to_do() {
     let world = World::new();
-    let other = world.script("other", "printf 'H0.0.1+old it is another version\\0' > /proc/self/fd/199");
-    for (helper, part) in [("/nonexistent", "helperPath"), ("/bin/true", "did not answer"), (&other, "is version 0.0.1+old")] {
+    let other =
+        world.script("other", "printf 'H0.0.1+old it is another version\\0' > /proc/self/fd/199");
+    for (helper, part) in [
+        ("/nonexistent", "helperPath"),
+        ("/bin/true", "did not answer"),
+        (&other, "is version 0.0.1+old"),
+    ] {
         let mut options = world.options();
         options.helper_path = Some(helper.into());
         let request = returning("1").with(json!({"purity": "rerun"})).to_string();
-        let result = cosmo_eval::Evaluator::new(options).unwrap().evaluate_json(request.as_bytes(), &Default::default());
+        let result = cosmo_eval::Evaluator::new(options)
+            .unwrap()
+            .evaluate_json(request.as_bytes(), &Default::default());
         Answer(json!(result)).fails("helper-unavailable", part);
     }
 }

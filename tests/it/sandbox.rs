@@ -8,7 +8,17 @@ use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, TargetArch};
 use crate::world::*;
 
 const HEADERS: &[&str] = &[
-    "<cstdio>", "<cstdlib>", "<ctime>", "<csignal>", "<fstream>", "<iomanip>", "<sstream>", "<future>", "<sys/stat.h>", "<netinet/in.h>", "<unistd.h>",
+    "<cstdio>",
+    "<cstdlib>",
+    "<ctime>",
+    "<csignal>",
+    "<fstream>",
+    "<iomanip>",
+    "<sstream>",
+    "<future>",
+    "<sys/stat.h>",
+    "<netinet/in.h>",
+    "<unistd.h>",
 ];
 
 fn doing(body: &str) -> Value {
@@ -39,17 +49,29 @@ fn each_effect_is_refused_and_reported_even_when_the_provider_ignores_the_error(
         (&connect, "open a socket"),
         ("std::system(\"touch made.txt\");", "start a program: touch made.txt"),
         ("popen(\"touch made.txt\", \"r\");", "start a program"),
-        ("execl(\"/usr/bin/touch\", \"touch\", \"made.txt\", nullptr);", "start a program: /usr/bin/touch"),
+        (
+            "execl(\"/usr/bin/touch\", \"touch\", \"made.txt\", nullptr);",
+            "start a program: /usr/bin/touch",
+        ),
         ("fork();", "start a program"),
         (&format!("kill({}, SIGKILL);", bystander.id()), "signal process"),
     ] {
         let answer = world.ask(&doing(body));
         answer.fails("ambient-effect", part);
-        assert_eq!((&answer["serializedOutput"], answer.summary("result")), (&json!(null), "disabled"));
+        assert_eq!(
+            (&answer["serializedOutput"], answer.summary("result")),
+            (&json!(null), "disabled")
+        );
     }
-    let early = source("#include <cstdio>\nauto *f = std::fopen(\"data.txt\", \"r\"); int cosmo_eval_entry() { return 1; }");
+    let early = source(
+        "#include <cstdio>\nauto *f = std::fopen(\"data.txt\", \"r\"); int cosmo_eval_entry() { return 1; }",
+    );
     world.ask(&early).fails("ambient-effect", "read data.txt");
-    assert!(listener.accept().is_err() && !world.path("made.txt").exists() && world.read("data.txt") == "secret");
+    assert!(
+        listener.accept().is_err()
+            && !world.path("made.txt").exists()
+            && world.read("data.txt") == "secret"
+    );
     assert!(bystander.try_wait().unwrap().is_none());
     bystander.kill().unwrap();
     bystander.wait().unwrap();
@@ -71,16 +93,23 @@ fn threads_streams_and_dates_work_with_an_empty_environment() {
 fn a_declared_file_is_readable_and_is_an_input_of_the_result() {
     let world = World::new();
     let request = doing(READ).with(json!({"readableFiles": ["data.txt"]}));
-    for (text, state) in [("one", "created"), ("one", "reused"), ("two", "created"), ("one", "reused")] {
+    for (text, state) in
+        [("one", "created"), ("one", "reused"), ("two", "created"), ("one", "reused")]
+    {
         let answer = world.write("data.txt", text).ask(&request);
         assert_eq!((answer.value(), answer.summary("result")), (text, state));
         assert_has(&answer["dependencies"].to_string(), "data.txt");
     }
     let declared = |body: &str| world.ask(&request.clone().with(doing(body)));
-    assert_eq!(declared("struct stat s; stat(\"./data.txt\", &s); return s.st_size + s.st_mtime;").value(), "3");
+    assert_eq!(
+        declared("struct stat s; stat(\"./data.txt\", &s); return s.st_size + s.st_mtime;").value(),
+        "3"
+    );
     declared("std::ofstream(\"data.txt\") << 1;").fails("ambient-effect", "write to data.txt");
 
-    world.config("provider.p = { source = 'p.cpp', readable-files = ['data.txt'] }").write("sub/x", "");
+    world
+        .config("provider.p = { source = 'p.cpp', readable-files = ['data.txt'] }")
+        .write("sub/x", "");
     world.write("p.cpp", format!("#include <fstream>\nauto cosmo_eval_entry() {{ {READ} }}"));
     assert_eq!(world.run(&["-C", "sub", "run", "p"]).succeeds().stdout, "one\n");
 }
@@ -91,7 +120,10 @@ fn a_package_can_turn_it_off_and_then_nothing_is_stored() {
     world.config("sandbox.enabled = false");
     for text in ["one", "two"] {
         let answer = world.write("data.txt", text).ask(&doing(READ));
-        assert_eq!((answer.value(), answer.summary("result"), answer.diagnostics()), (text, "disabled", &[][..]));
+        assert_eq!(
+            (answer.value(), answer.summary("result"), answer.diagnostics()),
+            (text, "disabled", &[][..])
+        );
     }
     assert_eq!(world.ask(&doing("return std::system(\"exit 3\") >> 8;")).value(), "3");
 }
@@ -101,14 +133,27 @@ fn a_kernel_without_the_features_gets_one_warning_and_stores_nothing() {
     for missing in [libc::SYS_landlock_create_ruleset, libc::SYS_seccomp] {
         let world = World::cold();
         let absent = SeccompAction::Errno(libc::ENOSYS as u32);
-        let filter = SeccompFilter::new([(missing, Vec::new())].into(), SeccompAction::Allow, absent, TargetArch::x86_64);
+        let filter = SeccompFilter::new(
+            [(missing, Vec::new())].into(),
+            SeccompAction::Allow,
+            absent,
+            TargetArch::x86_64,
+        );
         let filter: BpfProgram = filter.unwrap().try_into().unwrap();
         let mut command = world.command(&["serve"]);
         // SAFETY: applying a filter only makes system calls.
-        unsafe { command.pre_exec(move || seccompiler::apply_filter(&filter).map_err(|_| std::io::ErrorKind::Other.into())) };
+        unsafe {
+            command.pre_exec(move || {
+                seccompiler::apply_filter(&filter).map_err(|_| std::io::ErrorKind::Other.into())
+            })
+        };
         let mut server = Server::start(&mut command);
         let answers = [(); 2].map(|()| server.ask(&returning("1")));
-        assert!(answers.iter().all(|answer| answer.value() == "1" && answer.summary("result") == "disabled"));
+        assert!(
+            answers
+                .iter()
+                .all(|answer| answer.value() == "1" && answer.summary("result") == "disabled")
+        );
         assert_eq!(answers.each_ref().map(|answer| answer.diagnostics().len()), [1, 0]);
         assert_eq!(answers[0].diagnostics()[0]["code"], "cosmo.eval.sandbox-unavailable");
     }

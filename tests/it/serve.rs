@@ -25,7 +25,16 @@ fn bad_lines_are_answered_and_pending_ones_are_finished_at_the_end() {
     refused(b"{\"id\": 1, \"reqest\": {}}", json!(null), "`request`");
     refused(b"{\"request\": {}}", json!(null), "needs an `id`");
     refused(b"{\"id\": \"a\", \"request\": {\"header\": 1}}", json!("a"), "`headers`");
-    refused(format!("{{\"id\": 2, \"request\": {{\"headers\": {}{}}}}}", "[".repeat(99_999), "]".repeat(99_999)).as_bytes(), json!(2), "headers[0]");
+    refused(
+        format!(
+            "{{\"id\": 2, \"request\": {{\"headers\": {}{}}}}}",
+            "[".repeat(99_999),
+            "]".repeat(99_999)
+        )
+        .as_bytes(),
+        json!(2),
+        "headers[0]",
+    );
     refused(&vec![b'x'; 70 << 20], json!(null), "limit of 64 MiB");
 
     server.send(json!({"id": 99, "cancel": true}));
@@ -57,7 +66,8 @@ fn jobs_bounds_the_work_and_a_slow_request_holds_up_no_fast_one() {
 fn makes_jobserver_bounds_the_work_too() {
     let world = World::new();
     world.tool("mkfifo", &["tokens"]);
-    let mut tokens = std::fs::File::options().read(true).write(true).open(world.path("tokens")).unwrap();
+    let mut tokens =
+        std::fs::File::options().read(true).write(true).open(world.path("tokens")).unwrap();
     let flags = format!("-j9 --jobserver-auth=fifo:{}", world.path("tokens").display());
     let mut server = Server::start(world.command(&["serve", "-j9"]).env("MAKEFLAGS", flags));
     (1..4).for_each(|id| server.send(spinning(id)));
@@ -75,8 +85,11 @@ fn makes_jobserver_bounds_the_work_too() {
 #[test]
 fn identical_requests_in_flight_share_one_run() {
     let world = World::cold();
-    let request = source("#include <unistd.h>\nint cosmo_eval_entry() { usleep(100000); return getpid(); }");
-    let answers = std::thread::scope(|scope| [(); 8].map(|()| scope.spawn(|| world.ask(&request))).map(|thread| thread.join().unwrap()));
+    let request =
+        source("#include <unistd.h>\nint cosmo_eval_entry() { usleep(100000); return getpid(); }");
+    let answers = std::thread::scope(|scope| {
+        [(); 8].map(|()| scope.spawn(|| world.ask(&request))).map(|thread| thread.join().unwrap())
+    });
     assert!(answers.iter().all(|answer| answer.value() == answers[0].value()));
     assert_eq!(answers.iter().filter(|answer| answer.summary("result") == "created").count(), 1);
 }
@@ -90,7 +103,12 @@ fn a_client_that_does_not_read_is_made_to_wait() {
     std::thread::scope(|scope| {
         scope.spawn(|| {
             for id in 0..6000 {
-                writeln!(input, "{}", json!({"id": id, "request": {"compilerId": "x".repeat(200)}})).unwrap();
+                writeln!(
+                    input,
+                    "{}",
+                    json!({"id": id, "request": {"compilerId": "x".repeat(200)}})
+                )
+                .unwrap();
                 sent.fetch_add(1, std::sync::atomic::Ordering::SeqCst);
             }
         });

@@ -12,10 +12,21 @@ fn sources_are_built_once_shared_and_rebuilt_on_an_edit() {
     world.config("support.s.sources = ['s.cpp', 'c.c']").write("v.h", "#define V 1");
     world.write("s.cpp", "#include \"v.h\"\nextern \"C\" int c(void);\nint calls = c();\nint s() { return V + calls++; }");
     world.write("c.c", "int c(void) { int class = 10; return class; }");
-    let ask = |expression: &str| world.ask(&using(&["s"], &format!("int s(); int cosmo_eval_entry() {{ return {expression}; }}")));
+    let ask = |expression: &str| {
+        world.ask(&using(
+            &["s"],
+            &format!("int s(); int cosmo_eval_entry() {{ return {expression}; }}"),
+        ))
+    };
     let (first, second) = (ask("s()"), ask("s() * 2"));
-    assert_eq!((first.value(), second.value(), &first["supportBindingMetadata"]), ("11", "22", &json!(["s"])));
-    assert_eq!((first.artifacts("support-library"), world.cached("support.so").len()), (second.artifacts("support-library"), 1));
+    assert_eq!(
+        (first.value(), second.value(), &first["supportBindingMetadata"]),
+        ("11", "22", &json!(["s"]))
+    );
+    assert_eq!(
+        (first.artifacts("support-library"), world.cached("support.so").len()),
+        (second.artifacts("support-library"), 1)
+    );
     assert_has(&first["dependencies"].to_string(), "v.h");
 
     world.write("v.h", "#define V 2");
@@ -29,18 +40,37 @@ fn sources_are_built_once_shared_and_rebuilt_on_an_edit() {
 #[test]
 fn prebuilt_libraries_are_found_and_keyed_by_content() {
     let world = World::new();
-    let request = |name| using(&[name], "extern \"C\" int v(); int cosmo_eval_entry() { return v(); }");
+    let request =
+        |name| using(&[name], "extern \"C\" int v(); int cosmo_eval_entry() { return v(); }");
     for value in ["1", "2"] {
-        world.write("lib/v.c", format!("int n = {value}; int v(void) {{ return n; }}")).write("lib/outer.c", "int v(void); int w(void) { return v(); }");
+        world
+            .write("lib/v.c", format!("int n = {value}; int v(void) {{ return n; }}"))
+            .write("lib/outer.c", "int v(void); int w(void) { return v(); }");
         world.tool("cc", &["-c", "lib/v.c", "-o", "v.o"]);
         world.tool("ar", &["rcs", "lib/libcosmo_my_sys.a", "v.o"]);
         world.tool("cc", &["-shared", "-fPIC", "lib/v.c", "-o", "lib/libinner.so"]);
         if value == "1" {
-            world.tool("cc", &["-shared", "-fPIC", "lib/outer.c", "-Llib", "-linner", "-Wl,-rpath,$ORIGIN", "-o", "lib/libouter.so"]);
+            world.tool(
+                "cc",
+                &[
+                    "-shared",
+                    "-fPIC",
+                    "lib/outer.c",
+                    "-Llib",
+                    "-linner",
+                    "-Wl,-rpath,$ORIGIN",
+                    "-o",
+                    "lib/libouter.so",
+                ],
+            );
         }
-        let indirect = using(&["outer"], "extern \"C\" int w(); int cosmo_eval_entry() { return w(); }");
+        let indirect =
+            using(&["outer"], "extern \"C\" int w(); int cosmo_eval_entry() { return w(); }");
         for request in [request("my-sys"), request("inner"), indirect] {
-            assert_eq!((world.ask(&request).value(), world.ask_anew(&request).value()), (value, value));
+            assert_eq!(
+                (world.ask(&request).value(), world.ask_anew(&request).value()),
+                (value, value)
+            );
         }
     }
     world.write("lib/libtext.so", "not a library");
@@ -59,12 +89,20 @@ fn debians_zlib_and_sqlite_work_shared_and_static() {
           return crc32(0, (const Bytef *)"123456789", 9) + sqlite3_column_int(query, 0);
         }"#;
     let folder = "/usr/lib/x86_64-linux-gnu";
-    let archives = format!("support.z.library = '{folder}/libz.a'\nsupport.db.library = '{folder}/libsqlite3.a'");
+    let archives = format!(
+        "support.z.library = '{folder}/libz.a'\nsupport.db.library = '{folder}/libsqlite3.a'"
+    );
     for config in ["support.z.pkg-config = 'zlib'\nsupport.db.pkg-config = 'sqlite3'", &archives] {
         let answer = World::new().config(config).ask(&using(&["z", "db"], text));
-        assert_eq!((answer.value(), &answer["supportBindingMetadata"]), (&*(0xCBF4_3926u64 + 42).to_string(), &json!(["z", "db"])));
+        assert_eq!(
+            (answer.value(), &answer["supportBindingMetadata"]),
+            (&*(0xCBF4_3926u64 + 42).to_string(), &json!(["z", "db"]))
+        );
     }
-    World::new().config("support.x.pkg-config = 'no-such-package'").ask(&using(&["x"], text)).fails("context-compile-failed", "no-such-package");
+    World::new()
+        .config("support.x.pkg-config = 'no-such-package'")
+        .ask(&using(&["x"], text))
+        .fails("context-compile-failed", "no-such-package");
 }
 
 #[test]
@@ -72,9 +110,20 @@ fn a_packages_own_pkg_config_file_gives_flags_and_is_watched() {
     let world = World::new();
     world.config("support.p.pkg-config = 'mine'");
     for value in ["1", "2"] {
-        world.write("pc/mine.pc", format!("Name: mine\nDescription: x\nVersion: 1\nCflags: -DV={value}\nLibs: -lm\n"));
+        world.write(
+            "pc/mine.pc",
+            format!("Name: mine\nDescription: x\nVersion: 1\nCflags: -DV={value}\nLibs: -lm\n"),
+        );
         let request = using(&["p"], "int cosmo_eval_entry() { return V; }").to_string();
-        assert_eq!(finish(start(world.command(&["eval"]).env("PKG_CONFIG_PATH", "pc"), request.as_bytes())).answer().value(), value);
+        assert_eq!(
+            finish(start(
+                world.command(&["eval"]).env("PKG_CONFIG_PATH", "pc"),
+                request.as_bytes()
+            ))
+            .answer()
+            .value(),
+            value
+        );
     }
 }
 
@@ -82,7 +131,13 @@ fn a_packages_own_pkg_config_file_gives_flags_and_is_watched() {
 fn a_rust_static_library_works() {
     let world = World::new();
     world.write("lib/r.rs", r#"#[no_mangle] pub extern "C" fn digits(n: u64) -> usize { format!("{n}").chars().collect::<Vec<_>>().len() }"#);
-    world.tool("rustc", &["--crate-type=staticlib", "-O", "lib/r.rs", "-o", "lib/libcosmo_rust_sys.a"]);
+    world.tool(
+        "rustc",
+        &["--crate-type=staticlib", "-O", "lib/r.rs", "-o", "lib/libcosmo_rust_sys.a"],
+    );
     let answer = world.ask(&using(&["rust-sys"], "extern \"C\" unsigned long digits(unsigned long); auto cosmo_eval_entry() { return digits(12345); }"));
-    assert_eq!((answer.value(), answer.summary("result"), &answer["supportBindingMetadata"]), ("5", "created", &json!(["rust-sys"])));
+    assert_eq!(
+        (answer.value(), answer.summary("result"), &answer["supportBindingMetadata"]),
+        ("5", "created", &json!(["rust-sys"]))
+    );
 }

@@ -20,9 +20,12 @@ fn world() -> World {
 
 /// Runs a shell script as root of a private mount namespace, with `$0` as `cosmo-eval`.
 fn with_mounts(world: &World, script: &str) -> Vec<Answer> {
-    world.write("request.json", request().to_string()).write("other.json", returning("7").to_string());
+    world
+        .write("request.json", request().to_string())
+        .write("other.json", returning("7").to_string());
     let script = format!("export COSMO_EVAL_CACHE_DIR=../cache; mkdir -p ../cache; {script}; true");
-    let output = world.tool("unshare", &["--user", "--map-root-user", "--mount", "sh", "-c", &script, BINARY]);
+    let output = world
+        .tool("unshare", &["--user", "--map-root-user", "--mount", "sh", "-c", &script, BINARY]);
     output.lines().map(|line| Answer(serde_json::from_str(line).unwrap())).collect()
 }
 
@@ -32,7 +35,10 @@ fn sixteen_processes_build_each_module_once() {
     let children: Vec<_> = (0..16).map(|_| world.start(&request())).collect();
     let answers: Vec<_> = children.into_iter().map(|child| finish(child).answer()).collect();
     assert!(answers.iter().all(|answer| answer.value() == "42"));
-    assert_eq!((answers.iter().map(Answer::modules_built).sum::<u64>(), world.cached(".pcm").len()), (2, 2));
+    assert_eq!(
+        (answers.iter().map(Answer::modules_built).sum::<u64>(), world.cached(".pcm").len()),
+        (2, 2)
+    );
     assert_eq!(answers.iter().filter(|answer| answer.summary("provider") == "created").count(), 1);
 }
 
@@ -56,8 +62,26 @@ fn a_waiter_takes_over_from_a_killed_builder_and_sweeps_what_it_left() {
 fn a_damaged_or_deleted_file_is_rebuilt() {
     let world = world();
     let damages: [fn(&std::path::Path); 3] = [
-        |path| fs::File::options().write(true).open(path).unwrap().set_len(path.metadata().unwrap().len() / 2).unwrap(),
-        |path| fs::write(path, Vec::from_iter(fs::read(path).unwrap().iter().map(|byte| if *byte == b'4' { b'5' } else { *byte }))).unwrap(),
+        |path| {
+            fs::File::options()
+                .write(true)
+                .open(path)
+                .unwrap()
+                .set_len(path.metadata().unwrap().len() / 2)
+                .unwrap()
+        },
+        |path| {
+            fs::write(
+                path,
+                Vec::from_iter(
+                    fs::read(path)
+                        .unwrap()
+                        .iter()
+                        .map(|byte| if *byte == b'4' { b'5' } else { *byte }),
+                ),
+            )
+            .unwrap()
+        },
         |path| fs::remove_file(path).unwrap(),
     ];
     let mut number = 0;
@@ -66,9 +90,17 @@ fn a_damaged_or_deleted_file_is_rebuilt() {
             assert_eq!(world.ask(&request()).value(), "42");
             world.cached(ending).iter().for_each(|path| damage(path));
             number += 1;
-            for (request, value) in [(request(), 42), (request().with(returning(&format!("a() + {number}"))), 40 + number)] {
-                let answer = if is_running { world.ask(&request) } else { world.ask_anew(&request) };
-                assert_eq!((answer.value(), answer.summary("mode")), (&*value.to_string(), "modules"), "{ending}");
+            for (request, value) in [
+                (request(), 42),
+                (request().with(returning(&format!("a() + {number}"))), 40 + number),
+            ] {
+                let answer =
+                    if is_running { world.ask(&request) } else { world.ask_anew(&request) };
+                assert_eq!(
+                    (answer.value(), answer.summary("mode")),
+                    (&*value.to_string(), "modules"),
+                    "{ending}"
+                );
             }
         }
     }
@@ -79,7 +111,9 @@ fn cleaning_between_a_lookup_and_its_use_is_harmless() {
     let world = world();
     world.ask_anew(&request()).succeeds();
     let slow = "constexpr long spin() { long n = 0; for (long i = 0; i < 200000; ++i) n += i; return n; } static_assert(spin());";
-    let child = world.start(&request().with(source(&format!("{slow} int cosmo_eval_entry() {{ return a(); }}"))));
+    let child = world.start(
+        &request().with(source(&format!("{slow} int cosmo_eval_entry() {{ return a(); }}"))),
+    );
     eventually("it compiles", || !descendants(child.id()).is_empty());
     signal(child.id(), Signal::STOP);
     let cleaned = world.run(&["cache", "clean", "--json"]);
@@ -150,11 +184,23 @@ fn a_cache_that_others_can_write_is_refused() {
 fn awkward_paths_work() {
     for name in ["a b \"q\" 'r' $HOME #1 é漢", "back\\slash; x=y,z:%s `t` $ORIGIN"] {
         let world = World::named(name, &format!("cache {name}"));
-        world.write("inc dir/a.h", "inline int a() { return 40; }").write("b.h", "#include <a.h>").write("s.cpp", "int s() { return 2; }");
-        world.write("p #1.cpp", "#include \"b.h\"\nint s();\nint cosmo_eval_entry() { return a() + s(); }");
+        world
+            .write("inc dir/a.h", "inline int a() { return 40; }")
+            .write("b.h", "#pragma once\n#include <a.h>")
+            .write("s.cpp", "int s() { return 2; }");
+        world.write(
+            "p #1.cpp",
+            "#include \"b.h\"\nint s();\nint cosmo_eval_entry() { return a() + s(); }",
+        );
         world.config("context.default = { headers = ['b.h'], include-paths = ['inc dir'], support = ['s'] }\nsupport.s.sources = ['s.cpp']\nprovider.p.source = 'p #1.cpp'");
-        let answer = world.ask(&json!({"providerIdentity": "p", "requestedFacts": [{"call": "a"}]}));
-        assert_eq!((answer.value(), answer.summary("mode")), ("42", "modules"), "{}", answer.summary("message"));
+        let answer =
+            world.ask(&json!({"providerIdentity": "p", "requestedFacts": [{"call": "a"}]}));
+        assert_eq!(
+            (answer.value(), answer.summary("mode")),
+            ("42", "modules"),
+            "{}",
+            answer.summary("message")
+        );
     }
 }
 
@@ -162,13 +208,22 @@ fn awkward_paths_work() {
 #[test]
 fn sixteen_processes_survive_kills_edits_and_cleaning() {
     let world = World::cold();
-    world.write("a.h", "inline int a() { return 0; }").write("b.h", "inline int b() { return 0; }").write("v.h", "inline int v() { return 0; }");
-    let contexts = [json!(["a.h", "v.h"]), json!(["a.h", "b.h", "v.h"]), json!(["v.h", "b.h"]), json!(["a.h", "v.h", "b.h"])];
+    world
+        .write("a.h", "inline int a() { return 0; }")
+        .write("b.h", "inline int b() { return 0; }")
+        .write("v.h", "inline int v() { return 0; }");
+    let contexts = [
+        json!(["a.h", "v.h"]),
+        json!(["a.h", "b.h", "v.h"]),
+        json!(["v.h", "b.h"]),
+        json!(["a.h", "v.h", "b.h"]),
+    ];
     let (begun, finished, done) = (AtomicU32::new(0), AtomicU32::new(0), AtomicBool::new(false));
     let client = |seed: u64| {
         let mut random = fastrand::Rng::with_seed(seed);
         for _ in 0..12 {
-            let request = returning(&format!("v() + 0 * {}", random.u8(..4))).with(json!({"headers": random.choice(&contexts)}));
+            let request = returning(&format!("v() + 0 * {}", random.u8(..4)))
+                .with(json!({"headers": random.choice(&contexts)}));
             let (oldest, mut child) = (finished.load(SeqCst), world.start(&request));
             if random.u8(..4) == 0 {
                 std::thread::sleep(Duration::from_millis(random.u64(..400)));
@@ -177,7 +232,10 @@ fn sixteen_processes_survive_kills_edits_and_cleaning() {
                 continue;
             }
             let version: u32 = finish(child).answer().value().parse().unwrap();
-            assert!((oldest..=begun.load(SeqCst)).contains(&version), "{version} is stale: {oldest} was there first");
+            assert!(
+                (oldest..=begun.load(SeqCst)).contains(&version),
+                "{version} is stale: {oldest} was there first"
+            );
         }
     };
     std::thread::scope(|scope| {
@@ -192,7 +250,8 @@ fn sixteen_processes_survive_kills_edits_and_cleaning() {
             }
         });
         let clients: Vec<_> = (0..16).map(|seed| scope.spawn(move || client(seed))).collect();
-        let failures = clients.into_iter().map(|client| client.join()).filter(Result::is_err).count();
+        let failures =
+            clients.into_iter().map(|client| client.join()).filter(Result::is_err).count();
         done.store(true, SeqCst);
         assert_eq!(failures, 0);
     });

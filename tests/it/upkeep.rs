@@ -12,13 +12,24 @@ fn the_cache_is_private_tagged_measured_and_verified() {
     assert_eq!(world.run(&["cache", "info", "--json"]).json()["entries"], 0);
     let answer = world.ask_anew(&returning("1").with(json!({"headers": ["<cstddef>"]})));
     assert_eq!(world.cache.metadata().unwrap().permissions().mode() & 0o777, 0o700);
-    assert!(fs::read_to_string(world.cache.join("CACHEDIR.TAG")).unwrap().starts_with("Signature: 8a477f597d28d172789f06886806bc55"));
-    assert_eq!(world.run(&["cache", "info", "--json"]).json()["buckets"]["layers-v1"]["entries"], 1);
+    assert!(
+        fs::read_to_string(world.cache.join("CACHEDIR.TAG"))
+            .unwrap()
+            .starts_with("Signature: 8a477f597d28d172789f06886806bc55")
+    );
+    assert_eq!(
+        world.run(&["cache", "info", "--json"]).json()["buckets"]["layers-v1"]["entries"],
+        1
+    );
 
     world.run(&["cache", "verify"]).succeeds();
     fs::write(&answer.artifacts("module")[0], "damaged").unwrap();
-    assert_has(&world.run(&["cache", "verify"]).exits(1).stdout, "layer.pcm: the content does not match");
-    let abandoned = answer.artifacts("provider")[0].parent().unwrap().with_extension("0123456789abcdef");
+    assert_has(
+        &world.run(&["cache", "verify"]).exits(1).stdout,
+        "layer.pcm: the content does not match",
+    );
+    let abandoned =
+        answer.artifacts("provider")[0].parent().unwrap().with_extension("0123456789abcdef");
     fs::create_dir(&abandoned).unwrap();
     assert_eq!(world.run(&["cache", "prune", "--json"]).json()["removed"]["entries"], 2);
     world.run(&["cache", "verify"]).succeeds();
@@ -32,8 +43,17 @@ fn clean_deletes_only_what_cosmo_eval_made() {
     let theirs = ["notes.txt", "layers-v1/mine.txt", "results-v1/ab/mine.manifest", "src/ab/x.o"];
     theirs.iter().for_each(|name| _ = world.write(name, "mine"));
     world.write(&format!("layers-v7/00/{}.manifest", "0".repeat(40)), "of another release");
-    world.write("a.h", "#define V 1").ask_anew(&returning("V").with(json!({"headers": ["a.h"]}))).succeeds();
-    assert_eq!(world.write("a.h", "#define V 2").ask_anew(&returning("V").with(json!({"headers": ["a.h"]}))).value(), "2");
+    world
+        .write("a.h", "#define V 1")
+        .ask_anew(&returning("V").with(json!({"headers": ["a.h"]})))
+        .succeeds();
+    assert_eq!(
+        world
+            .write("a.h", "#define V 2")
+            .ask_anew(&returning("V").with(json!({"headers": ["a.h"]})))
+            .value(),
+        "2"
+    );
     world.run(&["cache", "clean"]).succeeds();
     assert!(theirs.iter().all(|name| world.read(name) == "mine"));
     assert_eq!(world.cached(".manifest").len(), 1);
@@ -48,25 +68,44 @@ fn the_least_recently_used_entries_go_when_the_cache_is_full() {
     for number in 0..40 {
         assert_eq!(ask(number).summary("provider"), "created");
         assert_eq!(ask(0).summary("provider"), "reused");
-        assert!(world.run(&["cache", "info", "--json"]).json()["bytes"].as_u64() <= Some(700 << 10));
+        assert!(
+            world.run(&["cache", "info", "--json"]).json()["bytes"].as_u64() <= Some(700 << 10)
+        );
     }
     assert_eq!((ask(39).summary("provider"), ask(1).summary("provider")), ("reused", "created"));
 
     world.config("cache.max-size = '1 KiB'");
-    assert_eq!(world.ask(&returning("sizeof(std::size_t)").with(json!({"headers": ["<cstddef>"]}))).value(), "8");
+    assert_eq!(
+        world
+            .ask(&returning("sizeof(std::size_t)").with(json!({"headers": ["<cstddef>"]})))
+            .value(),
+        "8"
+    );
 }
 
 #[test]
 fn explain_says_what_would_be_rebuilt_and_why_it_was() {
     let world = World::cold();
-    let configure = |define: &str| world.config(&format!("context.default = {{ headers = ['<cstddef>', 'a.h'], defines = ['{define}'] }}\nprovider.p.source = 'p.cpp'"));
-    configure("W=1").write("a.h", "#include \"b.h\"").write("b.h", "int b;").write("p.cpp", "int cosmo_eval_entry() { return b; }");
+    let configure = |define: &str| {
+        world.config(&format!("context.default = {{ headers = ['<cstddef>', 'a.h'], defines = ['{define}'] }}\nprovider.p.source = 'p.cpp'"))
+    };
+    configure("W=1")
+        .write("a.h", "#include \"b.h\"")
+        .write("b.h", "int b;")
+        .write("p.cpp", "int cosmo_eval_entry() { return b; }");
     let explain = || world.run(&["explain", "p"]).succeeds().stdout;
     assert_has(&explain(), "the layer <cstddef> would be built");
     assert!(world.cached(".pcm").is_empty());
 
     world.run(&["warm"]).succeeds();
-    for part in ["layers <cstddef> -> \"", "option: -DW=1", "standard: c++17", "-emit-module", "-shared", "the provider p is up to date"] {
+    for part in [
+        "layers <cstddef> -> \"",
+        "option: -DW=1",
+        "standard: c++17",
+        "-emit-module",
+        "-shared",
+        "the provider p is up to date",
+    ] {
         assert_has(&explain(), part);
     }
     let changed = format!("because {} changed", world.path("b.h").display());

@@ -19,7 +19,7 @@ pub struct World {
     evaluator: OnceLock<Evaluator>,
     pub root: PathBuf,
     pub cache: PathBuf,
-    pub folder: tempfile::TempDir,
+    _folder: tempfile::TempDir,
 }
 
 /// A result.
@@ -82,7 +82,12 @@ impl World {
     pub fn named(package: &str, cache: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let base = folder.path().canonicalize().unwrap();
-        let world = Self { evaluator: OnceLock::new(), root: base.join(package), cache: base.join(cache), folder };
+        let world = Self {
+            evaluator: OnceLock::new(),
+            root: base.join(package),
+            cache: base.join(cache),
+            _folder: folder,
+        };
         world.config("");
         world
     }
@@ -91,7 +96,8 @@ impl World {
     pub fn example() -> Self {
         let world = Self::new();
         world.config(&fs::read_to_string(format!("{REPOSITORY}/cosmo-eval.toml")).unwrap());
-        std::os::unix::fs::symlink(format!("{REPOSITORY}/fixtures"), world.path("fixtures")).unwrap();
+        std::os::unix::fs::symlink(format!("{REPOSITORY}/fixtures"), world.path("fixtures"))
+            .unwrap();
         world
     }
 
@@ -134,7 +140,8 @@ impl World {
 
     /// Asks this world's running evaluator.
     pub fn ask(&self, request: &Value) -> Answer {
-        let result = self.evaluator().evaluate_json(request.to_string().as_bytes(), &CancelToken::new());
+        let result =
+            self.evaluator().evaluate_json(request.to_string().as_bytes(), &CancelToken::new());
         Answer(serde_json::to_value(result).unwrap())
     }
 
@@ -150,7 +157,10 @@ impl World {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
         command.args(arguments).current_dir(&self.root).env("COSMO_EVAL_CACHE_DIR", &self.cache);
-        command.env_remove("COSMO_EVAL_CLANG").env_remove("MAKEFLAGS").env_remove("CARGO_MAKEFLAGS");
+        command
+            .env_remove("COSMO_EVAL_CLANG")
+            .env_remove("MAKEFLAGS")
+            .env_remove("CARGO_MAKEFLAGS");
         command
     }
 
@@ -165,18 +175,26 @@ impl World {
     /// Runs another program in the package, and returns what it printed.
     #[track_caller]
     pub fn tool(&self, program: &str, arguments: &[&str]) -> String {
-        finish(start(Command::new(program).args(arguments).current_dir(&self.root), b"")).succeeds().stdout
+        finish(start(Command::new(program).args(arguments).current_dir(&self.root), b""))
+            .succeeds()
+            .stdout
     }
 
     /// The cached files whose names end so.
     pub fn cached(&self, ending: &str) -> Vec<PathBuf> {
-        let files = walkdir::WalkDir::new(&self.cache).into_iter().flatten().map(|it| it.into_path());
+        let files =
+            walkdir::WalkDir::new(&self.cache).into_iter().flatten().map(|it| it.into_path());
         files.filter(|path| path.to_string_lossy().ends_with(ending)).collect()
     }
 }
 
 pub fn start(command: &mut Command, input: &[u8]) -> Child {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     // It may refuse its input without reading it all.
     let _ = child.stdin.take().unwrap().write_all(input);
     child
@@ -205,8 +223,10 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 /// Every process below `pid`.
 pub fn descendants(pid: u32) -> Vec<u32> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists: Vec<_> = threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok()).collect();
-    let children = lists.iter().flat_map(|list| list.split_whitespace()).map(|it| it.parse().unwrap());
+    let lists: Vec<_> =
+        threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok()).collect();
+    let children =
+        lists.iter().flat_map(|list| list.split_whitespace()).map(|it| it.parse().unwrap());
     children.flat_map(|child| [vec![child], descendants(child)].concat()).collect()
 }
 
@@ -221,7 +241,8 @@ pub fn state_of(pid: u32) -> Option<char> {
 }
 
 pub fn signal(pid: u32, signal: rustix::process::Signal) {
-    let _ = rustix::process::kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), signal);
+    let _ =
+        rustix::process::kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), signal);
 }
 
 #[track_caller]
@@ -245,8 +266,13 @@ impl Answer {
     /// The first error, which must have this code and say this.
     #[track_caller]
     pub fn fails(&self, code: &str, part: &str) -> &Value {
-        let error = self.error().unwrap_or_else(|| panic!("expected {code}, but got {}", self["serializedOutput"]));
-        assert!(error["code"] == format!("cosmo.eval.{code}"), "expected {code}, but got {error:#}");
+        let error = self
+            .error()
+            .unwrap_or_else(|| panic!("expected {code}, but got {}", self["serializedOutput"]));
+        assert!(
+            error["code"] == format!("cosmo.eval.{code}"),
+            "expected {code}, but got {error:#}"
+        );
         assert_has(&format!("{} {}", error["message"].as_str().unwrap(), error["notes"]), part);
         assert_ne!(self["status"], "succeeded");
         error
@@ -276,7 +302,9 @@ impl Answer {
     /// A macro's output, whether or not it reported errors.
     #[track_caller]
     pub fn record(&self) -> Value {
-        let text = self["serializedOutput"].as_str().unwrap_or_else(|| panic!("{:#}", self["diagnostics"]));
+        let text = self["serializedOutput"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{:#}", self["diagnostics"]));
         serde_json::from_str(text).unwrap()
     }
 }
@@ -303,7 +331,8 @@ impl Ran {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{}\n{}", self.stdout, self.stderr))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|_| panic!("{}\n{}", self.stdout, self.stderr))
     }
 
     #[track_caller]
@@ -350,7 +379,9 @@ impl Server {
 
     /// The helpers' forks that are busy running a provider.
     pub fn spinning(&self) -> Vec<u32> {
-        let has_provider = |pid: &u32| Path::new(&format!("/proc/{pid}/fd/301")).exists() && state_of(*pid) == Some('R');
+        let has_provider = |pid: &u32| {
+            Path::new(&format!("/proc/{pid}/fd/301")).exists() && state_of(*pid) == Some('R')
+        };
         self.descendants().into_iter().filter(has_provider).collect()
     }
 }

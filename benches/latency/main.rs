@@ -1,0 +1,277 @@
+//! Measures cosmo-eval beside a PCH baseline and clang-repl, interleaved, with one Clang.
+//!
+//! Arguments name the parts to run: `cold`, `sources`, `calls`, `scale` and `node`.
+
+mod inputs;
+mod report;
+mod subjects;
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use serde_json::{Value, json};
+
+use self::inputs::{INPUTS, Input};
+use self::report::Report;
+use self::subjects::{Baseline, Repl, Server};
+
+const ROUNDS: usize = 7;
+
+/// How many requests follow each other with no pause.
+const BURST: usize = 8;
+
+type Part = fn(&mut Report, &Path);
+
+fn main() {
+    let wanted: Vec<_> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let (mut report, folder) = (Report::default(), tempfile::tempdir().unwrap());
+    let parts: [(&str, Part); 5] =
+        [("cold", cold), ("sources", sources), ("calls", calls), ("scale", scale), ("node", node)];
+    for (name, part) in parts
+        .into_iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
+    {
+        eprintln!("measuring: {name}");
+        part(&mut report, folder.path());
+    }
+    let out = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("bench");
+    std::fs::create_dir_all(&out).unwrap();
+    std::fs::write(out.join("latency.json"), format!("{:#}\n", report.json())).unwrap();
+    std::fs::write(out.join("latency.svg"), report.chart()).unwrap();
+    println!("{}\nJSON and a chart are in {}", report.tables(), out.display());
+}
+
+fn next() -> u32 {
+    static NUMBER: AtomicU32 = AtomicU32::new(1000);
+    NUMBER.fetch_add(1, Ordering::Relaxed)
+}
+
+/// Times one source that no cache has seen.
+fn new_source(report: &mut Report, name: &str, input: &Input, ask: impl FnOnce(&Value) -> Value) {
+    let (body, value) = (input.body)(next());
+    let text = format!("int cosmo_eval_entry() {{ {body} }}");
+    let request = json!({"headers": input.headers, "primeSources": Vec::from_iter(input.prime), "generatedEntrySource": text});
+    let result = report.request(&format!("{name}/{}", input.name), || ask(&request));
+    let summary = &result["cacheSummary"];
+    assert_eq!(result["serializedOutput"], value.to_string());
+    assert!(
+        summary["mode"] == "modules"
+            && summary["result"] == "created"
+            && !summary["message"].to_string().contains("not used"),
+        "{summary}"
+    );
+}
+
+fn derive(number: u32, fields: u32) -> Value {
+    json!({"generatedEntrySource": inputs::derive(number), "serializedInput": inputs::class(next(), fields)})
+}
+
+fn check_derive(result: &Value, count: u32, state: &str) {
+    let output: Value = serde_json::from_str(result["serializedOutput"].as_str().unwrap()).unwrap();
+    assert_eq!(
+        output["generatedDeclarations"][0]["methods"][0]["body"]["value"],
+        count.to_string()
+    );
+    assert_eq!(result["cacheSummary"]["result"], state);
+}
+
+fn batch(requests: impl Iterator<Item = Value>) -> String {
+    requests
+        .enumerate()
+        .map(|(id, request)| format!("{}\n", json!({"id": id, "request": request})))
+        .collect()
+}
+
+/// From nothing to the first answer.
+fn cold(report: &mut Report, folder: &Path) {
+    for _ in 0..3 {
+        for input in INPUTS.iter().filter(|input| input.has_peers) {
+            let scratch = tempfile::tempdir_in(folder).unwrap();
+            let body = || (input.body)(next());
+            report.time(&format!("cold baseline/{}", input.name), || {
+                Baseline::build(scratch.path().join("pch"), input.headers).check(body())
+            });
+            report.time(&format!("cold clang-repl/{}", input.name), || {
+                Repl::start(input.headers).check(next(), body())
+            });
+            new_source(report, "cold cosmo-eval", input, |request| {
+                subjects::eval(&scratch.path().join("cache"), request)
+            });
+        }
+        let scratch = tempfile::tempdir_in(folder).unwrap();
+        check_derive(
+            &report.request("cold cosmo-eval/derive", || {
+                subjects::eval(scratch.path(), &derive(0, 5))
+            }),
+            5,
+            "created",
+        );
+    }
+}
+
+fn sources(report: &mut Report, folder: &Path) {
+    let cache = folder.join("cache");
+    let peers = |input: &Input| {
+        (Baseline::build(folder.join(input.name), input.headers), Repl::start(input.headers))
+    };
+    let mut all: Vec<_> = INPUTS
+        .iter()
+        .map(|input| (input, Server::start(&cache, 2), input.has_peers.then(|| peers(input))))
+        .collect();
+    let mut macros = Server::start(&cache, 2);
+    // The first round builds the contexts and starts everything, and is not counted.
+    let mut unused = Report::default();
+    for round in 0..=ROUNDS {
+        let report = if round == 0 { &mut unused } else { &mut *report };
+        for (input, server, peers) in &mut all {
+            (0..BURST).for_each(|_| {
+                new_source(report, "cosmo-eval", input, |request| server.ask(request))
+            });
+            let Some((baseline, repl)) = peers else { continue };
+            for _ in 0..2 {
+                report.time(&format!("baseline/{}", input.name), || {
+                    baseline.check((input.body)(next()))
+                });
+                report.time(&format!("clang-repl/{}", input.name), || {
+                    repl.check(next(), (input.body)(next()))
+                });
+            }
+        }
+        for number in (0..BURST).map(|_| next()) {
+            check_derive(
+                &report.request("cosmo-eval/derive", || macros.ask(&derive(number, 5))),
+                5 + number,
+                "created",
+            );
+        }
+    }
+    for (input, server, peers) in &all {
+        let (own, compilers) = server.memory();
+        report.add(&format!("memory in MB, idle evaluator/{}", input.name), own);
+        report.add(&format!("memory in MB, resident compiler/{}", input.name), compilers);
+        peers.iter().for_each(|(_, repl)| {
+            report.add(&format!("memory in MB, clang-repl/{}", input.name), repl.memory())
+        });
+    }
+}
+
+/// Requests that compile nothing.
+fn calls(report: &mut Report, folder: &Path) {
+    let (cache, integer) = (folder.join("cache"), &INPUTS[0]);
+    let baseline = Baseline::build(folder.join("calls"), integer.headers);
+    let mut servers = [1, 2].map(|jobs| Server::start(&cache, jobs));
+    let context = json!({"headers": INPUTS[2].headers});
+    for server in &mut servers {
+        server.ask(&context);
+        server.ask(&derive(0, 5));
+    }
+    for _ in 0..ROUNDS {
+        report.time("baseline/integer", || baseline.check((integer.body)(next())));
+        let requests = Vec::from_iter((0..100).map(|_| derive(0, 5)));
+        for (name, state) in [("new input/derive", "created"), ("stored/derive", "reused")] {
+            requests.iter().for_each(|request| {
+                check_derive(&report.request(name, || servers[1].ask(request)), 5, state)
+            });
+        }
+        for request in &requests[..BURST] {
+            check_derive(
+                &report.request("stored, new process/derive", || subjects::eval(&cache, request)),
+                5,
+                "reused",
+            );
+            let checked = report
+                .request("context check, new process/json", || subjects::eval(&cache, &context));
+            assert_eq!(checked["cacheSummary"]["state"], "reused");
+        }
+        for (server, name) in servers.iter_mut().zip(["1000 derives/1 job", "1000 derives/2 jobs"])
+        {
+            let lines = batch((0..1000).map(|at| derive(0, 1 + at % 9)));
+            let results = report.time(name, || server.ask_all(&lines))();
+            results
+                .iter()
+                .zip(0..)
+                .for_each(|(result, at)| check_derive(result, 1 + at % 9, "created"));
+        }
+    }
+    report.add("memory in MB, idle evaluator/after 7,000 derives", servers[1].memory().0);
+}
+
+/// How cost grows with the size of the cache, the request and the input.
+fn scale(report: &mut Report, folder: &Path) {
+    let stored = |number: usize| json!({"generatedEntrySource": "int cosmo_eval_entry() { return 1; }", "serializedInput": number.to_string()});
+    let caches = [1000, 10_000].map(|entries| (entries, folder.join(format!("cache-{entries}"))));
+    for (entries, cache) in &caches {
+        Server::start(cache, 2).ask_all(&batch((0..*entries).map(stored)))();
+    }
+    let header = folder.join("structs.h");
+    let structs = (0..1000)
+        .map(|at| format!("struct S{at} {{ char a; int b; double c[{}]; short d; }};\n", 1 + at));
+    std::fs::write(&header, String::from_iter(structs)).unwrap();
+    let mut server = Server::start(&folder.join("cache"), 2);
+    server.ask(&json!({"headers": [header]}));
+    server.ask(&derive(0, 5));
+    for round in 0..ROUNDS {
+        for (entries, cache) in &caches {
+            // A new evaluator remembers nothing, so each of these reads the disk.
+            let mut server = Server::start(cache, 2);
+            for number in (0..*entries).step_by(entries / 200) {
+                let result = report
+                    .time(&format!("lookup/{entries} entries"), || server.ask(&stored(number)));
+                assert_eq!(result["cacheSummary"]["result"], "reused");
+            }
+        }
+        for (count, name) in [(1, "facts/1 struct"), (200, "facts/200 structs")] {
+            let queries = Vec::from_iter(
+                (0..count).map(|at| json!({"type": format!("S{}", 100 * round + at)})),
+            );
+            let result = report.request(name, || {
+                server.ask(&json!({"headers": [header], "requestedFacts": queries}))
+            });
+            assert_eq!(
+                result["requestedCppFacts"][count - 1]["size"],
+                16 + 8 * (100 * round + count)
+            );
+        }
+        for fields in [200, 2000, 200, 2000] {
+            let request = derive(0, fields);
+            check_derive(
+                &report.request(&format!("derive/{fields} fields"), || server.ask(&request)),
+                fields,
+                "created",
+            );
+        }
+    }
+}
+
+/// The same stored result through the Rust API and through the Node package.
+fn node(report: &mut Report, folder: &Path) {
+    let (cache, mut request) = (folder.join("cache"), derive(0, 5));
+    request["toolchainIdentity"] = json!({"clangExecutable": subjects::CLANG});
+    let options =
+        json!({"cacheDir": cache, "workingDirectory": "/", "helperPath": subjects::BINARY})
+            .to_string();
+    let evaluator =
+        cosmo_eval::Evaluator::new(cosmo_eval::Options::from_json(&options).unwrap()).unwrap();
+    let typed = serde_json::from_value(request.clone()).unwrap();
+    evaluator.evaluate(&typed);
+    for _ in 0..ROUNDS {
+        (0..200).for_each(|_| {
+            check_derive(
+                &json!(report.time("call/from Rust", || evaluator.evaluate(&typed))),
+                5,
+                "reused",
+            )
+        });
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/bindings/node/scripts/bench.mjs");
+        let samples = subjects::output_of(Command::new("node").args([
+            script,
+            &options,
+            &request.to_string(),
+        ]));
+        for (name, millis) in samples.lines().filter_map(|line| line.split_once(' ')) {
+            report.add(&format!("call/from Node, {name}"), millis.parse().unwrap());
+        }
+    }
+}

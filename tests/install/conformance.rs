@@ -1,0 +1,80 @@
+//! The example package's cases, run through every surface.
+
+use crate::world::*;
+use crate::{ARCHIVE, CXX_HOST, installed, node};
+
+/// Each case's request, and what is expected of it.
+fn cases() -> Vec<(Value, Value)> {
+    let files = std::fs::read_dir(format!("{REPOSITORY}/fixtures/cases")).unwrap();
+    let read = |file: std::io::Result<std::fs::DirEntry>| {
+        let mut case: Value =
+            serde_json::from_slice(&std::fs::read(file.unwrap().path()).unwrap()).unwrap();
+        let mut request = case["request"].take().with(json!({"purity": "rerun"}));
+        if let Some(input) = case.get("input") {
+            request["serializedInput"] = json!(input.to_string());
+        }
+        (request, case["expected"].take())
+    };
+    files.map(read).collect()
+}
+
+/// A result in the form of a case's `expected`, as the manual describes it.
+fn recorded(mut result: Value) -> Value {
+    let without_empty = |mut record: Value| {
+        record
+            .as_object_mut()
+            .unwrap()
+            .retain(|_, value| !value.is_null() && *value != json!([]) && *value != json!({}));
+        record
+    };
+    let output = |text: &Value| match serde_json::from_str::<Value>(text.as_str().unwrap()) {
+        Ok(record) if record.is_object() => {
+            without_empty(record.with(json!({"diagnostics": null})))
+        }
+        _ => text.clone(),
+    };
+    let outputs = Vec::from_iter(
+        result["outputs"].as_array().unwrap().iter().map(|it| output(&it["serializedOutput"])),
+    );
+    for diagnostic in result["diagnostics"].as_array_mut().unwrap() {
+        diagnostic.as_object_mut().unwrap().remove("rendered");
+    }
+    let outputs = if outputs.len() == 1 {
+        json!({"output": outputs[0]})
+    } else {
+        json!({"outputs": outputs})
+    };
+    without_empty(outputs.with(json!({
+        "status": result["status"], "diagnostics": result["diagnostics"],
+        "facts": result["requestedCppFacts"], "bindings": result["supportBindingMetadata"],
+    })))
+}
+
+#[test]
+fn every_surface_passes_every_case() {
+    let (world, cases) = (World::example(), cases());
+    let requests = || cases.iter().map(|(request, _)| request);
+    let by_lines = |command: &mut std::process::Command| {
+        let lines = String::from_iter(requests().map(|request| format!("{request}\n")));
+        let output = finish(start(command.arg("-"), lines.as_bytes())).succeeds().stdout;
+        Vec::from_iter(output.lines().map(|line| serde_json::from_str(line).unwrap()))
+    };
+    let command = ARCHIVE.join("bin/cosmo-eval");
+    let eval = |request: &Value| {
+        finish(start(installed(&world, &command).arg("eval"), request.to_string().as_bytes()))
+            .json()
+    };
+    let mut server = Server::start(installed(&world, &command).arg("serve"));
+    for (surface, results) in [
+        ("Rust", Vec::from_iter(requests().map(|request| world.ask(request).0))),
+        ("eval", requests().map(eval).collect()),
+        ("serve", requests().map(|request| server.ask(request).0).collect()),
+        ("C++", by_lines(&mut installed(&world, &*CXX_HOST))),
+        ("Node", by_lines(&mut node(&world, "host.js"))),
+    ] {
+        assert_eq!(results.len(), cases.len());
+        for (result, (request, expected)) in results.into_iter().zip(&cases) {
+            assert_eq!(recorded(result), *expected, "through {surface}: {request}");
+        }
+    }
+}

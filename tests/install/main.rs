@@ -1,0 +1,209 @@
+//! Installs what `./dev package` made, outside the checkout, and uses it as its users would.
+
+#[allow(dead_code, reason = "the other test program uses the rest")]
+#[path = "../it/world.rs"]
+mod world;
+
+mod conformance;
+mod manual;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use self::world::*;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Where everything is installed. It is kept for a look after a failure, until the next run.
+static HOME: LazyLock<PathBuf> = LazyLock::new(|| {
+    let home = std::env::temp_dir()
+        .join(format!("cosmo-eval-install-{}", rustix::process::geteuid().as_raw()));
+    let _ = std::fs::remove_dir_all(&home);
+    std::fs::create_dir(&home).unwrap();
+    home
+});
+
+/// The unpacked binary archive.
+static ARCHIVE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let name = format!("cosmo-eval-{VERSION}-x86_64-linux");
+    run(Command::new("tar").arg("-xf").arg(dist(&format!("{name}.tar.gz"))).current_dir(&*HOME));
+    HOME.join(name)
+});
+
+/// The C++ host, built with CMake against the static library.
+static CXX_HOST: LazyLock<PathBuf> = LazyLock::new(|| {
+    let build = HOME.join("cxx");
+    let source = format!("{REPOSITORY}/fixtures/hosts");
+    run(Command::new("cmake")
+        .args(["-S", &source, "-B"])
+        .arg(&build)
+        .env("CMAKE_PREFIX_PATH", &*ARCHIVE));
+    run(Command::new("cmake").arg("--build").arg(&build));
+    build.join("host")
+});
+
+/// A project that has the npm tarball installed, and the TypeScript host compiled against it.
+static NODE_PROJECT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let (project, tools) = (HOME.join("node"), format!("{REPOSITORY}/bindings/node/node_modules"));
+    std::fs::create_dir(&project).unwrap();
+    std::fs::write(project.join("package.json"), r#"{"type": "module"}"#).unwrap();
+    let tarball = dist(&format!("cosmo-eval-{VERSION}.tgz"));
+    run(Command::new("npm")
+        .args(["install", "--offline", "--no-audit"])
+        .arg(tarball)
+        .current_dir(&project));
+    std::fs::copy(format!("{REPOSITORY}/fixtures/hosts/host.ts"), project.join("host.ts")).unwrap();
+    let mut tsc = Command::new(format!("{tools}/.bin/tsc"));
+    tsc.args([
+        "--strict", "--module", "nodenext", "--target", "es2022", "--types", "node", "host.ts",
+    ]);
+    run(tsc.args(["--typeRoots", &format!("{tools}/@types")]).current_dir(&project));
+    project
+});
+
+fn target() -> &'static Path {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()
+}
+
+fn dist(name: &str) -> PathBuf {
+    let path = target().join("dist").join(name);
+    assert!(path.exists(), "{} is missing: run ./dev package", path.display());
+    path
+}
+
+#[track_caller]
+fn run(command: &mut Command) -> Ran {
+    finish(start(command, b"")).succeeds()
+}
+
+/// A program run in `world` with nothing of the checkout in reach.
+fn installed(world: &World, program: impl AsRef<Path>) -> Command {
+    let mut command = Command::new(program.as_ref());
+    command.current_dir(&world.root).env("COSMO_EVAL_CACHE_DIR", &world.cache);
+    command
+        .env("COSMO_EVAL_CLANG", CLANG)
+        .env_remove("LD_LIBRARY_PATH")
+        .env_remove("CARGO_MAKEFLAGS");
+    command
+}
+
+fn node(world: &World, script: &str) -> Command {
+    let mut command = installed(world, "node");
+    command.arg(NODE_PROJECT.join(script));
+    command
+}
+
+/// Compiles C against the shared library, with the flags that pkg-config gives.
+fn compile_c(source: &Path, name: &str) -> PathBuf {
+    let mut pkg_config = Command::new("pkg-config");
+    pkg_config
+        .args(["--cflags", "--libs", "cosmo-eval"])
+        .env("PKG_CONFIG_PATH", ARCHIVE.join("lib/pkgconfig"));
+    let flags = shlex::split(&run(&mut pkg_config).stdout).unwrap();
+    let rpath = format!("-Wl,-rpath,{}/lib", ARCHIVE.display());
+    run(Command::new("cc")
+        .arg(source)
+        .args(flags)
+        .args(["-Wall", "-Werror", "-pthread", &rpath, "-o"])
+        .arg(HOME.join(name)));
+    HOME.join(name)
+}
+
+/// Cargo, without optimization so that it is quick.
+fn cargo(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command.args(arguments).env("CARGO_TARGET_DIR", target().join("install")).current_dir(&*HOME);
+    command.env("CARGO_PROFILE_DEV_OPT_LEVEL", "0").env("CARGO_PROFILE_DEV_DEBUG", "false");
+    command
+}
+
+/// The unpacked crate.
+static CRATE: LazyLock<PathBuf> = LazyLock::new(|| {
+    run(Command::new("tar")
+        .arg("-xf")
+        .arg(dist(&format!("cosmo-eval-{VERSION}.crate")))
+        .current_dir(&*HOME));
+    HOME.join(format!("cosmo-eval-{VERSION}"))
+});
+
+#[track_caller]
+fn check_command(program: &Path) {
+    let world = World::new();
+    std::fs::remove_file(world.path("cosmo-eval.toml")).unwrap();
+    run(installed(&world, program).arg("init"));
+    assert_eq!(
+        run(installed(&world, program).args(["run", "package.twice", "21"])).stdout,
+        "21 + 21\n"
+    );
+}
+
+#[test]
+fn the_archive_and_the_npm_package_have_the_command() {
+    check_command(&ARCHIVE.join("bin/cosmo-eval"));
+    check_command(&NODE_PROJECT.join("node_modules/.bin/cosmo-eval"));
+}
+
+#[test]
+fn cargo_installs_the_crate_and_a_git_url() {
+    let repository = HOME.join("repository");
+    std::fs::create_dir(&repository).unwrap();
+    let git = |arguments: &[&str]| {
+        let identity = [
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@localhost",
+            "-c",
+            "commit.gpgsign=false",
+        ];
+        run(Command::new("git").args(identity).args(arguments).current_dir(&repository))
+    };
+    git(&["init"]);
+    git(&["--work-tree", REPOSITORY, "add", "--all"]);
+    git(&["commit", "--message", "The working tree"]);
+    let url = format!("file://{}", repository.display());
+    for (root, source) in
+        [("from-crate", ["--path", CRATE.to_str().unwrap()]), ("from-git", ["--git", &url])]
+    {
+        let mut install = cargo(&["install", "--debug", "--locked", "--root", root]);
+        run(install.args(source));
+        check_command(&HOME.join(root).join("bin/cosmo-eval"));
+    }
+}
+
+#[test]
+fn the_c_api_holds_and_prints_nothing() {
+    let program = compile_c(&Path::new(REPOSITORY).join("tests/install/api.c"), "api");
+    let ran = run(&mut installed(&World::example(), program));
+    assert_eq!(ran.stdout + &ran.stderr, "");
+}
+
+#[test]
+fn the_node_api_holds() {
+    std::fs::copy(format!("{REPOSITORY}/tests/install/api.mjs"), NODE_PROJECT.join("api.mjs"))
+        .unwrap();
+    run(&mut node(&World::example(), "api.mjs"));
+}
+
+#[test]
+fn two_hosts_on_one_cold_cache_agree_and_build_each_module_once() {
+    let mut world = World::example();
+    world.cache = world.root.with_file_name("cold");
+    let mut commands = [installed(&world, &*CXX_HOST), node(&world, "host.js")];
+    let [cxx, typescript] = std::thread::scope(|scope| {
+        commands.each_mut().map(|it| scope.spawn(|| run(it))).map(|it| it.join().unwrap())
+    });
+    assert!(cxx.stdout == typescript.stdout && cxx.stdout.lines().count() == 800);
+    let built = [cxx, typescript]
+        .map(|ran| ran.stderr.trim_end_matches(" modules built\n").parse::<usize>().unwrap());
+    let modules = world.cached(".pcm");
+    let mut keys =
+        Vec::from_iter(modules.iter().map(|path| path.parent().unwrap().with_extension("")));
+    keys.sort();
+    keys.dedup();
+    assert!(
+        keys.len() > 3 && keys.len() == modules.len() && keys.len() == built[0] + built[1],
+        "{built:?} {modules:#?}"
+    );
+}
