@@ -4,6 +4,7 @@ pub mod diagnostics;
 mod resident;
 pub mod trace;
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, RawFd};
@@ -74,7 +75,11 @@ impl Clang<'_> {
 
     /// Runs on files in the store or in a package, named in `options`.
     pub fn run(&self, stage: &mut Stage<'_>, options: &[String]) -> Fallible<Output> {
-        let command = self.command(self.arguments(options), Path::new("/"));
+        let mut command = self.command(self.arguments(options), Path::new("/"));
+        // These runs are long, and huge pages spare them most of their page faults.
+        command
+            .environment
+            .push((OsStr::new("GLIBC_TUNABLES"), OsStr::new("glibc.malloc.hugetlb=1")));
         stage.note_command(&command.arguments);
         let traced = trace::run(self.session, command)?;
         Ok(self.record(stage, traced))

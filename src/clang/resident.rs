@@ -179,7 +179,14 @@ impl Residents {
             return Ok(None);
         }
         let stderr = streams.collect(ExitStatus::default()).map_err(failed)?.stderr;
-        Ok(Some(Resident { setup, control, _process: process, inputs, stderr, used: start }))
+        Ok(Some(Resident {
+            setup,
+            control,
+            _process: process,
+            inputs: inputs.finished(),
+            stderr,
+            used: start,
+        }))
     }
 }
 

@@ -1,11 +1,15 @@
 //! `cosmo-eval serve`: requests and results as JSON Lines, answered in any order.
 //!
+//! At most `jobs` requests are at work, but one that has taken a while is waiting on a process,
+//! which the engine's own slots bound, and no longer counts. So slow requests hold up no fast one.
+//!
 //! Reading stops while too much is pending, and writing blocks while the client does not read, so
 //! memory stays bounded however the client behaves.
 
 use std::collections::VecDeque;
 use std::io::{BufRead, Read};
-use std::time::Duration;
+use std::thread::Scope;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use serde::Deserialize;
@@ -19,6 +23,10 @@ const PROTOCOL: u32 = 1;
 const MAX_QUEUED: usize = 1024;
 const MAX_QUEUED_BYTES: usize = 64 << 20;
 
+/// A request that has run this long counts as slow.
+const SLOW: Duration = Duration::from_millis(10);
+const THREAD_IDLE_TIME: Duration = Duration::from_secs(5);
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object with `id`, and `request` or `cancel`")]
 struct Message<'a> {
@@ -31,6 +39,7 @@ struct Message<'a> {
 
 struct Server<'a> {
     evaluator: &'a Evaluator,
+    jobs: usize,
     state: Mutex<State>,
     has_work: Condvar,
     has_room: Condvar,
@@ -41,7 +50,9 @@ struct State {
     /// Each request's id and text.
     queued: VecDeque<(String, String)>,
     queued_bytes: usize,
-    running: Vec<(String, CancelToken)>,
+    running: Vec<(String, CancelToken, Instant)>,
+    /// Whether a thread is waiting for a running request to turn slow.
+    is_watched: bool,
     threads: usize,
     is_closed: bool,
 }
@@ -63,6 +74,7 @@ pub fn run(evaluator: &Evaluator) -> Exit {
     ));
     let server = Server {
         evaluator,
+        jobs,
         state: Mutex::default(),
         has_work: Condvar::new(),
         has_room: Condvar::new(),
@@ -70,9 +82,8 @@ pub fn run(evaluator: &Evaluator) -> Exit {
     std::thread::scope(|scope| {
         let mut input = std::io::BufReader::with_capacity(1 << 16, std::io::stdin().lock());
         while let Some(line) = read_line(&mut input) {
-            // Far more threads than jobs, so that a stored result need not wait behind slow requests.
-            if server.take(line) && server.wants_thread(32 + 8 * jobs) {
-                scope.spawn(|| server.work());
+            if server.take(line) {
+                server.summon(&mut server.state.lock(), scope);
             }
         }
         server.state.lock().is_closed = true;
@@ -127,19 +138,28 @@ impl Server<'_> {
         });
         state.queued_bytes += request.len();
         state.queued.push_back((id, request));
-        self.has_work.notify_one();
     }
 
-    fn wants_thread(&self, most: usize) -> bool {
-        let mut state = self.state.lock();
-        let wants = state.threads < most.min(state.running.len() + state.queued.len());
-        state.threads += usize::from(wants);
-        wants
+    /// Makes sure that a thread will see to the queue.
+    fn summon<'scope>(&'scope self, state: &mut State, scope: &'scope Scope<'scope, '_>) {
+        let is_needed = !state.queued.is_empty() && (!state.is_watched || self.can_start(state));
+        if is_needed && !self.has_work.notify_one() && state.threads < 32 + 8 * self.jobs {
+            state.threads += 1;
+            scope.spawn(|| self.work(scope));
+        }
+    }
+
+    fn can_start(&self, state: &State) -> bool {
+        state.running.iter().filter(|(.., start)| start.elapsed() < SLOW).count() < self.jobs
     }
 
     fn cancel(&self, id: &str) {
         let mut state = self.state.lock();
-        state.running.iter().filter(|(other, _)| other == id).for_each(|(_, token)| token.cancel());
+        state
+            .running
+            .iter()
+            .filter(|(other, ..)| other == id)
+            .for_each(|(_, token, _)| token.cancel());
         let dropped: Vec<_> = state
             .queued
             .iter()
@@ -154,23 +174,34 @@ impl Server<'_> {
         }
     }
 
-    fn work(&self) {
+    fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
         let mut state = self.state.lock();
         loop {
-            let is_idle = |state: &mut State| state.queued.is_empty() && !state.is_closed;
-            self.has_work.wait_while_for(&mut state, is_idle, Duration::from_secs(5));
-            let Some((id, request)) = state.queued.pop_front() else {
+            if let Some((id, request)) =
+                self.can_start(&state).then(|| state.queued.pop_front()).flatten()
+            {
+                let token = CancelToken::new();
+                state.queued_bytes -= request.len();
+                state.running.push((id.clone(), token.clone(), Instant::now()));
+                self.summon(&mut state, scope);
+                if state.queued.len() < MAX_QUEUED / 2 {
+                    self.has_room.notify_one();
+                }
+                drop(state);
+                reply(&id, &self.evaluator.evaluate_json(request.as_bytes(), &token));
+                state = self.state.lock();
+                state.running.retain(|(_, other, _)| !other.is(&token));
+            } else if !state.queued.is_empty() && !state.is_watched {
+                state.is_watched = true;
+                self.has_work.wait_for(&mut state, SLOW);
+                state.is_watched = false;
+            } else if state.is_closed
+                || self.has_work.wait_for(&mut state, THREAD_IDLE_TIME).timed_out()
+                    && state.queued.is_empty()
+            {
                 state.threads -= 1;
                 return;
-            };
-            let token = CancelToken::new();
-            state.queued_bytes -= request.len();
-            state.running.push((id.clone(), token.clone()));
-            self.has_room.notify_one();
-            drop(state);
-            reply(&id, &self.evaluator.evaluate_json(request.as_bytes(), &token));
-            state = self.state.lock();
-            state.running.retain(|(_, other)| !other.is(&token));
+            }
         }
     }
 }

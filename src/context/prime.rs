@@ -53,6 +53,8 @@ pub fn prime(clang: &Clang<'_>, chain: &Chain) -> Fallible<Option<Entry>> {
 
 /// Why a provider must be compiled without priming, if it must.
 pub fn conflict(source: &str) -> Option<&'static str> {
+    // This runs for every request, and most providers have none of these words.
+    ["include", "namespace", "template"].iter().find(|word| source.contains(**word))?;
     let tokens: Vec<_> = lex::tokens(source).collect();
     let is_include =
         |token: &lex::Token<'_>| token.kind == Kind::Directive && token.text.contains("include");

@@ -85,7 +85,21 @@ impl<'a> Link<'a> {
         let output = stage.path(name)?;
         let mut arguments =
             [&self.linker.before[..], &self.arguments, &self.linker.end_files].concat();
-        arguments.extend(["-z", "noexecstack", "-z", "lazy", "-o", &output].map(str::to_owned));
+        arguments.extend(
+            [
+                "-z",
+                "noexecstack",
+                "-z",
+                "lazy",
+                "-z",
+                "norelro",
+                "-z",
+                "noseparate-code",
+                "-o",
+                &output,
+            ]
+            .map(str::to_owned),
+        );
         stage.note_command(&arguments);
         let mut command = Command::new(arguments, Path::new("/"));
         command.environment = self.clang.session.engine.environment.only(&["LD_LIBRARY_PATH"]);

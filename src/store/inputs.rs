@@ -1,6 +1,7 @@
 //! What an entry read and what it looked for in vain, and the check that both still hold.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io};
@@ -35,6 +36,9 @@ pub enum Seen {
 pub struct Inputs {
     project: Vec<Input>,
     system: Vec<Input>,
+    /// What each look saw, so that the several runs of one build must agree.
+    #[serde(skip)]
+    recorded: HashMap<(OsString, bool), Seen>,
     #[serde(skip)]
     system_checked: Option<Instant>,
     /// Stamps were renewed, so rewriting the manifest would spare the next process some hashing.
@@ -76,13 +80,12 @@ impl Inputs {
         is_system: &dyn Fn(&Path) -> bool,
         digests: &Digests,
     ) -> Result<(), PathBuf> {
-        let mut done = BTreeMap::new();
         let mut missing: BTreeMap<(bool, &Path), BTreeSet<PathBuf>> = BTreeMap::new();
         let mut folders = BTreeMap::new();
         for Observation { path, seen } in observations {
             let changed = || path.clone();
-            match done.insert((path.as_os_str(), *seen == Seen::Listing), seen) {
-                Some(earlier) if earlier == seen => continue,
+            match self.recorded.insert((path.clone().into(), *seen == Seen::Listing), *seen) {
+                Some(earlier) if earlier == *seen => continue,
                 Some(_) => return Err(changed()),
                 None => {}
             }
@@ -93,6 +96,7 @@ impl Inputs {
                     }
                     _ => return Err(changed()),
                 },
+                Seen::Folder if path.parent().is_none() => continue,
                 Seen::Folder => Input::Folder(path.clone()),
                 Seen::Listing => {
                     Input::Listing(path.clone(), listing(path).map_err(|_| changed())?)
@@ -116,6 +120,12 @@ impl Inputs {
             self.list(system).push(Input::Missing(folder.to_owned(), names, stamp));
         }
         Ok(())
+    }
+
+    /// Frees what only recording needs.
+    pub fn finished(mut self) -> Self {
+        self.recorded = HashMap::new();
+        self
     }
 
     /// Adds another entry's inputs.

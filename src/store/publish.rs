@@ -73,7 +73,7 @@ impl Store {
             id: stage.id,
             reason: reason.clone().unwrap_or_default(),
             commands: stage.commands,
-            inputs: stage.inputs,
+            inputs: stage.inputs.finished(),
             value: serde_json::value::to_raw_value(&value)
                 .map_err(|error| unavailable(&manifest, error))?,
         };

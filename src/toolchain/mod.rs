@@ -66,7 +66,7 @@ pub struct Question {
 /// What an evaluator remembers of toolchains beyond the store.
 pub struct Toolchains {
     executables: Memo<[Option<String>; 2], (String, Instant)>,
-    /// Answers that only hold for this evaluator: those of a script, or about this very processor.
+    /// Some are kept only here: those of a script, or about this very processor.
     answers: Memo<Question, Arc<Entry<Toolchain>>>,
 }
 

@@ -61,7 +61,7 @@ pub fn probe(session: &Session<'_>, question: &Question) -> Fallible<(Found, boo
         }
         Ok(toolchain)
     })?;
-    Ok((held.entry().clone(), evaluator_only.get()))
+    Ok((held.entry().clone(), held.is_stored() || evaluator_only.get()))
 }
 
 /// Also says whether the answer could differ in another process with the same files.
@@ -169,7 +169,9 @@ fn ask_driver(
         // A script may keep a log or a counter. What matters is which programs it ran.
         observations.retain(|look| look.seen != Seen::Unsure && !was_rewritten(look));
     }
-    stage.observe(&observations, &|path| toolchain.is_system(path));
+    // The driver looks for GCC all over the machine, and a new one there is a change of system.
+    let is_search = |path: &Path| path.extension() != Some(OsStr::new("cfg")) && !path.is_file();
+    stage.observe(&observations, &|path| toolchain.is_system(path) || is_search(path));
     Ok((toolchain, varies))
 }
 
