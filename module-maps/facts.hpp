@@ -76,9 +76,9 @@ enum : __word {
   __single,
   __double,
   __extended,
-  __null_pointer,
-  __string = 16
+  __null_pointer
 };
+constexpr __word __string = 16;
 
 template <class _Type, class = int> struct __constant {
   static_assert(sizeof(_Type) == 0, "the value is not a number or a string");
@@ -98,8 +98,8 @@ struct __not_real {
 };
 
 template <class _Type>
-struct __constant<_Type, typename __only_if<__is_integral(_Type) ||
-                                            __is_enum(_Type)>::__type>
+struct __constant<
+    _Type, typename __only_if<__is_integral(_Type) || __is_enum(_Type)>::__type>
     : __not_real {
   using __number = typename __integer<_Type>::__type;
   static constexpr __word __kind = __is_same(_Type, bool)  ? __boolean
@@ -115,10 +115,9 @@ struct __constant<_Type, typename __only_if<__is_integral(_Type) ||
 };
 
 template <class _Type>
-struct __constant<_Type,
-                  typename __only_if<__is_floating_point(_Type) &&
-                                     sizeof(_Type) <=
-                                         sizeof(long double)>::__type> {
+struct __constant<
+    _Type, typename __only_if<__is_floating_point(_Type) &&
+                              sizeof(_Type) <= sizeof(long double)>::__type> {
   static constexpr __word __kind = sizeof(_Type) <= 4   ? __single
                                    : sizeof(_Type) == 8 ? __double
                                                         : __extended;
@@ -224,10 +223,10 @@ template <class _Type> struct __receiver<_Type &&> {
   using __constant = ::__cosmo_eval::__constant<__type>;                       \
   extern "C" constexpr auto __cosmo_fact_numbers_##_Query =                    \
       __make_integer_seq<::__cosmo_eval::__unpack, ::__cosmo_eval::__size,     \
-                         __constant::__count(__value)>::__of<__constant>(      \
-          __value);                                                            \
+                         __constant::__count(                                  \
+                             __value)>::__of<__constant>(__value);             \
   extern "C" constexpr long double __cosmo_fact_real_##_Query =                \
-      __constant::__as_real(__value);                                             \
+      __constant::__as_real(__value);                                          \
   __COSMO_FACT_SPELLING(_Query, __type)
 
 // The function is the last one called before the mark.

@@ -225,7 +225,8 @@ void write(Node node, std::string &out, int depth) {
 }
 
 Text description(Tree::Kind kind) {
-  constexpr Text Names[] = {"a boolean", "a number", "text", "a list", "a node"};
+  constexpr Text Names[] = {"a boolean", "a number", "text", "a list",
+                            "a node"};
   return Names[static_cast<int>(kind)];
 }
 
@@ -337,20 +338,16 @@ Node Node::with(Text key, Node value) const {
   return all.finish();
 }
 
-Text Node::text() const {
-  return detail::as(*this, Tree::Kind::String).text;
-}
+Text Node::text() const { return detail::as(*this, Tree::Kind::String).text; }
 
 Text Node::text(Text key) const { return get(key) ? get(key).text() : Text(); }
 
 bool Node::is_true() const {
-  return tree_ &&
-         detail::as(*this, Tree::Kind::Boolean).text == "true";
+  return tree_ && detail::as(*this, Tree::Kind::Boolean).text == "true";
 }
 
 long long Node::number() const {
-  return detail::to_number(
-      detail::as(*this, Tree::Kind::Number).text, *this);
+  return detail::to_number(detail::as(*this, Tree::Kind::Number).text, *this);
 }
 
 detail::Items Node::items() const {
@@ -369,7 +366,10 @@ Text Node::json() const {
 Error::Error(Text message, Node at)
     : message_(detail::keep(message)), at_(at) {}
 
-const char *Error::what() const noexcept { return message_.data(); }
+const char *Error::what() const noexcept {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): `keep` adds NUL.
+  return message_.data();
+}
 
 } // namespace v1
 } // namespace cosmo

@@ -13,7 +13,7 @@ inline std::size_t strings(const char *text, std::size_t count) {
 #endif
 
 #ifdef _GLIBCXX_VECTOR
-template <class Item> std::size_t vectors(Item item, std::size_t count) {
+template <class Item> std::size_t vectors(const Item &item, std::size_t count) {
   std::vector<Item> listed = {item, item};
   std::vector<Item> sized(count);
   const std::vector<Item> filled(count, item);

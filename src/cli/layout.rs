@@ -8,6 +8,9 @@ use super::{Exit, run};
 use crate::Evaluator;
 use crate::wire::{CosmoEvalRequest, FactAnswer, FactQuery, Fallible, RequestedFact, TypeFacts};
 
+/// A target, and the lines drawn for it.
+type Column<'a> = (&'a String, Vec<String>);
+
 pub fn run(evaluator: &Evaluator, mut arguments: FactsArguments) -> Fallible<Exit> {
     let mut request = CosmoEvalRequest::default();
     arguments.context.add_to(&mut request, evaluator, true)?;
@@ -97,9 +100,9 @@ fn draw(facts: &TypeFacts) -> Vec<String> {
     lines
 }
 
-fn show_side_by_side(columns: &[(&String, Vec<String>)], with_titles: bool) {
+fn show_side_by_side(columns: &[Column<'_>], with_titles: bool) {
     let Some(height) = columns.iter().map(|(_, lines)| lines.len()).max() else { return };
-    let row = |cell: &dyn Fn(&(&String, Vec<String>)) -> String| {
+    let row = |cell: &dyn Fn(&Column<'_>) -> String| {
         let padded = columns.iter().map(|column| {
             let width = column
                 .1

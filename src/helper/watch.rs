@@ -146,9 +146,11 @@ unsafe extern "C" fn on_trap(_: c_int, _: *mut siginfo_t, context: *mut c_void) 
 /// Carries out or refuses a trapped call, and returns its result.
 #[allow(non_upper_case_globals, reason = "the kernel's own names")]
 unsafe fn decide(call: c_long, arguments @ [a, b, c, ..]: [usize; 5], is_loader: bool) -> isize {
-    // SAFETY: see `on_trap`.
-    let path =
-        |at: usize| if at == 0 { c"" } else { unsafe { CStr::from_ptr(at as *const c_char) } };
+    let path = |at: usize| match at {
+        0 => c"",
+        // SAFETY: see `on_trap`.
+        _ => unsafe { CStr::from_ptr(at as *const c_char) },
+    };
     let here = AT_FDCWD as usize;
     let is_self = |pid: usize| pid as u32 == std::process::id();
     match call {

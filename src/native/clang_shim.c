@@ -1,4 +1,5 @@
-// Preloaded into Clang. It changes nothing that Clang computes, and has two jobs.
+// Preloaded into Clang. It changes nothing that Clang computes, and has two
+// jobs.
 //
 // It logs every path that Clang looks at, found or not, which no depfile does.
 // src/clang/trace.rs reads the log.
@@ -50,7 +51,7 @@ static long long nanos(struct timespec time) {
 // src/store/stamp.rs.
 static bool settled(const struct stat *file) {
   struct timespec now;
-  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  (void)clock_gettime(CLOCK_REALTIME_COARSE, &now);
   return nanos(now) >=
          nanos(file->st_ctim) + (file->st_ctim.tv_nsec ? 1 : 2000000000LL);
 }
@@ -79,10 +80,10 @@ static void note(const char *path, int fd, int error, char folder_kind) {
     kind = settled(&file) ? 'F' : 'U';
   }
   char line[PATH_MAX + 128];
-  const int length = snprintf(
-      line, sizeof line, "%c %lu %lu %ld %lld %lld %.*s", kind, file.st_dev,
-      file.st_ino, file.st_size, nanos(file.st_mtim), nanos(file.st_ctim),
-      PATH_MAX, path);
+  const int length =
+      snprintf(line, sizeof line, "%c %lu %lu %ld %lld %lld %.*s", kind,
+               file.st_dev, file.st_ino, file.st_size, nanos(file.st_mtim),
+               nanos(file.st_ctim), PATH_MAX, path);
   // A log with a gap would vouch for too little. Without the descriptor there
   // is no log at all, and nothing is stored.
   if (write(TRACE_FD, line, (size_t)length + 1) != length + 1 && errno != EBADF)
@@ -248,7 +249,8 @@ int access(const char *path, int mode) {
 
 // The C library opens a stream without calling `open`. pkg-config uses these.
 FILE *fopen(const char *path, const char *mode) {
-  FILE *stream = REAL(fopen, FILE * (*)(const char *, const char *))(path, mode);
+  FILE *stream =
+      REAL(fopen, FILE * (*)(const char *, const char *))(path, mode);
   if (mode[0] == 'r')
     note(path, stream ? fileno(stream) : -1, stream ? 0 : errno, 'D');
   return stream;

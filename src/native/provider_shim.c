@@ -47,7 +47,7 @@ int clock_gettime(clockid_t id, struct timespec *now) {
 static struct timespec calendar(const char *what) {
   struct timespec now = {0};
   tell(CLOCK, what);
-  clock_gettime(CLOCK_REALTIME, &now);
+  (void)clock_gettime(CLOCK_REALTIME, &now);
   return now;
 }
 

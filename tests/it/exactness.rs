@@ -24,7 +24,7 @@ fn trap(
 }
 
 impl Trap {
-    fn as_text(self) -> Self {
+    fn needs_text(self) -> Self {
         Self { as_modules: false, ..self }
     }
 
@@ -42,10 +42,10 @@ fn traps() -> Vec<Trap> {
     vec![
         trap(&[("h.h", "#define _GLIBCXX_USE_CXX11_ABI 0\n#include <string>")], "", "sizeof(std::string)", "8"),
         trap(&[("h.h", "struct S {\n#ifdef INT_MAX\nlong v;\n#else\nchar v;\n#endif\n};")], "", "sizeof(S)", "1"),
-        trap(&[("h.h", "#pragma pack(1)")], "struct T { char c; int i; };", "sizeof(T)", "5").as_text(),
+        trap(&[("h.h", "#pragma pack(1)")], "struct T { char c; int i; };", "sizeof(T)", "5").needs_text(),
         trap(&[("h.h", "inline int y1 = 5;")], "", "y1", "5"),
-        trap(&[("h.h", "inline int f(long l) { char c{l}; return c; }")], "", "f(300)", "!cannot be narrowed").as_text(),
-        trap(&[("h.h", "#undef GIVEN")], "#ifdef GIVEN\nint d = 1;\n#else\nint d = 0;\n#endif", "d", "0").given(json!({"compileOptions": ["-DGIVEN"]})).as_text(),
+        trap(&[("h.h", "inline int f(long l) { char c{l}; return c; }")], "", "f(300)", "!cannot be narrowed").needs_text(),
+        trap(&[("h.h", "#undef GIVEN")], "#ifdef GIVEN\nint d = 1;\n#else\nint d = 0;\n#endif", "d", "0").given(json!({"compileOptions": ["-DGIVEN"]})).needs_text(),
         trap(&[("h.h", "static int v = 1;\ntemplate <class T> int get() { return v; }")], "", "v = 7, get<int>()", "7").given(prime),
         trap(&[], "static int abs(int) { return 9; }", "abs(-1)", "9"),
         trap(&[CONFIG, LIB], "", "sizeof(L)", "8"),
@@ -62,12 +62,12 @@ fn traps() -> Vec<Trap> {
              "int caught() { try { boom(); } catch (B &b) { return dynamic_cast<E &>(b).v; } return 0; }", "caught()", "6"),
 
         // More of the same kinds: state that a module would drop,
-        trap(&[("h.h", "#pragma ms_struct on")], "struct T { char a : 1; int b : 1; };", "sizeof(T)", "8").as_text(),
-        trap(&[("h.h", "#define M 1\n#pragma push_macro(\"M\")\n#undef M\n#define M 2")], "#pragma pop_macro(\"M\")", "M", "1").as_text(),
-        trap(&[("h.h", "#pragma clang diagnostic error \"-Wunused-variable\"")], "void f() { int idle; }", "1", "!unused variable").as_text(),
-        trap(&[("h.h", "#pragma GCC poison banned")], "int banned;", "1", "!poisoned").as_text(),
-        trap(&[("h.h", "namespace open {")], "int v = 4; }", "open::v", "4").as_text(),
-        trap(&[("h.h", "namespace { int f(int) { return 1; } }")], "namespace { int f(long) { return 2; } int g() { return f(0); } }", "g()", "1").as_text(),
+        trap(&[("h.h", "#pragma ms_struct on")], "struct T { char a : 1; int b : 1; };", "sizeof(T)", "8").needs_text(),
+        trap(&[("h.h", "#define M 1\n#pragma push_macro(\"M\")\n#undef M\n#define M 2")], "#pragma pop_macro(\"M\")", "M", "1").needs_text(),
+        trap(&[("h.h", "#pragma clang diagnostic error \"-Wunused-variable\"")], "void f() { int idle; }", "1", "!unused variable").needs_text(),
+        trap(&[("h.h", "#pragma GCC poison banned")], "int banned;", "1", "!poisoned").needs_text(),
+        trap(&[("h.h", "namespace open {")], "int v = 4; }", "open::v", "4").needs_text(),
+        trap(&[("h.h", "namespace { int f(int) { return 1; } }")], "namespace { int f(long) { return 2; } int g() { return f(0); } }", "g()", "1").needs_text(),
         trap(&[("h.h", "#pragma pack(push, 1)\nstruct P { char c; int i; };\n#pragma pack(pop)\n#pragma push_macro(\"M\")\n#define M 2\n#pragma pop_macro(\"M\")\nint c = __COUNTER__;")],
              "struct T { char c; int i; };", "sizeof(P) * 100 + sizeof(T) * 10 + __COUNTER__ + __INCLUDE_LEVEL__", "581"),
         trap(&[("h.h", "#include \"-lib.h\""), ("g.h", "#ifdef GIVEN\n#error lost\n#endif"), ("-lib.h", "#pragma GCC system_header\n#undef GIVEN\n#pragma GCC diagnostic ignored \"-Wreturn-type\"")],
@@ -79,7 +79,7 @@ fn traps() -> Vec<Trap> {
         trap(&[("h.h", "inline int base = 2; template <class T> struct S { static inline int v = base + 1; }; inline int f() { return S<int>::v; }")], "", "f()", "3"),
         trap(&[("h.h", "inline int n; __attribute__((constructor)) void init() { n += 2; }")], "", "n", "2"),
         // and what only the linker would get right.
-        trap(&[("h.h", "template <class T> T late(T); inline int f() { return late(2); }")], "template <class T> T late(T x) { return x * 4; }", "f()", "8").as_text(),
+        trap(&[("h.h", "template <class T> T late(T); inline int f() { return late(2); }")], "template <class T> T late(T x) { return x * 4; }", "f()", "8").needs_text(),
         trap(&[("h.h", "int hook(); inline int f() { return hook() + 1; }")], "int hook() { return 4; }", "f()", "5"),
         trap(&[], "extern \"C\" int atexit(void (*)()); void last() {}", "atexit(last)", "0"),
         trap(&[], "extern \"C\" char *realpath(const char *, char *);", "realpath(\"\", nullptr) == nullptr && *({ extern int *e() __asm__(\"__errno_location\"); e(); }) == 2", "true"),
