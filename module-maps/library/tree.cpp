@@ -248,8 +248,9 @@ bool is_text(Node node) {
 
 long long to_number(Text digits, Node near) {
   long long value = 0;
-  const char *end = digits.data() + digits.size();
-  const auto read = std::from_chars(digits.data(), end, value);
+  const char *first = digits.data();
+  const char *end = first + digits.size();
+  const auto read = std::from_chars(first, end, value);
   if (read.ec != std::errc() || read.ptr != end)
     mismatch({digits, " is not an integer that fits in 64 bits"}, near);
   return value;
@@ -366,10 +367,7 @@ Text Node::json() const {
 Error::Error(Text message, Node at)
     : message_(detail::keep(message)), at_(at) {}
 
-const char *Error::what() const noexcept {
-  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): `keep` adds NUL.
-  return message_.data();
-}
+const char *Error::what() const noexcept { return message_.data(); }
 
 } // namespace v1
 } // namespace cosmo

@@ -183,7 +183,7 @@ fn a_cache_that_others_can_write_is_refused() {
 #[test]
 fn awkward_paths_work() {
     for name in ["a b \"q\" 'r' $HOME #1 é漢", "back\\slash; x=y,z:%s `t` $ORIGIN"] {
-        let world = World::named(name, &format!("cache {name}"));
+        let world = World::named(name, &format!("cache {}", name.replace('=', "")));
         world
             .write("inc dir/a.h", "inline int a() { return 40; }")
             .write("b.h", "#pragma once\n#include <a.h>")
@@ -202,6 +202,14 @@ fn awkward_paths_work() {
             answer.summary("message")
         );
     }
+}
+
+#[test]
+fn a_cache_path_that_modules_cannot_have_gets_plain_includes() {
+    let answer = World::named("package", "a=b")
+        .write("a.h", "inline int a() { return 40; }")
+        .ask(&request());
+    assert_eq!((answer.value(), answer.summary("mode")), ("42", "textual"));
 }
 
 /// Each version of the header is one atomic rename, so every answer has a range that it must be in.
