@@ -212,6 +212,25 @@ fn another_clang_behind_the_same_script_or_link() {
 }
 
 #[test]
+fn a_compiler_that_cannot_be_watched_stores_nothing() {
+    // A static program ignores LD_PRELOAD. This one stands in for a static Clang.
+    let world = World::cold();
+    let real = world.tool("readlink", &["-f", &format!("/usr/bin/{CLANG}")]).trim().to_owned();
+    world.write("static.c", format!("#include <unistd.h>\nint main(int n, char **words) {{ return execve(\"{real}\", words, words + n); }}"));
+    world.tool("cc", &["-static", "static.c", "-o", "static"]);
+    let rename = format!("s|\"{real}\"|\"{}\"|", world.path("static").display());
+    let driver = world.script("driver", &format!("{real} \"$@\" 2>&1 | sed '{rename}' >&2"));
+    for value in ["1", "2"] {
+        world.write("a.h", format!("#define V {value}"));
+        let answer = world
+            .ask(&value_in("a.h").with(json!({"toolchainIdentity": {"clangExecutable": driver}})));
+        assert_eq!(answer.value(), value);
+        assert_eq!(["state", "provider", "result"].map(|it| answer.summary(it)), ["disabled"; 3]);
+    }
+    assert!(world.cached(".so").is_empty());
+}
+
+#[test]
 fn two_packages_with_one_relative_path_and_one_cache() {
     let worlds = [World::new(), World::new()];
     let request = returning("V").with(json!({"headers": ["<v.h>"], "compileOptions": ["-Iinc"]}));

@@ -131,7 +131,8 @@ fn check(clang: &str, standard: &str, options: &[&str], offset: u64) {
         assert_eq!(
             (modules.value(), said(&modules)),
             (text.value(), said(&text)),
-            "seed {seed} on {clang} {standard}: {request:#}"
+            "seed {seed} on {clang} {standard}: {request}\n{}",
+            world.tool("sh", &["-c", "tail -n+1 h*.h"])
         );
         with_modules += u32::from(
             modules.summary("mode") == "modules" && modules.artifacts("module").len() > 1,
