@@ -38,6 +38,10 @@ pub struct Module {
     pub has_code: bool,
     pub opens_unnamed_namespace: bool,
     pub counter: u64,
+    /// The names of the macros that it defines, with a space after each.
+    pub macros: String,
+    /// The macros that it or a layer below may push, perhaps where a later header expands a macro.
+    pub pushable: BTreeSet<String>,
     /// Directives that follow its import.
     pub replay: String,
     pub warnings: Vec<Diagnostic>,
@@ -62,9 +66,12 @@ pub fn build(builder: &mut Builder<'_, '_>, header: &Header, with_code: bool) ->
     if !preprocessed.status.success() {
         return Ok(does_not_compile(&builder.diagnostics(&preprocessed)));
     }
-    if let Some(leak) =
-        survey.leak.clone().map_or_else(|| builder.hidden_leak(), |leak| Ok(Some(leak)))?
-    {
+    let mut pushable = builder.below.top().map(|top| top.pushable.clone()).unwrap_or_default();
+    let leak = match survey.leak.clone() {
+        None => builder.hidden_leak(&mut pushable)?,
+        leak => leak,
+    };
+    if let Some(leak) = leak {
         return Ok(Layer::Text(leak));
     }
     let counter = builder.below.top().map_or(0, |top| top.counter);
@@ -97,8 +104,16 @@ pub fn build(builder: &mut Builder<'_, '_>, header: &Header, with_code: bool) ->
         builder.stage.clear();
         warnings = builder.build_module(false)?;
     }
-    let Survey { opens_unnamed_namespace, counter, replay, .. } = survey;
-    Ok(Layer::Module(Module { has_code, opens_unnamed_namespace, counter, replay, warnings }))
+    let Survey { opens_unnamed_namespace, counter, macros, replay, .. } = survey;
+    Ok(Layer::Module(Module {
+        has_code,
+        opens_unnamed_namespace,
+        counter,
+        macros,
+        pushable,
+        replay,
+        warnings,
+    }))
 }
 
 impl Builder<'_, '_> {
@@ -186,8 +201,7 @@ impl Builder<'_, '_> {
     }
 
     /// Looks for preprocessor state that preprocessed output does not show.
-    fn hidden_leak(&mut self) -> Fallible<Option<String>> {
-        let mut pushed = BTreeSet::new();
+    fn hidden_leak(&mut self, pushed: &mut BTreeSet<String>) -> Fallible<Option<String>> {
         for (path, _) in self.stage.inputs().files() {
             let bytes = std::fs::read(path).unwrap_or_default();
             let text = String::from_utf8_lossy(&bytes);
@@ -201,7 +215,7 @@ impl Builder<'_, '_> {
         if pushed.is_empty() {
             return Ok(None);
         }
-        let output = self.preview(&leaks::push_check(&pushed), &["-E", "-P", "-w"])?;
+        let output = self.preview(&leaks::push_check(pushed), &["-E", "-P", "-w"])?;
         let output = String::from_utf8_lossy(&output.stdout);
         Ok(leaks::still_pushed(&output)
             .map(|name| format!("it leaves `#pragma push_macro(\"{name}\")` open")))

@@ -25,6 +25,8 @@ pub struct Survey {
     pub opens_unnamed_namespace: bool,
     /// The value of `__COUNTER__` afterwards.
     pub counter: u64,
+    /// The names of the macros that it defined, with a space after each.
+    pub macros: String,
 }
 
 const DIAGNOSTIC: &str = "clang diagnostic";
@@ -71,6 +73,7 @@ enum Change {
 pub fn survey(output: &str) -> Survey {
     let (mut survey, mut state) = (Survey::default(), State::default());
     let (mut begun, mut braces, mut recent) = (false, 0, ["", ""]);
+    let mut defined = BTreeSet::new();
     let mut tokens = lex::tokens(output);
     while let Some(token) = tokens.next() {
         if token.kind != Kind::Directive {
@@ -95,6 +98,7 @@ pub fn survey(output: &str) -> Survey {
                 rest.rsplit('"').next().is_some_and(|flags| flags.contains('3'));
         } else if let Some((name, definition)) = macro_change(token.text) {
             survey.has_content |= begun;
+            defined.extend((begun && definition.is_some()).then_some(name));
             if !begun {
                 state.predefined.insert(name, definition);
             } else if state.predefined.contains_key(name) || BUILT_IN.contains(&name) {
@@ -107,6 +111,7 @@ pub fn survey(output: &str) -> Survey {
             }
         }
     }
+    survey.macros = defined.into_iter().flat_map(|name| [name, " "]).collect();
     match state.replay() {
         Ok(replay) => survey.replay = replay,
         Err(leak) => survey.leak = Some(leak),

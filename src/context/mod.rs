@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 pub use self::layer::{CODE_LIBRARY, Layer, MODULE, Module};
 use crate::clang::{Clang, Unit, diagnostics, words};
+use crate::lex;
 use crate::link::Object;
 use crate::resolve::Header;
 use crate::store::{Bucket, Held, Key, Origin};
@@ -200,10 +201,15 @@ impl Chain {
     }
 
     fn import(&self) -> String {
-        let import =
-            |top: &Entry| format!("#pragma clang module import {}\n", module_name(&top.id));
-        let replays = self.each_module().map(|module| module.replay.clone());
-        self.modules.last().map(import).into_iter().chain(replays).collect()
+        let Some(top) = self.modules.last() else { return String::new() };
+        // Clang loads a module's macro when it first reads the name. `push_macro` has the name in a
+        // string, so it would save "undefined". Mentioning each name loads them all.
+        let names: String = self.each_module().map(|module| &*module.macros).collect();
+        let mention = lex::quietly(&format!(
+            "#define __cosmo_eval_macros {names}\n#undef __cosmo_eval_macros\n"
+        ));
+        let replays: String = self.each_module().map(|module| &*module.replay).collect();
+        format!("#pragma clang module import {}\n{mention}{replays}", module_name(&top.id))
     }
 
     /// Explicit modules only: Clang's own cache has races, and would follow stray module maps.
