@@ -159,14 +159,13 @@ impl Evaluator {
                 return WarmReport { status: Status::Failed, diagnostics, ..WarmReport::default() };
             }
         };
-        let results = self.in_parallel(&requests, |request| {
-            evaluation::evaluate(
-                &self.engine,
-                request,
-                cancel,
-                Extras { observer, ..Extras::default() },
-            )
-        });
+        let warm = |request: &CosmoEvalRequest| {
+            let extras = Extras { observer, ..Extras::default() };
+            evaluation::evaluate(&self.engine, request, cancel, extras)
+        };
+        // Contexts go first. A provider that won the race to build one would get the credit.
+        let stages = requests.chunk_by(|a, b| a.context.is_some() == b.context.is_some());
+        let results: Vec<_> = stages.flat_map(|stage| self.in_parallel(stage, warm)).collect();
         let mut report = WarmReport::default();
         for (request, result) in requests.into_iter().zip(results) {
             report.status =
