@@ -8,13 +8,17 @@ fn main() {
     assert!(target == "x86_64-unknown-linux-gnu", "cosmo-eval needs x86-64 Linux with glibc");
 
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
-    for name in ["clang_shim", "provider_shim"] {
+    let clang_shim = ["clang_shim/trace.c", "clang_shim/resident.c", "clang_shim/pages.c"];
+    for (name, sources) in
+        [("clang_shim", &clang_shim[..]), ("provider_shim", &["provider_shim.c"])]
+    {
         let mut compiler = cc::Build::new().opt_level(2).debug(false).get_compiler().to_command();
         compiler.args(["-std=gnu11", "-shared", "-fPIC", "-U_FORTIFY_SOURCE"]);
         compiler.arg(format!("-Wl,-soname,cosmo-eval-{name}"));
-        compiler.arg(format!("src/native/{name}.c")).arg("-o").arg(out.join(format!("{name}.so")));
+        compiler.args(sources.iter().map(|file| Path::new("src/native").join(file)));
+        compiler.arg("-o").arg(out.join(format!("{name}.so")));
         let status = compiler.arg("-ldl").status().expect("a C compiler is installed");
-        assert!(status.success(), "cannot compile src/native/{name}.c");
+        assert!(status.success(), "cannot compile {sources:?} in src/native");
     }
 
     let mut hasher = blake3::Hasher::new();

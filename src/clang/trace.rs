@@ -1,4 +1,4 @@
-//! Runs Clang with `native/clang_shim.c` preloaded, and reads the log of paths that it looked at.
+//! Runs Clang with `native/clang_shim` preloaded, and reads the log of paths that it looked at.
 
 use std::ffi::OsStr;
 use std::fs::File;
