@@ -68,6 +68,14 @@ pub fn cancelled() -> Diagnostic {
     Code::Cancelled.error("the request was cancelled")
 }
 
+/// The remedy for a limit that is too low, by the limit's name in a request.
+pub fn raise(field: &str) -> String {
+    let words =
+        field.chars().flat_map(|it| it.is_uppercase().then_some('-').into_iter().chain([it]));
+    let key = String::from_iter(words).to_lowercase();
+    format!("raise `resourceLimits.{field}`, or `{key}` under [limits] in cosmo-eval.toml")
+}
+
 impl CancelToken {
     /// A token that is not yet cancelled.
     pub fn new() -> Self {

@@ -8,7 +8,7 @@ use std::process::ExitStatus;
 use std::time::Instant;
 
 use crate::engine::Session;
-use crate::job::{Job, TICK};
+use crate::job::{Job, TICK, raise};
 use crate::store::unavailable;
 use crate::sys::fd;
 use crate::sys::process::Command;
@@ -74,7 +74,7 @@ pub fn wait<T>(
             let millis = job.limits.compile_time.as_millis();
             let error =
                 Code::CompileTimeout.error(format!("{program} did not finish in {millis} ms"));
-            return Err(error.hint("raise `resourceLimits.compileTimeoutMillis`").into());
+            return Err(error.hint(raise("compileTimeoutMillis")).into());
         }
     }
 }
@@ -102,7 +102,7 @@ pub fn check_resources(session: &Session<'_>, program: &str, output: &Output) ->
         let limit = bytesize::ByteSize(memory_limit(session.job));
         let error =
             Code::MemoryLimit.error(format!("{program} needed more than {limit} of memory"));
-        return Err(error.hint("raise `resourceLimits.maxMemoryBytes`").into());
+        return Err(error.hint(raise("maxMemoryBytes")).into());
     }
     if let Some(libc::SIGKILL | libc::SIGTERM | libc::SIGINT | libc::SIGHUP) = signal {
         return Code::InternalError

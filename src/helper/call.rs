@@ -104,7 +104,8 @@ fn confine(order: &Order, input_size: usize, rules: Option<OwnedFd>) -> io::Resu
     let check = |outcome: isize| {
         if outcome < 0 { Err(io::Error::from_raw_os_error(-outcome as i32)) } else { Ok(()) }
     };
-    // The helper and the input are not the provider's doing. The second bound catches shared mappings.
+    // The helper and the input are not the provider's doing. The second bound catches shared mappings
+    // when there is no sandbox.
     let data = order.memory_bytes + input_size as u64 + (2 << 20);
     for (resource, bytes) in [(libc::RLIMIT_DATA, data), (libc::RLIMIT_AS, 2 * data + (8 << 30))] {
         let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };

@@ -21,7 +21,7 @@ static INSTALLED: AtomicBool = AtomicBool::new(false);
 #[rustfmt::skip]
 const HARMLESS: &[c_long] = &[
     // Memory
-    SYS_brk, SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_msync, SYS_mincore,
+    SYS_brk, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_msync, SYS_mincore,
     SYS_mlock, SYS_munlock, SYS_membarrier, SYS_sysinfo,
     // Descriptors that it already has, or that lead nowhere else
     SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_write, SYS_writev, SYS_pwrite64, SYS_lseek,
@@ -31,7 +31,7 @@ const HARMLESS: &[c_long] = &[
     SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_wait, SYS_epoll_pwait,
     // Threads, signals and waiting
     SYS_futex, SYS_rseq, SYS_set_robust_list, SYS_set_tid_address, SYS_sched_yield,
-    SYS_sched_getaffinity, SYS_sched_getparam, SYS_sched_getscheduler, SYS_sched_get_priority_min,
+    SYS_sched_getparam, SYS_sched_getscheduler, SYS_sched_get_priority_min,
     SYS_sched_get_priority_max, SYS_getcpu, SYS_nanosleep, SYS_clock_nanosleep, SYS_clock_getres,
     SYS_pause, SYS_alarm, SYS_setitimer, SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn,
     SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_rt_sigpending, SYS_sigaltstack,
@@ -39,9 +39,11 @@ const HARMLESS: &[c_long] = &[
     // Who it is
     SYS_getpid, SYS_getppid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid,
     SYS_getrlimit,
-    // Refused by the other filter
-    SYS_clone3,
-];
+    ];
+
+/// Calls that fail as on an old kernel, so that the C library does without them. A filter cannot
+/// read the flags of `clone3`. The number of cores is no input of a result, and then reads as two.
+const ABSENT: &[c_long] = &[SYS_clone3, SYS_sched_getaffinity];
 
 /// Calls that the helper makes for itself, or for a provider once it has checked them.
 #[rustfmt::skip]
@@ -60,11 +62,15 @@ pub fn install() -> Result<(), Box<dyn std::error::Error>> {
             value,
         )?])
     };
-    let mut allowed: BTreeMap<_, _> = HARMLESS.iter().map(|call| (*call, Vec::new())).collect();
+    let always = |call: &c_long| (*call, Vec::new());
+    let mut allowed: BTreeMap<_, _> = HARMLESS.iter().chain(ABSENT).map(always).collect();
     for call in TRUSTED {
         allowed.insert(*call, vec![when(5, SeccompCmpOp::Eq, TOKEN)?]);
     }
     allowed.entry(SYS_prlimit64).or_default().push(when(2, SeccompCmpOp::Eq, 0)?);
+    // Memory that is both shared and anonymous escapes the limit, so that traps.
+    let lacks = |flag: c_int| when(3, SeccompCmpOp::MaskedEq(flag as u64), 0);
+    allowed.insert(SYS_mmap, vec![lacks(MAP_SHARED)?, lacks(MAP_ANONYMOUS)?]);
     // Threads, and the helper's own `fork`. The shim refuses a provider's.
     let (thread, fork) =
         (CLONE_THREAD as u64, (CLONE_CHILD_CLEARTID | CLONE_CHILD_SETTID | SIGCHLD) as u64);
@@ -73,14 +79,12 @@ pub fn install() -> Result<(), Box<dyn std::error::Error>> {
         vec![when(0, SeccompCmpOp::MaskedEq(thread), thread)?, when(0, SeccompCmpOp::Eq, fork)?],
     );
 
-    // A filter cannot read `clone3`'s flags. Without it, the C library falls back to `clone`.
-    let no_clone3 = (
-        BTreeMap::from([(SYS_clone3, Vec::new())]),
+    let absent = (
+        ABSENT.iter().map(always).collect(),
         SeccompAction::Allow,
         SeccompAction::Errno(ENOSYS as u32),
     );
-    for (calls, otherwise, action) in
-        [no_clone3, (allowed, SeccompAction::Trap, SeccompAction::Allow)]
+    for (calls, otherwise, action) in [absent, (allowed, SeccompAction::Trap, SeccompAction::Allow)]
     {
         let program: BpfProgram =
             SeccompFilter::new(calls, otherwise, action, TargetArch::x86_64)?.try_into()?;

@@ -145,7 +145,7 @@ unsafe extern "C" fn on_trap(_: c_int, _: *mut siginfo_t, context: *mut c_void) 
 
 /// Carries out or refuses a trapped call, and returns its result.
 #[allow(non_upper_case_globals, reason = "the kernel's own names")]
-unsafe fn decide(call: c_long, arguments @ [a, b, c, ..]: [usize; 5], is_loader: bool) -> isize {
+unsafe fn decide(call: c_long, arguments @ [a, b, c, d, _]: [usize; 5], is_loader: bool) -> isize {
     let path = |at: usize| match at {
         0 => c"",
         // SAFETY: see `on_trap`.
@@ -179,6 +179,13 @@ unsafe fn decide(call: c_long, arguments @ [a, b, c, ..]: [usize; 5], is_loader:
         }
         SYS_readlink => look(here, path(a), is_loader, || -EINVAL as isize),
         SYS_readlinkat => look(a, path(b), is_loader, || -EINVAL as isize),
+        // There is no other process to share with, and private memory counts against the limit.
+        SYS_mmap => {
+            let flags = d as c_int & !MAP_TYPE | MAP_PRIVATE;
+            // SAFETY: it is the mapping that the provider asked for.
+            let at = unsafe { mmap(a as *mut c_void, b, c as c_int, flags, -1, 0) };
+            if at == MAP_FAILED { -ENOMEM as isize } else { at as isize }
+        }
         // Callers then use the older calls above.
         SYS_statx | SYS_openat2 => -ENOSYS as isize,
         SYS_chdir | SYS_statfs => refuse(event::LOOK, Text(path(a))),

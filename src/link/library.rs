@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use object::LittleEndian as LE;
-use object::elf::{self, FileHeader64};
-use object::read::elf::{FileHeader, Sym};
+use object::elf::{self, FileHeader64, ProgramHeader64};
+use object::read::elf::{FileHeader, ProgramHeader, Sym};
 
 use super::Object;
 use super::object::cut_off;
@@ -68,6 +68,16 @@ impl Library {
         }
         Ok(library)
     }
+}
+
+/// The size of a shared object's variables once it is loaded.
+pub fn static_bytes(library: &[u8]) -> u64 {
+    let segments =
+        FileHeader64::<LE>::parse(library).and_then(|it| it.program_headers(LE, library));
+    let is_data = |it: &&ProgramHeader64<LE>| {
+        it.p_type(LE) == elf::PT_LOAD && it.p_flags(LE).contains(elf::PF_W)
+    };
+    segments.unwrap_or_default().iter().filter(is_data).map(|it| it.p_memsz(LE)).sum()
 }
 
 impl Default for Symbols {

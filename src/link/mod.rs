@@ -12,7 +12,7 @@ use std::os::fd::{AsFd, RawFd};
 use std::path::Path;
 use std::sync::Arc;
 
-pub use self::library::{Library, Symbols};
+pub use self::library::{Library, Symbols, static_bytes};
 pub use self::object::{Object, made_inert};
 pub use self::reach::{Conflict, layers_needed};
 use crate::clang::Clang;

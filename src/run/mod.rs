@@ -24,6 +24,7 @@ use self::verdict::Verdict;
 use crate::clang::trace;
 use crate::engine::Session;
 use crate::helper::protocol::{FIRST_IMAGE_FD, Order, Setup, event, frame};
+use crate::link;
 use crate::memo::Memo;
 use crate::provider::adapter;
 use crate::resolve::Provider;
@@ -36,7 +37,7 @@ use crate::wire::{Code, Diagnostic, Failure, Fallible};
 pub struct Runner {
     pub pool: Pool,
     /// Checked copies of cached shared objects, which nothing on disk can change any more.
-    images: Memo<String, Arc<File>>,
+    images: Memo<String, Arc<Image>>,
     /// The Landlock rules for a provider that declares no files, if the kernel has Landlock.
     plain_rules: OnceLock<Option<Arc<OwnedFd>>>,
     seccomp_failed: AtomicBool,
@@ -54,8 +55,15 @@ pub struct Program<'a> {
 }
 
 pub enum Part {
-    Image(Arc<File>),
+    Image(Arc<Image>),
     OnDisk(PathBuf),
+}
+
+/// A shared object in memory.
+pub struct Image {
+    file: File,
+    /// The size of its variables. The kernel's limit does not stop the loader from mapping them.
+    static_bytes: u64,
 }
 
 /// What came of running one entry.
@@ -115,6 +123,10 @@ impl Runner {
     ) -> Fallible<Call> {
         let Program { provider, linker, .. } = program;
         let images = self.images_of(program)?;
+        let (name, limits) = (&provider.entries[entry], &session.job.limits);
+        if images.iter().map(|image| image.static_bytes).sum::<u64>() > limits.memory_bytes {
+            return Err(verdict::out_of_memory(name, limits).into());
+        }
         let order = Order {
             symbol: adapter::symbol(entry),
             images: images.len(),
@@ -148,7 +160,7 @@ impl Runner {
             };
             let fds = images
                 .iter()
-                .map(|image| image.as_fd())
+                .map(|image| image.file.as_fd())
                 .chain(rules.iter().map(|rules| rules.as_fd()));
             let outgoing =
                 [framed(frame::ORDER, &order), framed(frame::INPUT, input.as_bytes())].concat();
@@ -174,9 +186,8 @@ impl Runner {
             }
             drop(slot);
             let value = transcript.value.take();
-            let (entry, limits) = (&provider.entries[entry], &session.job.limits);
             let verdict =
-                Verdict { provider, entry, limits, images: &images, transcript: &transcript };
+                Verdict { provider, entry: name, limits, images: &images, transcript: &transcript };
             let mut diagnostics = verdict.effects();
             let value = verdict.value(ending, value).map_err(|error| diagnostics.push(error)).ok();
             let loaded = transcript
@@ -194,7 +205,7 @@ impl Runner {
     }
 
     /// The root, and then the program's parts that are in memory.
-    fn images_of(&self, program: &Program<'_>) -> Fallible<Vec<Arc<File>>> {
+    fn images_of(&self, program: &Program<'_>) -> Fallible<Vec<Arc<Image>>> {
         let (mut names, mut images) = (Vec::new(), Vec::new());
         for part in &program.parts {
             names.push(match part {
@@ -229,14 +240,14 @@ impl Runner {
         &self,
         key: &String,
         bytes: impl FnOnce() -> Fallible<Vec<u8>>,
-    ) -> Fallible<Arc<File>> {
+    ) -> Fallible<Arc<Image>> {
         if let Some(image) = self.images.get(key) {
             return Ok(image);
         }
         let bytes = bytes()?;
-        let image = fd::memory_file(&bytes)
+        let file = fd::memory_file(&bytes)
             .map_err(|error| crate::tool::cannot_run("the provider", error))?;
-        let image = Arc::new(image);
+        let image = Arc::new(Image { file, static_bytes: link::static_bytes(&bytes) });
         self.images.insert(key.clone(), image.clone(), bytes.len().max(MIN_IMAGE_WEIGHT));
         Ok(image)
     }

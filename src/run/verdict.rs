@@ -1,6 +1,5 @@
 //! Says what a call's transcript means: its value, or why it has none.
 
-use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::Arc;
@@ -8,9 +7,10 @@ use std::sync::Arc;
 use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian};
 use object::{Object as _, ObjectSection, ObjectSymbol};
 
+use super::Image;
 use super::exchange::{Ending, Transcript};
 use crate::helper::protocol::{FIRST_IMAGE_FD, event, frame};
-use crate::job::Limits;
+use crate::job::{Limits, raise};
 use crate::link::demangle;
 use crate::resolve::Provider;
 use crate::sys::fd;
@@ -21,7 +21,7 @@ pub struct Verdict<'a> {
     pub provider: &'a Provider,
     pub entry: &'a str,
     pub limits: &'a Limits,
-    pub images: &'a [Arc<File>],
+    pub images: &'a [Arc<Image>],
     pub transcript: &'a Transcript,
 }
 
@@ -51,12 +51,12 @@ impl Verdict<'_> {
                 let limit = self.limits.output_bytes;
                 let error = Code::OutputLimit
                     .error(format!("`{entry}` returned {bytes} bytes, over the limit of {limit}"));
-                error.hint("raise `resourceLimits.maxOutputBytes`")
+                error.hint(raise("maxOutputBytes"))
             }
             (Ending::TimedOut, _) => {
                 let millis = self.limits.run_time.as_millis();
                 let error = Code::Timeout.error(format!("`{entry}` did not finish in {millis} ms"));
-                error.hint("raise `resourceLimits.timeoutMillis` if it needs longer")
+                error.hint(raise("timeoutMillis"))
             }
             (Ending::HelperDied, _) => {
                 Code::ProviderInvokeFailed.error(format!("the helper died while `{entry}` ran"))
@@ -71,7 +71,7 @@ impl Verdict<'_> {
         let key = if self.provider.declared {
             "`readable-files` in cosmo-eval.toml"
         } else {
-            "the request's `readableFiles`"
+            "the request's `readableFiles`, or give it to `cosmo-eval run --read`"
         };
         let off = "providers must be pure; `enabled = false` under [sandbox] in cosmo-eval.toml allows it, and stops results being stored";
         for (kind, what) in self.transcript.all_events() {
@@ -131,10 +131,7 @@ impl Verdict<'_> {
             .join(" ");
         let mut error =
             if errno == libc::ENOMEM.to_string() || last_words.contains("std::bad_alloc") {
-                let limit = bytesize::ByteSize(self.limits.memory_bytes);
-                let error = Code::MemoryLimit
-                    .error(format!("`{entry}` needed more than {limit} of memory"));
-                error.hint("raise `resourceLimits.maxMemoryBytes` if it needs more")
+                out_of_memory(entry, self.limits)
             } else if signal == libc::SIGSYS {
                 Code::AmbientEffect.error(format!(
                     "`{entry}` made a forbidden system call while it had signals blocked"
@@ -170,7 +167,7 @@ impl Verdict<'_> {
         let contents: Vec<_> = self
             .images
             .iter()
-            .map(|image| fd::contents(image, u64::MAX).unwrap_or_default())
+            .map(|image| fd::contents(&image.file, u64::MAX).unwrap_or_default())
             .collect();
         let mut places: Vec<_> = self.transcript.events(event::FRAME).collect();
         places.dedup();
@@ -187,6 +184,12 @@ impl Verdict<'_> {
         };
         frames.filter(|frame| !is_adapter(frame)).take(MAX_FRAMES).collect()
     }
+}
+
+pub fn out_of_memory(entry: &str, limits: &Limits) -> Diagnostic {
+    let limit = bytesize::ByteSize(limits.memory_bytes);
+    let error = Code::MemoryLimit.error(format!("`{entry}` needed more than {limit} of memory"));
+    error.hint(raise("maxMemoryBytes"))
 }
 
 fn locate(image: &[u8], offset: u64) -> Option<Note> {

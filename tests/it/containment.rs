@@ -94,6 +94,17 @@ fn each_fault_is_reported_never_stored_and_followed_by_a_good_request() {
             "64.0 MiB",
         ),
         (
+            entry("static char table[300 << 20]; std::memset(table, 1, sizeof table)").with(small.clone()),
+            "memory-limit",
+            "64.0 MiB",
+        ),
+        (
+            source("#include <sys/mman.h>\nchar *map(int size) { return (char *)mmap(0, size, 3, MAP_SHARED | MAP_ANONYMOUS, -1, 0); }\n\
+                    int cosmo_eval_entry() { *map(9) = 1; return *map(300 << 20) = 1; }").with(small.clone()),
+            "memory-limit",
+            "`max-memory-bytes` under [limits]",
+        ),
+        (
             libc("std::string cosmo_eval_entry() { return std::string(1001, 'x'); }")
                 .with(small.clone()),
             "output-limit",

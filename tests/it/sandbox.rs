@@ -78,6 +78,22 @@ fn each_effect_is_refused_and_reported_even_when_the_provider_ignores_the_error(
 }
 
 #[test]
+fn the_number_of_cores_is_the_same_on_every_machine() {
+    let world = World::new();
+    let cache = world.cache.to_str().unwrap();
+    let run = [
+        "run",
+        "--cache-dir",
+        cache,
+        "-H",
+        "<thread>",
+        "-e",
+        "std::thread::hardware_concurrency()",
+    ];
+    assert_eq!(world.tool("taskset", &[&["-c", "0", BINARY][..], &run].concat()), "2\n");
+}
+
+#[test]
 fn threads_streams_and_dates_work_with_an_empty_environment() {
     let answer = World::new().ask(&doing(
         r#"std::time_t day = 86400; std::ostringstream out; out.imbue(std::locale(""));
