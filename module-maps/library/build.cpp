@@ -40,9 +40,18 @@ Node path_node(std::initializer_list<Text> names) {
   return list_node(all);
 }
 
+Node split_at_dots(Text dotted) {
+  List<Node> names;
+  for (std::size_t dot = 0; dot != Text::npos; dotted.remove_prefix(dot + 1)) {
+    dot = dotted.find('.');
+    names.push_back(text_node(dotted.substr(0, dot)));
+  }
+  return list_node(names);
+}
+
 } // namespace
 
-Path::Path(Text name) : Node(path_node({name})) {}
+Path::Path(Text name) : Node(split_at_dots(name)) {}
 
 Path::Path(std::initializer_list<Text> names) : Node(path_node(names)) {}
 

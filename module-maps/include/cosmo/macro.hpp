@@ -13,6 +13,10 @@
 #ifndef COSMO_MACRO_HPP
 #define COSMO_MACRO_HPP
 
+#if __cplusplus < 201703L
+#error "<cosmo/macro.hpp> needs C++17 or later"
+#else
+
 #include <cstddef>
 #include <exception>
 #include <initializer_list>
@@ -121,10 +125,27 @@ template <class Self> struct View : Node {
 template <class Item> class List : public detail::Items {
 public:
   struct Iterator {
-    const List *list;
-    std::size_t index;
-    Item operator*() const { return (*list)[index]; }
-    void operator++() { ++index; }
+    using iterator_category = std::forward_iterator_tag;
+    using value_type = Item;
+    using difference_type = std::ptrdiff_t;
+    using pointer = const Item *;
+    // It is const so that `auto &` can bind to it.
+    using reference = const Item;
+
+    struct Arrow {
+      Item item;
+      pointer operator->() const { return &item; }
+    };
+
+    const List *list = nullptr;
+    std::size_t index = 0;
+
+    reference operator*() const { return (*list)[index]; }
+    Arrow operator->() const { return {**this}; }
+    Iterator &operator++() { return ++index, *this; }
+    // NOLINTNEXTLINE(cert-dcl21-cpp): C++20 needs the plain type.
+    Iterator operator++(int) { return {list, index++}; }
+    bool operator==(Iterator other) const { return index == other.index; }
     bool operator!=(Iterator other) const { return index != other.index; }
   };
 
@@ -135,13 +156,21 @@ public:
       append(item);
   }
 
+  template <class Other,
+            std::enable_if_t<std::is_convertible_v<Other, Item>, int> = 0>
+  List(const List<Other> &items) {
+    for (const Item item : items)
+      append(item);
+  }
+
   void push_back(Item item) { append(item); }
   Item operator[](std::size_t index) const { return Item(node(index)); }
   Iterator begin() const { return {this, 0}; }
   Iterator end() const { return {this, size()}; }
 };
 
-// A qualified name: `"x"` or `{"std", "io"}`. Text is never split.
+// A qualified name: `"std.io"`, or `{"std", "io"}`, whose texts are never
+// split.
 struct Path : Node {
   Path() = default;
   explicit Path(Node node) : Node(node) {}
@@ -508,4 +537,5 @@ Node call(Text function, std::initializer_list<Text> argument_types);
 
 #pragma GCC visibility pop
 
+#endif
 #endif
