@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
+use toml::de::{DeString, DeTable};
 
 use crate::wire::{Code, Diagnostic, Fallible, Span, json};
 
@@ -168,12 +169,42 @@ impl Package {
     fn parse(file: PathBuf, text: String) -> Fallible<Self> {
         let root = file.parent().unwrap_or(&file).to_owned();
         let mut package = Self { file: Some(file), root, config: Config::default(), text };
+        package.check_sections()?;
         package.config = toml::from_str(&package.text).map_err(|error| {
             let message = json::suggest(error.message().trim_end());
             package.error(error.span().map(|span| span.start), message)
         })?;
         package.check()?;
         Ok(package)
+    }
+
+    /// serde would take a list as a section's keys in order, and a name's dot as an unknown key.
+    fn check_sections(&self) -> Result<(), Diagnostic> {
+        let Ok(top) = DeTable::parse(&self.text) else { return Ok(()) };
+        let fault = |key: &Spanned<DeString<'_>>, why| Err(self.error(Some(key.span().start), why));
+        for (kind, section) in top.get_ref() {
+            if section.get_ref().is_array() {
+                return fault(kind, format!("`{kind}` is a list, but should be a section"));
+            }
+            let has_names = ["context", "support", "provider"].contains(&&**kind.get_ref());
+            for (name, keys) in
+                section.get_ref().as_table().into_iter().flatten().filter(|_| has_names)
+            {
+                let Some(keys) = keys.get_ref().as_table() else {
+                    return fault(
+                        name,
+                        format!("`{name}` needs a section with a name: [{kind}.NAME]"),
+                    );
+                };
+                if let Some((rest, _)) = keys.iter().find(|(_, value)| value.get_ref().is_table()) {
+                    return fault(
+                        name,
+                        format!("a name with a dot needs quotes: [{kind}.\"{name}.{rest}\"]"),
+                    );
+                }
+            }
+        }
+        Ok(())
     }
 
     fn check(&self) -> Result<(), Diagnostic> {
@@ -214,7 +245,28 @@ impl Package {
 
     /// An error about `value`, placed where the file first has it.
     pub fn error_about(&self, value: &str, message: String) -> Diagnostic {
-        self.error(self.text.find(&format!("\"{value}\"")).or(self.text.find(value)), message)
+        let find = |quote: &&str| self.text.find(&format!("{quote}{value}{quote}"));
+        self.error(["\"", "'", ""].iter().find_map(find), message)
+    }
+
+    /// Clang gives no place for a fault in a context's standard, options or headers, but quotes it.
+    pub fn place(&self, context: &str, error: &mut Diagnostic) {
+        let Some(section) = self.config.context.get(context) else { return };
+        let is_quoted = |value: &&String| {
+            error.message.contains(&format!("'{}'", value.trim_matches(['<', '>', '"'])))
+        };
+        let mut values = section.std.iter().chain(&section.options).chain(&section.headers);
+        let is_about_options = error.is(Code::InvalidRequest);
+        if error.span.is_none()
+            && (is_about_options || error.is(Code::ContextCompileFailed))
+            && let Some(value) = values.find(is_quoted)
+        {
+            let placed = self.error_about(value, String::new());
+            error.span = placed.span;
+            if is_about_options {
+                error.code = placed.code;
+            }
+        }
     }
 }
 

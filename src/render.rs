@@ -1,6 +1,7 @@
 //! Draws a diagnostic for a person, with the source lines that it points at.
 
 use std::ops::Range;
+use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
@@ -10,8 +11,8 @@ use crate::wire::{Diagnostic, Severity, Span};
 /// Notes past this many are listed without their source lines.
 const MAX_SNIPPETS: usize = 6;
 
-/// `sources` are the texts that have no file.
-pub fn render(diagnostic: &Diagnostic, sources: &[&Source]) -> String {
+/// `sources` are the texts that have no file. A span's relative path starts at `directory`.
+pub fn render(diagnostic: &Diagnostic, sources: &[&Source], directory: &Path) -> String {
     let level = match diagnostic.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
@@ -21,7 +22,9 @@ pub fn render(diagnostic: &Diagnostic, sources: &[&Source]) -> String {
         std::iter::once(&diagnostic.span).chain(diagnostic.notes.iter().map(|note| &note.span));
     let lines: Vec<_> = (spans.clone().enumerate())
         .map(|(at, span)| {
-            span.as_ref().filter(|_| at < MAX_SNIPPETS).and_then(|span| line(span, sources))
+            span.as_ref()
+                .filter(|_| at < MAX_SNIPPETS)
+                .and_then(|span| line(span, sources, directory))
         })
         .collect();
     let notes = diagnostic.notes.iter().map(|note| match note.message.strip_prefix("hint: ") {
@@ -46,17 +49,16 @@ pub fn render(diagnostic: &Diagnostic, sources: &[&Source]) -> String {
 }
 
 /// The line that a span starts on, and the part of it to underline.
-fn line(span: &Span, sources: &[&Source]) -> Option<(String, Range<usize>)> {
+fn line(span: &Span, sources: &[&Source], directory: &Path) -> Option<(String, Range<usize>)> {
     let text = match sources.iter().find(|source| source.name == span.file) {
         // After `#line`, a number no longer says which line is meant.
         Some(source) if source.text.contains("#line") => return None,
         Some(source) => source.text.clone(),
-        None if span.file.starts_with('/') => {
-            let found = std::fs::metadata(&span.file).ok()?;
-            (found.is_file() && found.len() < 16 << 20).then_some(())?;
-            std::fs::read_to_string(&span.file).ok()?
+        None => {
+            let path = directory.join(&span.file);
+            path.metadata().ok().filter(|found| found.is_file() && found.len() < 16 << 20)?;
+            std::fs::read_to_string(path).ok()?
         }
-        None => return None,
     };
     let line = text.lines().nth((span.line as usize).checked_sub(1)?)?;
     let start = (span.column as usize).checked_sub(1)?;

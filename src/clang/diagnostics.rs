@@ -38,6 +38,12 @@ pub fn read(
         if diagnostic.span.as_ref().is_none_or(is_library) {
             blame_author(diagnostic, |span| !is_library(span));
         }
+        if clang.toolchain.linker.is_none() && diagnostic.message.ends_with("file not found") {
+            let triple = &clang.toolchain.triple;
+            let hint =
+                format!("install the headers for {triple}, or name their folder with `--sysroot`");
+            *diagnostic = diagnostic.clone().hint(hint);
+        }
     }
     diagnostics.dedup();
     let mut warnings = 0;

@@ -164,6 +164,9 @@ pub struct RunArguments {
     /// An entry to run
     #[arg(long = "entry", value_name = "NAME")]
     pub entries: Vec<String>,
+    /// A file that the provider may read
+    #[arg(long = "read", value_name = "FILE")]
+    pub readable_files: Vec<String>,
     /// Check that the provider is pure
     #[arg(long)]
     pub check: bool,

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::ui::{self, BAD, CAUTION, GOOD, Progress};
-use super::{Exit, cosmo_text, require_package, write_file};
+use super::{Exit, cosmo_text, require_package, run, write_file};
 use crate::config::read_text;
 use crate::evaluation::{self, Extras};
 use crate::evaluator::parse_request;
@@ -25,6 +25,7 @@ pub struct Case {
     #[schemars(with = "CosmoEvalRequest")]
     request: Box<RawValue>,
     /// The request's `serializedInput`, as JSON rather than as a string that holds JSON.
+    /// A string is handed over as its text.
     #[schemars(with = "Option<crate::macros::MacroFunctionInput>")]
     input: Option<Box<RawValue>>,
     /// `status`, and any `output`, `outputs`, `diagnostics`, `facts` and `bindings`.
@@ -47,20 +48,6 @@ enum Outcome {
     Updated,
     Failed,
 }
-
-/// Failures of the machine or the provider's build, which no case should come to expect.
-const NEVER_EXPECTED: &[Code] = &[
-    Code::ImpureProvider,
-    Code::InvalidConfig,
-    Code::MissingClang,
-    Code::CacheUnavailable,
-    Code::HelperUnavailable,
-    Code::InternalError,
-    Code::ContextCompileFailed,
-    Code::ProviderCompileFailed,
-    Code::ProviderLinkFailed,
-    Code::ProviderInvokeFailed,
-];
 
 pub fn run(
     evaluator: &Evaluator,
@@ -135,19 +122,20 @@ fn check(
     let case: Case = json::parse(&text).map_err(invalid)?;
     let mut request = parse_request(case.request.get().as_bytes())
         .map_err(|error| invalid(format!("request: {}", error.message)))?;
-    request.serialized_input =
-        case.input.as_ref().map(|input| input.get().to_owned()).or(request.serialized_input);
+    if let Some(input) = case.input.as_deref().map(RawValue::get) {
+        request.serialized_input =
+            serde_json::from_str(input).unwrap_or_else(|_| Some(input.to_owned()));
+    }
     request.purity = Purity::Check;
     let result = evaluate(&request);
+    let doubts = Vec::from_iter(run::doubt_input(&request, &result));
     let found = Value::Object(observed(&result, root));
     let expected = case.expected.clone().map(Value::Object);
     if expected.as_ref() == Some(&found) {
-        return Ok((Outcome::Passed, String::new(), Vec::new()));
+        return Ok((Outcome::Passed, String::new(), doubts));
     }
-    let is_fault =
-        |it: &Diagnostic| it.is_error() && NEVER_EXPECTED.iter().any(|code| it.is(*code));
     if result.diagnostics.iter().any(is_fault) {
-        return Ok((Outcome::Failed, String::new(), result.diagnostics));
+        return Ok((Outcome::Failed, String::new(), [doubts, result.diagnostics].concat()));
     }
     let (before, after) =
         (expected.map(|it| format!("{it:#}\n")).unwrap_or_default(), format!("{found:#}\n"));
@@ -169,13 +157,22 @@ fn check(
             path,
             &if text.contains("\r\n") { updated.replace('\n', "\r\n") } else { updated },
         )?;
-        return Ok((Outcome::Updated, String::new(), Vec::new()));
+        return Ok((Outcome::Updated, String::new(), doubts));
     }
     let diff = similar::TextDiff::from_lines(&before, &after)
         .unified_diff()
         .header("expected", "found")
         .to_string();
-    Ok((Outcome::Failed, diff, Vec::new()))
+    Ok((Outcome::Failed, diff, doubts))
+}
+
+/// Whether something is broken, rather than reported by the provider. Only a case that a person
+/// wrote can expect that.
+fn is_fault(diagnostic: &Diagnostic) -> bool {
+    let is_answer =
+        [Code::ProviderDiagnostic, Code::FactFailed].iter().any(|it| diagnostic.is(*it));
+    diagnostic.is(Code::ImpureProvider)
+        || diagnostic.is_error() && diagnostic.code.starts_with("cosmo.eval.") && !is_answer
 }
 
 /// The parts of a result that a case records. None depends on the cache or on where the package is.

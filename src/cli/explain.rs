@@ -39,7 +39,7 @@ pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit>
             resolve::resolve(&request, file.as_deref(), &package, &evaluator.engine.directory);
         let named = request.provider_identity.map(|name| format!("provider {name}"));
         let named = named.or(request.context.map(|name| format!("context {name}")));
-        exit = exit.max(Exit::of(&result));
+        exit = exit.max(Exit::of_arguments(&result));
         explanations.push(Explanation {
             subject: named
                 .filter(|_| file.is_none())
@@ -103,7 +103,10 @@ fn requests(
 /// An entry that `shown` already has gets one line.
 fn show<'a>(explanation: &'a Explanation, shown: &mut Vec<&'a str>) {
     let Explanation { subject, key_id, headers, message, steps, diagnostics } = explanation;
-    ui::show(format_args!("{BOLD}{subject}{BOLD:#}\n  key {key_id}"));
+    ui::show(format_args!("{BOLD}{subject}{BOLD:#}"));
+    if !key_id.is_empty() {
+        ui::show(format_args!("  key {key_id}"));
+    }
     if !headers.is_empty() {
         ui::show(format_args!("  layers {}", headers.join(" -> ")));
     }

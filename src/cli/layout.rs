@@ -26,7 +26,8 @@ pub fn run(evaluator: &Evaluator, mut arguments: FactsArguments) -> Fallible<Exi
         run::evaluate(evaluator, &request, None)
     };
     let results: Vec<_> = arguments.targets.iter().map(|target| (target, ask(target))).collect();
-    let exit = results.iter().map(|(_, result)| Exit::of(result)).max().unwrap_or(Exit::Success);
+    let exit =
+        results.iter().map(|(_, result)| Exit::of_arguments(result)).max().unwrap_or(Exit::Success);
     results.iter().for_each(|(_, result)| ui::diagnostics(&result.diagnostics));
     if arguments.output.json {
         ui::json(&BTreeMap::from_iter(

@@ -163,6 +163,12 @@ impl Exit {
         }
     }
 
+    /// For a request that was made from the command line, where an invalid one is bad usage.
+    fn of_arguments(result: &CosmoEvalResult) -> Self {
+        let is_misused = result.diagnostics.iter().any(|it| it.is(Code::InvalidRequest));
+        if is_misused { Self::BadUsage } else { Self::of(result) }
+    }
+
     fn unless(has_failed: bool) -> Self {
         if has_failed { Self::Failed } else { Self::Success }
     }

@@ -8,7 +8,8 @@ use super::arguments::RunArguments;
 use super::ui::{self, DIM, Progress};
 use super::{Exit, cosmo_text, read_input};
 use crate::evaluation::{self, Extras};
-use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Fallible, Purity};
+use crate::macros::conform::fault_of_input;
+use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Fallible, Purity, json};
 use crate::{CancelToken, Evaluator};
 
 pub fn run(evaluator: &Evaluator, arguments: RunArguments) -> Fallible<Exit> {
@@ -26,6 +27,7 @@ pub fn run(evaluator: &Evaluator, arguments: RunArguments) -> Fallible<Exit> {
     arguments.context.add_to(&mut request, evaluator, !is_declared)?;
     let entries = Some(arguments.entries).filter(|entries| !entries.is_empty());
     *if is_declared { &mut request.invoke } else { &mut request.entry_points } = entries;
+    request.readable_files = arguments.readable_files;
     request.backend = arguments.textual.then(|| "clang-textual".to_owned());
     request.purity = if arguments.check { Purity::Check } else { Purity::Trust };
     request.serialized_input = match &arguments.input_file {
@@ -34,20 +36,32 @@ pub fn run(evaluator: &Evaluator, arguments: RunArguments) -> Fallible<Exit> {
             let text = text.map_err(|error| {
                 Code::InvalidRequest.error(format!("{}: {error}", file.display()))
             })?;
-            Some(crate::wire::json::without_bom(&text).to_owned())
+            Some(json::without_bom(&text).to_owned())
         }
         None if arguments.arguments.is_empty() => arguments.input,
         None => Some(call_with(&arguments.arguments).to_string()),
     };
 
     let result = evaluate(evaluator, &request, file.as_deref());
+    ui::diagnostics(doubt_input(&request, &result).as_slice());
     if arguments.output.json {
         ui::json(&result);
     } else {
         show(&result);
     }
-    let is_misused = result.diagnostics.iter().any(|it| it.is(Code::InvalidRequest));
-    Ok(if is_misused { Exit::BadUsage } else { Exit::of(&result) })
+    Ok(Exit::of_arguments(&result))
+}
+
+/// A warning about a macro's input that a person wrote. A compiler's may have more than we know.
+pub fn doubt_input(request: &CosmoEvalRequest, result: &CosmoEvalResult) -> Option<Diagnostic> {
+    let is_macro = result
+        .outputs
+        .iter()
+        .any(|it| cosmo_text::is_macro_output(&it.serialized_output))
+        || result.diagnostics.iter().any(|it| it.message.contains("invalid MacroFunctionOutput"));
+    let input = request.serialized_input.as_deref().filter(|_| is_macro)?;
+    let fault = json::with_trees([input], |[input]| fault_of_input(&input)).ok()??;
+    Some(Code::InvalidRequest.warning(format!("the input is not a MacroFunctionInput: {fault}")))
 }
 
 /// Puts a declared provider in the request, or returns the file that `name` is.

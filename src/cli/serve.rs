@@ -6,7 +6,7 @@
 //! Reading stops while too much is pending, and writing blocks while the client does not read, so
 //! memory stays bounded however the client behaves.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::io::{BufRead, Read};
 use std::thread::Scope;
 use std::time::{Duration, Instant};
@@ -125,7 +125,8 @@ impl Server<'_> {
                 id,
                 invalid("a line needs an `id`, and `request` or `\"cancel\": true`".to_owned()),
             ),
-            Err(error) => (None, error),
+            // A client may be waiting on the id of a line that is wrong in some other way.
+            Err(error) => (text.as_deref().ok().and_then(id_of), error),
         };
         reply(id.map_or("null", RawValue::get), &CosmoEvalResult::refusal(error));
         false
@@ -221,6 +222,10 @@ fn read_line(input: &mut impl BufRead) -> Option<Result<Vec<u8>, Diagnostic>> {
         return Some(Err(resolve::too_large()));
     }
     Some(Ok(line))
+}
+
+fn id_of(line: &str) -> Option<&RawValue> {
+    serde_json::from_str::<HashMap<String, &RawValue>>(line).ok()?.remove("id")
 }
 
 fn reply(id: &str, result: &CosmoEvalResult) {

@@ -46,8 +46,10 @@ pub fn json(value: &impl serde::Serialize) {
 
 pub fn diagnostics(diagnostics: &[Diagnostic]) {
     for diagnostic in diagnostics {
-        let text =
-            diagnostic.rendered.clone().unwrap_or_else(|| crate::render::render(diagnostic, &[]));
+        let text = diagnostic
+            .rendered
+            .clone()
+            .unwrap_or_else(|| crate::render::render(diagnostic, &[], "/".as_ref()));
         let style = if diagnostic.severity == Severity::Error { BAD } else { CAUTION };
         let (label, rest) = text.split_once(": ").unwrap_or(("", &text));
         status(format_args!("{style}{label}{style:#}: {rest}\n"));

@@ -38,7 +38,9 @@ pub fn run(evaluator: &Evaluator, contexts: &[String], json: bool) -> Fallible<E
             _ => (BAD, "failed"),
         };
         ui::status(format_args!("{style}{word:>6}{style:#} {kind} {name}"));
-        if ["as text", "is not used", "rebuilt"].iter().any(|news| summary.message.contains(news)) {
+        let is_news =
+            ["as text", "is not used", "rebuilt"].iter().any(|it| summary.message.contains(it));
+        if is_news && result.status == Status::Succeeded {
             ui::status(format_args!("       {DIM}{}{DIM:#}", summary.message));
         }
         // A context's diagnostics are also those of each of its providers.

@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use self::invoke::{Invocation, Run};
 use self::target::Target;
+use crate::config::Package;
 use crate::context::MODULE;
 use crate::engine::{Engine, Session};
 use crate::job::{CancelToken, Job, Observer, Step};
@@ -58,7 +59,7 @@ pub fn evaluate(
     job.explanation = extras.steps.is_some().then(RefCell::default);
     let mut attempt = || {
         job.check_cancelled()?;
-        let (work, limits) = job.phase("resolve", || {
+        let (package, work, limits) = job.phase("resolve", || {
             let package = engine.package()?;
             let work = resolve::resolve(
                 request,
@@ -66,13 +67,14 @@ pub fn evaluate(
                 &package,
                 extras.directory.unwrap_or(&engine.directory),
             )?;
-            Fallible::Ok((work, resolve::limits(request, &package)?))
+            let limits = resolve::limits(request, &package)?;
+            Fallible::Ok((package, work, limits))
         })?;
         job.limits = limits;
         let (session, result) =
             (Session::new(engine, &job), CosmoEvalResult::refusal(Failure(Vec::new())));
         Ok(Evaluation { session: &session, request, work: &work, result, remarks: Vec::new() }
-            .finish())
+            .finish(&package))
     };
     let outcome = catch_unwind(AssertUnwindSafe(&mut attempt)).unwrap_or_else(|panic| {
         let message =
@@ -89,7 +91,7 @@ pub fn evaluate(
 }
 
 impl Evaluation<'_> {
-    fn finish(mut self) -> CosmoEvalResult {
+    fn finish(mut self, package: &Package) -> CosmoEvalResult {
         if let Err(Failure(diagnostics)) = self.prepare() {
             self.result.diagnostics.extend(diagnostics);
         }
@@ -124,7 +126,9 @@ impl Evaluation<'_> {
         let sources: Vec<_> =
             work.provider.iter().map(|it| &it.source).chain(&work.context.primes).collect();
         for diagnostic in &mut result.diagnostics {
-            diagnostic.rendered = Some(render::render(diagnostic, &sources));
+            work.section.iter().for_each(|name| package.place(name, diagnostic));
+            diagnostic.rendered =
+                Some(render::render(diagnostic, &sources, &work.context.directory));
         }
         result.serialized_output =
             result.outputs.first().map(|output| output.serialized_output.clone());

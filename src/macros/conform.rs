@@ -1,4 +1,4 @@
-//! Checks a JSON tree against the schema of the output types, and names the path of any fault.
+//! Checks a JSON tree against the schema of the macro records, and names the path of any fault.
 //!
 //! Walking the generated schema keeps the types as the one definition. Deserializing them would
 //! lose the path inside tagged nodes, and take time quadratic in their depth.
@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::MacroFunctionOutput;
+use super::{MacroFunctionInput, MacroFunctionOutput};
 use crate::wire::json::nearest;
 
 /// What the input allows the output to repeat.
@@ -18,18 +18,27 @@ pub struct Allowed<'a> {
     nodes: HashSet<&'a Value>,
     texts: HashSet<&'a str>,
     attributes: HashSet<&'a Value>,
+    /// Whether an unknown field is a fault in any record, and not only at the top of an output.
+    is_strict: bool,
 }
 
 /// The steps to the value at fault, innermost first, and what is wrong with it.
 pub struct Fault(Vec<String>, String);
 
 static SCHEMA: LazyLock<Value> =
-    LazyLock::new(|| schemars::schema_for!(MacroFunctionOutput).to_value());
+    LazyLock::new(|| schemars::schema_for!((MacroFunctionInput, MacroFunctionOutput)).to_value());
 
 static KINDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
     let definitions = SCHEMA["$defs"].as_object().into_iter().flat_map(|all| all.values());
     definitions.flat_map(choices).filter_map(kind_of).collect()
 });
+
+/// The first field of an input that is unknown, missing or of the wrong type.
+#[cfg(feature = "cli")]
+pub fn fault_of_input(input: &Value) -> Option<Fault> {
+    let allowed = Allowed { is_strict: true, ..Allowed::by(input) };
+    allowed.conform(input, &SCHEMA["$defs"]["MacroFunctionInput"]).err()
+}
 
 impl<'a> Allowed<'a> {
     pub fn by(input: &'a Value) -> Self {
@@ -52,7 +61,7 @@ impl<'a> Allowed<'a> {
     }
 
     pub fn check(&self, output: &Value) -> Result<(), Fault> {
-        self.conform(output, &SCHEMA)?;
+        self.conform(output, &SCHEMA["$defs"]["MacroFunctionOutput"])?;
         match list(&output["consumedAttributes"])
             .iter()
             .position(|it| !self.attributes.contains(it))
@@ -90,7 +99,9 @@ impl<'a> Allowed<'a> {
                     self.conform(item, &schema["items"]).map_err(|fault| fault.in_item(at))
                 })
             }
-            Value::Object(_) => self.conform_fields(value, &[schema]),
+            Value::Object(_) if schema.get("properties").is_some() => {
+                self.conform_fields(value, &[schema])
+            }
             _ => refuse_typed(value),
         }
     }
@@ -121,10 +132,11 @@ impl<'a> Allowed<'a> {
         for (name, field) in value.as_object().into_iter().flatten() {
             let checked = match schemas.iter().find_map(|schema| schema["properties"].get(name)) {
                 Some(schema) => self.conform(field, schema),
-                None if schemas[0]["additionalProperties"] == false => {
+                None if self.is_strict || schemas[0]["additionalProperties"] == false => {
                     let known =
-                        schemas[0]["properties"].as_object().into_iter().flat_map(|all| all.keys());
-                    let nearest = nearest(name, known.map(String::as_str)).unwrap_or_default();
+                        schemas.iter().filter_map(|schema| schema["properties"].as_object());
+                    let known = known.flat_map(|all| all.keys()).map(String::as_str);
+                    let nearest = nearest(name, known).unwrap_or_default();
                     Err(Fault::new(format!("unknown field; the nearest known one is `{nearest}`")))
                 }
                 None => refuse_typed(field),
@@ -193,7 +205,7 @@ pub fn list(value: &Value) -> &[Value] {
 fn refuse_typed(value: &Value) -> Result<(), Fault> {
     match value {
         Value::Object(_) if value["kind"] == "typed" => {
-            Err(Fault::new("output is untyped, but this node is of kind `typed`"))
+            Err(Fault::new("macro records are untyped, but this node is of kind `typed`"))
         }
         Value::Object(fields) => fields
             .iter()

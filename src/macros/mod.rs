@@ -16,7 +16,7 @@
 #![allow(missing_docs, reason = "the manual's tables describe these fields once")]
 
 pub(crate) mod accept;
-mod conform;
+pub(crate) mod conform;
 mod nodes;
 mod records;
 

@@ -63,8 +63,8 @@ pub fn explain(
 pub fn missing(provider: &Provider, name: &str) -> Diagnostic {
     let error = Code::MissingEntryPoint
         .error(format!("{} does not define the entry `{name}`", provider.source.name));
-    let key = if provider.declared { "entry-points" } else { "entryPoints" };
-    error.hint(format!("define it, or list the functions that the source has in `{key}`"))
+    let key = if provider.declared { "`entry-points`" } else { "`entryPoints`, or with `--entry`" };
+    error.hint(format!("define it, or list the functions that the source has in {key}"))
 }
 
 /// What diagnostics call the exports.

@@ -210,8 +210,9 @@ impl Attempt<'_> {
         if let Some(entry) = provider.entries.iter().find(is_undefined) {
             return Some(adapter::missing(provider, entry));
         }
-        let mut error =
-            Code::ProviderLinkFailed.error(format!("nothing defines `{}`", names.join("`, `")));
+        let mut error = Code::ProviderLinkFailed
+            .error(format!("nothing defines `{}`", names.join("`, `")))
+            .hint("define it, or add the library that has it to the context's support libraries");
         for support in context.support.iter().filter(|support| support.kind == SupportKind::Label) {
             let name = &support.name;
             error = error.hint(format!(

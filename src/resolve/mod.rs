@@ -25,6 +25,8 @@ pub const DEFAULT_PROFILE: &str = "dev";
 #[derive(Clone, Debug)]
 pub struct Work {
     pub context: Context,
+    /// The config's context that it starts from.
+    pub section: Option<String>,
     pub provider: Option<Provider>,
     pub sandbox: bool,
     /// The files that were read to resolve the request.
@@ -86,6 +88,7 @@ pub fn resolve(
     check_size(request)?;
     let mut work = Work {
         context: Context::default(),
+        section: None,
         provider: None,
         sandbox: package.config.sandbox.enabled.unwrap_or(true),
         dependencies: package.file.iter().cloned().collect(),
@@ -93,6 +96,7 @@ pub fn resolve(
     let textual = is_textual(given(&request.backend))?;
     let (provider, its_context) = provider::resolve(request, file, package, directory)?;
     let name = given(&request.context).or(its_context);
+    work.section = name.map(str::to_owned);
     let none = ContextSection::default();
     let section = name.map_or(Ok(&none), |name| {
         let contexts = &package.config.context;
@@ -177,7 +181,9 @@ impl Work {
         let defines = section.defines.iter().map(|define| format!("-D{define}"));
         let all: Vec<_> = includes.chain(defines).chain(section.options.iter().cloned()).collect();
         options.extend(&all, root).map_err(|(option, why)| {
-            package.error_about(&option, format!("cannot use the option `{option}`: {why}"))
+            let define = section.defines.iter().find(|it| option.strip_prefix("-D") == Some(it));
+            let written = define.unwrap_or(&option);
+            package.error_about(written, format!("cannot use the option `{option}`: {why}"))
         })?;
         for spelling in &section.headers {
             let header = Header::parse(spelling, root);

@@ -250,6 +250,12 @@ fn check(option: &str) -> Result<(), Refusal> {
     if option.contains(['\0', '\n', '\r']) {
         return refuse("it holds a line break or NUL");
     }
+    let name = option.strip_prefix("-D").or(option.strip_prefix("-U")).filter(|it| !it.is_empty());
+    if name.is_some_and(|name| {
+        name.starts_with(|it: char| it.is_ascii() && !it.is_alphabetic() && !"_$\\".contains(it))
+    }) {
+        return refuse("it does not start with a macro's name");
+    }
     if let Some(inner) = option.strip_prefix("-Wp,").or(option.strip_prefix("-Xclang=")) {
         return inner.split(',').try_for_each(check).or_else(|(_, why)| refuse(&why));
     }

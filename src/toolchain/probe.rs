@@ -177,7 +177,10 @@ fn ask_driver(
 
 /// Fails with any errors that Clang reports about its command line.
 fn check_options(stderr: &str) -> Fallible<()> {
-    let has_no_place = |before: &str| !before.starts_with(" \"") && before.matches(':').count() < 2;
+    let has_no_place = |before: &str| {
+        before.starts_with("<command line>")
+            || !before.starts_with(" \"") && before.matches(':').count() < 2
+    };
     let errors = stderr.lines().filter_map(|line| line.split_once("error: "));
     let errors: Vec<_> = errors.filter(|(before, _)| has_no_place(before)).map(|it| it.1).collect();
     match errors.iter().find(|error| error.contains("target triple")) {

@@ -136,8 +136,7 @@ impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Given<T> {
     }
 
     fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
-        T::deserialize(value::SeqAccessDeserializer::new(Bounded { items, left: MAX_LIST }))
-            .map(Some)
+        T::deserialize(Bounded { items, left: MAX_LIST }).map(Some)
     }
 
     fn visit_map<A: de::MapAccess<'de>>(self, fields: A) -> Result<Self::Value, A::Error> {
@@ -149,6 +148,29 @@ impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Given<T> {
 struct Bounded<A> {
     items: A,
     left: usize,
+}
+
+impl<'de, A: de::SeqAccess<'de>> Deserializer<'de> for Bounded<A> {
+    type Error = A::Error;
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+        unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+    }
+
+    fn deserialize_any<V: de::Visitor<'de>>(self, visitor: V) -> Result<V::Value, A::Error> {
+        visitor.visit_seq(self)
+    }
+
+    /// serde would take the list as the record's fields in order.
+    fn deserialize_struct<V: de::Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, A::Error> {
+        Err(de::Error::invalid_type(de::Unexpected::Seq, &visitor))
+    }
 }
 
 impl<'de, A: de::SeqAccess<'de>> de::SeqAccess<'de> for Bounded<A> {

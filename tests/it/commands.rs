@@ -43,6 +43,16 @@ fn a_bad_config_names_its_line_and_exits_with_two() {
             "unknown field `header`; the nearest known one is `headers`",
             3,
         ),
+        ("[context]\nheaders = ['c++20']", "[context.NAME]", 2),
+        ("\nsandbox = [false]", "should be a section", 2),
+        ("\n[provider.a.b]\nsource = 'p.cpp'", "needs quotes: [provider.\"a.b\"]", 2),
+        ("provider.p.source = 'p.cpp'\ncontext.default.defines = ['-DX=1']", "a macro's name", 2),
+        ("provider.p.source = 'p.cpp'\ncontext.default.std = '20'", "invalid value '20'", 2),
+        (
+            "provider.p.source = 'p.cpp'\ncontext.default.options = ['-fno-such']",
+            "unknown argument",
+            2,
+        ),
         ("[limits]\ntimeout-millis = 0", "nonzero", 2),
         ("[cache]\nmax-size = 'lots'", "not a size", 2),
         ("\n[support.s]", "exactly one of", 2),
@@ -124,13 +134,23 @@ fn init_writes_a_package_that_passes_and_test_shows_and_accepts_a_change() {
     assert_eq!(run(&["test", "twice", "--json"]).succeeds().json()[0]["outcome"], "passed");
 
     let accepted = world.read(case);
-    for broken in
-        ["not C++", &original.replace("value, value", "value, cosmo::expr::integer((long)new int)")]
-    {
+    let with = |operand: &str| {
+        original.replace("value, value", &format!("value, cosmo::expr::integer({operand})"))
+    };
+    for broken in [
+        "not C++".to_owned(),
+        with("(long)new int"),
+        format!("#include <ctime>\n{}", with("time(0) > 0")),
+    ] {
         world.write(provider, broken);
         run(&["test", "--update"]).exits(1);
         assert_eq!(world.read(case), accepted);
     }
+    world.write(case, r#"{"request": {"providerIdentity": "twise"}}"#);
+    assert_has(&run(&["test", "--update"]).exits(1).stderr, "no provider named `twise`");
+    world.write(provider, "auto cosmo_eval_entry(std::string_view text) { return text.size(); }");
+    world.write(case, r#"{"request": {"providerIdentity": "my_shapes.twice"}, "input": "abc", "expected": {"status": "succeeded", "output": "3"}}"#);
+    run(&["test"]).succeeds();
     world.write(case, "{\"request\": {}, \"expect\": {}}");
     assert_has(&run(&["test"]).exits(1).stderr, "twice.json: expect: unknown field");
     run(&["test", "no-such-case"]).exits(2);
@@ -166,6 +186,9 @@ fn run_and_facts_show_people_what_they_asked_for() {
         &world.run(&["run", "--no-context", "-e", "1 + nope"]).exits(1).stderr,
         "| 1 + nope\n",
     );
+    let reading = ["run", "--no-context", "-H", "<fstream>", "-e", "std::ifstream(\"data\").get()"];
+    assert_has(&world.write("data", "*").run(&reading).exits(1).stderr, "--read");
+    assert_eq!(world.run(&[&reading[..], &["--read", "data"]].concat()).stdout, "42\n");
     assert_has(&world.run(&["run", "example.anser"]).exits(2).stderr, "`example.answer`");
     let drawn = world
         .run(&[
@@ -184,6 +207,52 @@ fn run_and_facts_show_people_what_they_asked_for() {
         Vec::from_iter(drawn.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")));
     assert_eq!(lines[4..6], ["1 7 /* hole */ | 1 3 /* hole */", "8 8 long id | 4 4 long id"]);
     assert_has(&world.run(&["facts", "Nope"]).exits(1).stderr, "Nope");
+}
+
+#[test]
+fn a_typo_in_a_macros_input_gets_a_warning() {
+    let world = World::example();
+    let class = |fields: &str| {
+        format!(
+            r#"{{"target": {{"kind": "class", "name": "C", {fields}}}, "selectedTrait": {{"path": ["T"]}}}}"#
+        )
+    };
+    for (input, part) in [
+        (
+            class(r#""feilds": []"#),
+            "$.target.feilds: unknown field; the nearest known one is `fields`",
+        ),
+        (
+            class(r#""attributes": [{"path": "skip"}]"#),
+            "$.target.attributes[0].path: expected array",
+        ),
+        (
+            r#"{"payload": {"kind": "args", "positional": [{"kind": "int", "value": 2}]}}"#
+                .to_owned(),
+            "positional[0].value: expected string",
+        ),
+        ("21".to_owned(), "expected object"),
+    ] {
+        assert_has(&world.run(&["run", "example.FieldCount", "--input", &input]).stderr, part);
+    }
+    let good = class(
+        r#""fields": [{"type": "i32", "span": {"offset": 3}, "default": {"kind": "novel", "x": 1}}]"#,
+    );
+    assert_eq!(world.run(&["run", "example.FieldCount", "--input", &good]).succeeds().stderr, "");
+}
+
+#[test]
+fn a_fault_that_clang_cannot_place_says_where_to_look() {
+    let world = World::new();
+    world.config("[context.default]\nheaders = ['<absent.h>']");
+    let said = world.run(&["warm"]).exits(1).stderr;
+    assert!(said.contains("cosmo-eval.toml:2:") && !said.contains("as text"), "{said}");
+    let foreign = ["facts", "int", "--target", "wasm32"];
+    assert_has(&world.run(&foreign).exits(1).stderr, "install the headers for wasm32");
+    let old = ["run", "--no-context", "--std", "c++14", "-H", "<cosmo/macro.hpp>", "-e", "1"];
+    assert_eq!(world.run(&old).exits(1).stderr.matches("error[").count(), 1);
+    world.run(&["explain", "absent"]).exits(2);
+    world.ask(&json!({"target": ["c++20"]})).fails("invalid-request", "target: invalid type");
 }
 
 #[test]
@@ -260,7 +329,10 @@ fn it_behaves_on_terminals_in_pipes_and_on_an_interrupt() {
     );
     assert_eq!(world.tool("sh", &["-c", "{ \"$0\" schema | head -c 1; } 2>&1", BINARY]), "{");
 
-    let mut child = world.start(&source(SPIN));
+    // A shell ignores SIGINT in what it runs in the background, and the tests may be run so.
+    let mut command = std::process::Command::new("env");
+    command.args(["--default-signal=INT", BINARY, "--cache-dir=../cache", "eval"]);
+    let mut child = start(command.current_dir(&world.root), source(SPIN).to_string().as_bytes());
     eventually("the provider runs", || {
         descendants(child.id())
             .iter()

@@ -28,6 +28,7 @@ fn every_example_case_passes_with_a_purity_check() {
     let ran = World::example().run(&["test"]).succeeds();
     let cases = std::fs::read_dir(format!("{REPOSITORY}/fixtures/cases")).unwrap().count();
     assert_has(&ran.stdout, &format!("{cases} passed, 0 failed"));
+    assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
     let all = Vec::from_iter(
         walkdir::WalkDir::new(format!("{REPOSITORY}/fixtures/cases"))
             .into_iter()
@@ -129,10 +130,10 @@ fn invalid_output_names_its_path() {
             r#"{"generatedExprs": null}"#,
             "$.generatedExprs: unknown field; the nearest known one is `generatedExpr`",
         ),
-        (r#"{"generatedExpr": {"kind": "typed"}}"#, "$.generatedExpr: output is untyped"),
+        (r#"{"generatedExpr": {"kind": "typed"}}"#, "$.generatedExpr: macro records are untyped"),
         (
             r#"{"generatedExpr": {"kind": "unit", "x": [{"kind": "typed"}]}}"#,
-            "$.generatedExpr.x[0]: output is untyped",
+            "$.generatedExpr.x[0]: macro records are untyped",
         ),
         (
             r#"{"generatedExpr": {"kind": "block", "statements": [{"kind": "unit"}, {"kind": "raw", "text": "b"}]}}"#,
@@ -246,6 +247,22 @@ type A = Map[&mut a.K, Vec[V]]
         serde_json::from_str::<MacroFunctionInput>(&input).unwrap().target.unwrap().fields.len(),
         1
     );
+}
+
+#[test]
+fn lists_work_with_the_standard_library_and_a_dotted_name_is_split() {
+    let body = r#"const List<Expr> all = input.args().positional();
+        long long sum = std::count_if(all.begin(), all.end(), [](Expr it) { return it.as_int() > 2; });
+        for (auto &it : all) sum += it.as_int();
+        sum += std::vector<Expr>(all.begin(), all.end()).size() + all.begin()->as_int();
+        return expr::binary("+", expr::call(expr::name("std.io.print"), all), expr::integer(sum));"#;
+    let int = |value: &str| json!({"kind": "int", "value": value});
+    let request = calling("", json!([int("1"), int("30")])).with(with_library(body));
+    let answer = World::new().ask(&request.with(json!({"headers": ["<algorithm>", "<vector>"]})));
+    let sum = &answer.record()["generatedExpr"];
+    assert_eq!(sum["right"], int("35"));
+    assert_eq!(sum["left"]["callee"]["path"], json!(["std", "io", "print"]));
+    assert_eq!(sum["left"]["args"][1]["value"], int("30"));
 }
 
 #[test]

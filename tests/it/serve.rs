@@ -22,7 +22,7 @@ fn bad_lines_are_answered_and_pending_ones_are_finished_at_the_end() {
     };
     refused(b"{nope", json!(null), "malformed line");
     refused(b"\xff", json!(null), "UTF-8");
-    refused(b"{\"id\": 1, \"reqest\": {}}", json!(null), "`request`");
+    refused(b"{\"id\": 1, \"reqest\": {}}", json!(1), "`request`");
     refused(b"{\"request\": {}}", json!(null), "needs an `id`");
     refused(b"{\"id\": \"a\", \"request\": {\"header\": 1}}", json!("a"), "`headers`");
     refused(
