@@ -5,6 +5,10 @@
 
 #pragma clang system_header
 
+// The command line may define it.
+#pragma push_macro("size")
+#undef size
+
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" void __cosmo_fact_mark() noexcept;
 
@@ -34,6 +38,7 @@ template <class _Type, __size _Count> struct __bare<const _Type[_Count]> {
   using __type = const _Type[_Count];
 };
 
+// A query's second type has the complement of its number.
 template <int _Query, class _Type> constexpr const char *__spelling() {
   return __PRETTY_FUNCTION__;
 }
@@ -45,6 +50,27 @@ template <int _Query, class _Type,
           class _Pointee = typename __bare<_Type>::__type>
 struct __probe {
   _Pointee *__pointer;
+};
+
+// What an array holds, a pointer or reference leads to, or an enum rests on.
+template <class _Type, bool = __is_enum(_Type)> struct __element {
+  using __type = void;
+};
+template <class _Type> struct __element<_Type, true> {
+  using __type = __underlying_type(_Type);
+};
+#define __COSMO_FACT_ELEMENT(_Shape)                                           \
+  template <class _Type> struct __element<_Type _Shape, false> {               \
+    using __type = _Type;                                                      \
+  };
+__COSMO_FACT_ELEMENT(&)
+__COSMO_FACT_ELEMENT(&&)
+__COSMO_FACT_ELEMENT(*)
+__COSMO_FACT_ELEMENT(*const)
+__COSMO_FACT_ELEMENT(*volatile)
+__COSMO_FACT_ELEMENT(*const volatile)
+template <class _Type, __size _Count> struct __element<_Type[_Count], false> {
+  using __type = _Type;
 };
 
 template <class _Type> struct __as_field {
@@ -101,6 +127,7 @@ template <class _Type>
 struct __constant<
     _Type, typename __only_if<__is_integral(_Type) || __is_enum(_Type)>::__type>
     : __not_real {
+  static_assert(sizeof(_Type) <= 16, "the value has more than 128 bits");
   using __number = typename __integer<_Type>::__type;
   static constexpr __word __kind = __is_same(_Type, bool)  ? __boolean
                                    : __is_signed(__number) ? __signed_integer
@@ -115,15 +142,16 @@ struct __constant<
 };
 
 template <class _Type>
-struct __constant<
-    _Type, typename __only_if<__is_floating_point(_Type) &&
-                              sizeof(_Type) <= sizeof(long double)>::__type> {
+struct __constant<_Type,
+                  typename __only_if<__is_floating_point(_Type)>::__type> {
   static constexpr __word __kind = sizeof(_Type) <= 4   ? __single
                                    : sizeof(_Type) == 8 ? __double
                                                         : __extended;
   static constexpr __size __count(_Type) { return 0; }
   static constexpr __word __at(_Type, __size) { return 0; }
-  static constexpr long double __as_real(_Type __v) { return __v; }
+  static constexpr auto __as_real(_Type __v) -> decltype(__v * 1.0L) {
+    return __v;
+  }
 };
 
 template <> struct __constant<decltype(nullptr)> : __not_real {
@@ -216,6 +244,9 @@ template <class _Type> struct __receiver<_Type &&> {
   __COSMO_FACT_NUMBERS(_Query, sizeof(_Object), alignof(_Object),              \
                        ::__cosmo_eval::__traits<__type>())                     \
   __COSMO_FACT_SPELLING(_Query, __type)                                        \
+  extern "C" constexpr const char *__cosmo_fact_element_##_Query =             \
+      ::__cosmo_eval::__spelling<~_Query,                                      \
+                                 ::__cosmo_eval::__element<__type>::__type>(); \
   __COSMO_FACT_PROBE(_Query, __type)
 
 #define __COSMO_FACT_VALUE(_Query)                                             \
@@ -225,7 +256,7 @@ template <class _Type> struct __receiver<_Type &&> {
       __make_integer_seq<::__cosmo_eval::__unpack, ::__cosmo_eval::__size,     \
                          __constant::__count(                                  \
                              __value)>::__of<__constant>(__value);             \
-  extern "C" constexpr long double __cosmo_fact_real_##_Query =                \
+  extern "C" constexpr auto __cosmo_fact_real_##_Query =                       \
       __constant::__as_real(__value);                                          \
   __COSMO_FACT_SPELLING(_Query, __type)
 
@@ -237,3 +268,5 @@ template <class _Type> struct __receiver<_Type &&> {
   __COSMO_FACT_NUMBERS(_Query, noexcept(__VA_ARGS__))                          \
   __COSMO_FACT_SPELLING(_Query, decltype(__VA_ARGS__))
 // NOLINTEND(bugprone-reserved-identifier)
+
+#pragma pop_macro("size")

@@ -10,7 +10,7 @@ pub struct Module<'a> {
     /// The first line of each function that is declared or defined.
     heads: HashMap<&'a str, &'a str>,
     attributes: HashMap<&'a str, &'a str>,
-    spellings: HashMap<usize, String>,
+    spellings: HashMap<isize, String>,
 }
 
 /// A node of debug information, such as `!DIBasicType(name: "int", size: 32)`.
@@ -57,7 +57,12 @@ impl<'a> Module<'a> {
 
     /// How Clang spells the type that a query named.
     pub fn spelling(&self, query: usize) -> Option<String> {
-        self.spellings.get(&query).cloned()
+        self.spellings.get(&(query as isize)).cloned()
+    }
+
+    /// How Clang spells that type's element.
+    pub fn element(&self, query: usize) -> Option<String> {
+        self.spellings.get(&!(query as isize)).cloned()
     }
 
     /// A query's numbers, without the 1 that ends them.
@@ -197,7 +202,7 @@ fn callee(line: &str) -> Option<&str> {
 }
 
 /// Reads the string that `__spelling<QUERY, TYPE>()` returns.
-fn spelling(value: &str) -> Option<(usize, String)> {
+fn spelling(value: &str) -> Option<(isize, String)> {
     let rest = value.split_once("c\"const char *__cosmo_eval::__spelling() [_Query = ")?.1;
     let (query, rest) = rest.split_once(", _Type = ")?;
     Some((query.parse().ok()?, unescape(rest.split_once("]\\00\"")?.0)))

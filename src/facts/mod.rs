@@ -14,6 +14,8 @@ use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
+use msvc_demangler::DemangleFlags;
+
 use self::query::{GUARD_FILE, QUERY_FILE, Query};
 use crate::clang::{Clang, Unit, diagnostics, words};
 use crate::context::Chain;
@@ -190,11 +192,7 @@ impl Facts<'_> {
         all.extend(["-debug-info-kind=standalone", "-dwarf-version=5", "-o", &product]);
         if !matches!(batch[0].query, Query::Call { .. }) {
             all.push("-fdump-record-layouts");
-        } else if !self
-            .clang
-            .toolchain
-            .has_option(|option| option.starts_with("-O") && option != "-O0")
-        {
+        } else if !self.clang.toolchain.optimizes() {
             // Only an optimizing Clang describes the functions that it calls.
             all.extend(["-O1", "-U__OPTIMIZE__", "-D__NO_INLINE__=1"]);
         }
@@ -204,7 +202,10 @@ impl Facts<'_> {
             source: &source,
             directory: Path::new("/"),
         };
-        let output = self.clang.compile(
+        // With it, a destructor that adds nothing to its base's is replaced by that one.
+        let mut toolchain = self.clang.toolchain.clone();
+        toolchain.compiler.retain(|option| option != "-mconstructor-aliases");
+        let output = Clang { toolchain: &toolchain, ..*self.clang }.compile(
             stage,
             &unit,
             &[self.chain.options(), words(&all), words(options)].concat(),
@@ -251,6 +252,14 @@ impl Facts<'_> {
         let signature = match call.declaration {
             Some(function) => spelling::of_function(function, &spelling::qualified(function)),
             None if call.symbol.starts_with("_Z") => crate::link::demangle(&call.symbol),
+            None if call.symbol.starts_with('?') => {
+                let flags = DemangleFlags::NO_ACCESS_SPECIFIERS
+                    | DemangleFlags::NO_MS_KEYWORDS
+                    | DemangleFlags::NO_CLASS_TYPE
+                    | DemangleFlags::llvm();
+                msvc_demangler::demangle(&call.symbol, flags)
+                    .unwrap_or_else(|_| call.symbol.clone())
+            }
             None if is_last_try => call.symbol.clone(),
             None => return None,
         };

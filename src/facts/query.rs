@@ -134,21 +134,22 @@ fn checked(text: &str, allows_braces: bool) -> Result<String, String> {
     if text.len() > MAX_BYTES {
         return refuse(format!("passes the limit of {MAX_BYTES} bytes"));
     }
-    if text.contains("??") || text.contains("\\\n") || text.contains("\\\r") || text.contains('\0')
-    {
+    // These two trigraphs would move the end of a literal. The others matter only outside one.
+    if ["??/", "??'", "\\\n", "\\\r", "\0"].iter().any(|it| text.contains(it)) {
         return refuse("has a trigraph, a NUL or a continued line".to_owned());
     }
     let (mut open, mut line, mut end) = (Vec::new(), String::new(), 0);
     for token in lex::tokens(text) {
-        let is_digraph =
-            ["<%", "%>", "%:", ":>", "<:"].iter().any(|it| text[token.offset..].starts_with(it))
-                && !text[token.offset..].starts_with("<::");
+        let is_digraph = ["<%", "%>", "%:", ":>", "<:", "??"]
+            .iter()
+            .any(|it| text[token.offset..].starts_with(it))
+            && !text[token.offset..].starts_with("<::");
         match token.text {
             _ if token.kind == Kind::Unclosed => {
                 return refuse("leaves a comment or literal open".to_owned());
             }
             _ if token.kind == Kind::Directive || is_digraph => {
-                return refuse("has a directive or a digraph".to_owned());
+                return refuse("has a directive, a digraph or a trigraph".to_owned());
             }
             ";" | "#" | "\\" | "_Pragma" | "__pragma" | "__COUNTER__" => {
                 return refuse(format!("has `{}`", token.text));

@@ -93,6 +93,20 @@ fn declare(node: Option<Node<'_>>, declarator: String, aliases: Aliases) -> Stri
             }
             _ => declare(base, declarator, aliases),
         },
+        "array_type" if node.has_flag("DIFlagVector") => {
+            let bytes = node.number("size").unwrap_or_default() / 8;
+            named(format!("{} __attribute__((vector_size({bytes})))", of_type(base, aliases)))
+        }
+        // Debug information calls them all "complex".
+        _ if node.field("encoding") == Some("DW_ATE_complex_float") => named(
+            match node.number("size") {
+                Some(32) => "_Complex _Float16",
+                Some(64) => "_Complex float",
+                Some(128) => "_Complex double",
+                _ => "_Complex long double",
+            }
+            .to_owned(),
+        ),
         "array_type" => {
             let bound = |range: Node<'_>| {
                 range.number("count").map(|it| it.to_string()).unwrap_or_default()

@@ -56,7 +56,7 @@ pub fn read(
         kind,
         TypeKind::Enum | TypeKind::Array | TypeKind::Pointer | TypeKind::Reference
     ) {
-        facts.element = Some(spelling::of_type(node.node("baseType"), Aliases::Resolved));
+        facts.element = module.element(query);
     }
     if kind == TypeKind::Enum {
         let enumerator = |it: Node<'_>| {
@@ -65,11 +65,6 @@ pub fn read(
         facts.enumerators = elements(node).map(enumerator).collect::<Option<_>>()?;
     } else if kind == TypeKind::Array {
         facts.count = elements(node).next().and_then(|range| range.number("count"));
-        // The element of `int[2][3]` is `int[3]`, where debug information has one node for both.
-        let whole = spelling::of_type(Some(node), Aliases::Resolved);
-        let first = format!("[{}]", facts.count.unwrap_or_default());
-        let is_nested = elements(node).count() > 1;
-        facts.element = if is_nested { Some(whole.replacen(&first, "", 1)) } else { facts.element };
     }
     Some(facts)
 }

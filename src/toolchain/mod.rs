@@ -21,7 +21,7 @@ use crate::store::{Entry, SYSTEM_RECHECK};
 use crate::wire::{Code, Fallible, ToolchainIdentity};
 
 /// A compiler with its options applied.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Toolchain {
     pub executable: String,
     pub version: String,
@@ -39,7 +39,7 @@ pub struct Toolchain {
     pub traceable: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Linker {
     /// The program, its options and the start files.
     pub before: Vec<String>,
@@ -185,6 +185,10 @@ impl Toolchain {
 
     pub fn has_option(&self, test: impl Fn(&str) -> bool) -> bool {
         self.compiler.iter().any(|argument| test(argument))
+    }
+
+    pub fn optimizes(&self) -> bool {
+        self.has_option(|option| option.starts_with("-O") && option != "-O0")
     }
 
     pub fn describe(&self, context: &Context) -> ToolchainIdentity {

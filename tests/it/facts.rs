@@ -12,7 +12,7 @@ fn on(clang: &str, triple: &str) -> Value {
     json!({"toolchainIdentity": {"clangExecutable": clang}, "target": {"targetTriple": triple}})
 }
 
-fn each(list: &Value) -> impl Iterator<Item = &Value> {
+pub fn each(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().unwrap_or_else(|| panic!("{list}")).iter()
 }
 
@@ -156,7 +156,8 @@ fn every_kind_of_type_is_described() {
         using Id = unsigned short; typedef struct { int z; } Plain; typedef int Aligned __attribute__((aligned(16)));
         class K { Id id; protected: const char *const names[2]; static int shared; public: int (*call)(int, ...); int K::*member;
           K(const K &) = delete; virtual long get(const Id &) const & noexcept; static void make(); explicit operator bool(); };
-        union Either { int i; double d; }; } }";
+        union Either { int i; double d; }; enum class Opaque : char;
+        struct Wide { _Complex float c; float __attribute__((vector_size(16))) v; }; } }";
     for clang in clangs() {
         let names = [
             "n::K",
@@ -169,6 +170,10 @@ fn every_kind_of_type_is_described() {
             "n::Plain",
             "n::Id",
             "n::Aligned",
+            "n::Opaque",
+            "const int[3]",
+            "void (*const)() noexcept",
+            "n::Wide",
         ];
         let answer =
             ask(header, names.iter().map(|name| json!({"type": name})).collect(), on(&clang, ""));
@@ -192,7 +197,11 @@ fn every_kind_of_type_is_described() {
                 "union 8 8 null null",
                 "struct 4 4 null null",
                 "integer 2 2 null null",
-                "integer 4 16 null null"
+                "integer 4 16 null null",
+                "enum 1 1 char null",
+                "array 12 4 const int 3",
+                "pointer 8 8 void () noexcept null",
+                "struct 32 16 null null"
             ]
         );
         assert_eq!(
@@ -212,6 +221,10 @@ fn every_kind_of_type_is_described() {
                 "void make() false true false _ZN1n2v11K4makeEv",
                 "operator bool() false false false _ZN1n2v11KcvbEv"
             ]
+        );
+        assert_eq!(
+            texts(&facts[13]["fields"], &["type"]),
+            ["_Complex float", "float __attribute__((vector_size(16)))"]
         );
         assert_eq!(
             [1, 2].map(|at| facts[at]["enumerators"][0]["value"].clone()),
@@ -245,6 +258,12 @@ fn constants_come_back_exactly() {
             "long double",
             "0.1000000000000000000013552527156068805425093160010874271392822265625",
         ),
+        (
+            "1 + 0x1p-70Q",
+            "__float128",
+            "1.0000000000000000000008470329472543003390683225006796419620513916015625",
+        ),
+        ("\"a??b\"", "const char[5]", "a??b"),
         ("NAME", "const char[7]", "a\"\\\0é"),
         ("\"\"", "const char[1]", ""),
         ("p", "const char *", "ptr"),
@@ -255,7 +274,7 @@ fn constants_come_back_exactly() {
         let queries = expected
             .iter()
             .map(|it| it.0)
-            .chain(["variable", "\"\\xff\"", "&p"])
+            .chain(["variable", "\"\\xff\"", "&p", "(unsigned _BitInt(200))1 << 150"])
             .map(|text| json!({"value": text}));
         let answer = ask(header, queries.collect(), on(&clang, ""));
         let facts = answer["requestedCppFacts"].as_array().unwrap();
@@ -266,6 +285,7 @@ fn constants_come_back_exactly() {
             "constant expression",
             "not valid Unicode",
             "not a number or a string",
+            "128",
         ]) {
             assert_has(fact["error"].as_str().unwrap(), part);
         }
@@ -278,7 +298,7 @@ fn clang_resolves_overloads() {
         namespace n { int f(int, const char *); long f(double, const char *, int = std::abs(1)) noexcept; void take(std::string) noexcept;
           template <class T> T &id(T &x) { return x; }
           struct S { S(int); ~S(); virtual int m(int); char m(int) const; static S make(); void gone() = delete; };
-          bool operator<(const S &, const S &); void amb(long); void amb(char); }
+          struct D : S { int more; }; bool operator<(const S &, const S &); void amb(long); void amb(char); }
         extern \"C\" int plain(int);";
     let call = |name: &str, args: &[&str]| json!({"call": name, "args": args});
     let expected = [
@@ -319,6 +339,7 @@ fn clang_resolves_overloads() {
             false,
             "_ZN1nltERKNS_1SES2_",
         ),
+        (call("n::D::~D", &[]), "n::D::~D()", "void", true, "_ZN1n1DD1Ev"),
         (call("plain", &["char"]), "int plain(int)", "int", false, "plain"),
         (call("abs", &["int"]), "int abs(int)", "int", true, "abs"),
     ];
@@ -357,6 +378,15 @@ fn clang_resolves_overloads() {
 }
 
 #[test]
+fn a_destructor_has_a_readable_signature_for_windows() {
+    let answer =
+        ask("struct S { ~S(); };", json!([{"call": "S::~S"}]), on(CLANG, "x86_64-pc-windows-msvc"));
+    let fact = &answer.succeeds()["requestedCppFacts"][0];
+    assert_eq!(fact["symbol"], "??1S@@QEAA@XZ");
+    assert_has(fact["signature"].as_str().unwrap(), "S::~S(");
+}
+
+#[test]
 fn a_bad_query_spoils_no_other_and_stops_the_entry() {
     let header = "struct S { int a; }; template <class T> struct Bad { typename T::no x; };\n#define CLOSE int; } int x = ;";
     let bad = [
@@ -368,6 +398,7 @@ fn a_bad_query_spoils_no_other_and_stops_the_entry() {
         json!({"value": "1\n#define S int"}),
         json!({"value": "_Pragma(\"pack(1)\") 1"}),
         json!({"value": "1 %>"}),
+        json!({"value": "1 ??>"}),
         json!({"value": "R\"("}),
         json!({"type": "struct Later"}),
         json!({"type": "Later"}),
@@ -450,99 +481,5 @@ fn a_provider_asks_about_the_target_and_its_result_follows_the_answer() {
     assert_eq!(
         (after.succeeds().summary("provider"), after.summary("result")),
         ("reused", "created")
-    );
-}
-
-#[test]
-fn facts_agree_with_an_ordinary_program() {
-    let mut header = [
-        "sys/stat.h",
-        "netinet/in.h",
-        "sys/epoll.h",
-        "zlib.h",
-        "string",
-        "optional",
-        "eigen3/Eigen/Core",
-        "nlohmann/json.hpp",
-        "cstdio",
-    ]
-    .map(|name| format!("#include <{name}>\n"))
-    .concat();
-    let real = [
-        "struct stat",
-        "sockaddr_in6",
-        "epoll_event",
-        "z_stream",
-        "std::string",
-        "std::optional<double>",
-        "Eigen::Matrix4f",
-        "nlohmann::json",
-    ];
-    let (mut random, mut names) = (fastrand::Rng::with_seed(5), real.map(str::to_owned).to_vec());
-    let mut kinds = ["char", "short", "int", "long", "double", "long double", "void *", "bool"]
-        .map(str::to_owned)
-        .to_vec();
-    for number in 0..60 {
-        let members = (0..random.usize(1..7)).map(|at| {
-            match (random.u8(..10), random.choice(&kinds).unwrap()) {
-                (0, _) => format!("unsigned f{at} : {};", random.u8(1..30)),
-                (1, kind) => format!("{kind} f{at}[{}];", random.u8(1..4)),
-                (2, kind) => format!("private: alignas(32) {kind} f{at};"),
-                (3, _) => {
-                    format!("public: union {{ int f{at}; struct {{ char g{at}; long h{at}; }}; }};")
-                }
-                (4, _) => format!("virtual void m{number}_{at}() {{}}"),
-                (_, kind) => format!("{kind} f{at};"),
-            }
-        });
-        let members: String = members.collect();
-        let base = if number > 0 && random.u8(..3) == 0 {
-            format!(": R{}", random.u32(..number))
-        } else {
-            String::new()
-        };
-        header += &format!(
-            "struct {} R{number} {base} {{ {members} }};\n",
-            if random.u8(..6) == 0 { "__attribute__((packed))" } else { "" }
-        );
-        names.push(format!("R{number}"));
-        kinds.extend((number < 8).then(|| format!("R{number}")));
-    }
-    let world = World::new();
-    world.write("h.h", &header);
-    let answer = world.ask(&json!({"headers": ["h.h"], "compileOptions": ["-w"], "requestedFacts": Vec::from_iter(names.iter().map(|it| json!({"type": it})))}));
-
-    let (mut program, mut expected) = (String::new(), String::new());
-    let mut compare = |expression: String, fact: u64| {
-        program +=
-            &format!("std::printf(\"%s %zu\\n\", \"{expression}\", std::size_t({expression}));\n");
-        expected += &format!("{expression} {fact}\n");
-    };
-    for (name, facts) in names.iter().zip(each(&answer.succeeds()["requestedCppFacts"])) {
-        let number = |value: &Value| value.as_u64().unwrap();
-        compare(format!("sizeof({name})"), number(&facts["size"]));
-        compare(format!("alignof({name})"), number(&facts["align"]));
-        if let Some(line) =
-            name.strip_prefix('R').and_then(|at| header.lines().nth(9 + at.parse::<usize>().ok()?))
-        {
-            let declared = line
-                .split([' ', ';', '['])
-                .filter(|word| word.len() == 2 && word.starts_with(['f', 'g', 'h']));
-            assert!(
-                declared.eq(each(&facts["fields"]).map(|it| it["name"].as_str().unwrap())),
-                "{line}"
-            );
-        }
-        for field in each(&facts["fields"]).filter(|field| field["bitField"] == false) {
-            let member = field["name"].as_str().unwrap();
-            compare(format!("8 * offsetof({name}, {member})"), number(&field["offsetBits"]));
-            compare(format!("8 * sizeof((({name} *)0)->{member})"), number(&field["sizeBits"]));
-        }
-    }
-    world.write("main.cpp", format!("#include \"h.h\"\nint main() {{\n{program}}}"));
-    world.tool(CLANG, &["-std=c++17", "-w", "-fno-access-control", "main.cpp", "-o", "main"]);
-    assert_eq!(world.tool(world.path("main").to_str().unwrap(), &[]), expected);
-    assert!(
-        expected.contains("offsetof(struct stat, st_size) 384") && expected.lines().count() > 500
     );
 }

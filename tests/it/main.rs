@@ -12,6 +12,7 @@ mod exactness;
 mod facts;
 mod freshness;
 mod generated;
+mod layouts;
 mod macros;
 mod purity;
 mod requests;
