@@ -65,7 +65,7 @@ pub mod event {
     pub const CRASHED: u8 = b'C';
     /// An offset and the library that it is in.
     pub const FRAME: u8 = b'F';
-    /// The five numbers of a stamp, and a file that the loader opened.
+    /// A file that the loader looked for, as a record of Clang's log.
     pub const LOADED: u8 = b'L';
 
     // These name what the provider used or tried. The last three are also the shim's.

@@ -156,15 +156,15 @@ unsafe fn decide(call: c_long, arguments @ [a, b, c, d, _]: [usize; 5], is_loade
     match call {
         SYS_open => open_file(here, path(a), b as c_int, is_loader),
         SYS_openat => open_file(a, path(b), c as c_int, is_loader),
-        SYS_fstat => timeless(trusted(call, arguments), b),
+        SYS_fstat => blurred(trusted(call, arguments), b),
         SYS_newfstatat if path(b).is_empty() && (a as c_int) >= 0 => {
-            timeless(trusted(call, arguments), c)
+            blurred(trusted(call, arguments), c)
         }
         SYS_stat | SYS_lstat => look(here, path(a), is_loader, || {
-            timeless(trusted(SYS_newfstatat, [here, a, b, 0, 0]), b)
+            blurred(trusted(SYS_newfstatat, [here, a, b, 0, 0]), b)
         }),
         SYS_newfstatat => {
-            look(a, path(b), is_loader, || timeless(trusted(call, [a, b, c, 0, 0]), c))
+            look(a, path(b), is_loader, || blurred(trusted(call, [a, b, c, 0, 0]), c))
         }
         SYS_access => look(here, path(a), is_loader, || {
             if b as c_int & W_OK == 0 { 0 } else { -EACCES as isize }
@@ -228,20 +228,8 @@ fn open_file(folder: usize, path: &CStr, flags: c_int, is_loader: bool) -> isize
             note_impurity(event::ENTROPY, Text(path));
             open()
         }
-        name if is_loader => {
-            let is_input = !name.starts_with(b"/proc/") && name != b"/etc/ld.so.cache";
-            if let Some(it) = is_input.then(|| examine(folder, path)).flatten() {
-                let nanos = |seconds: i64, nanos: i64| {
-                    seconds.wrapping_mul(1_000_000_000).wrapping_add(nanos)
-                };
-                let (modified, changed) =
-                    (nanos(it.st_mtime, it.st_mtime_nsec), nanos(it.st_ctime, it.st_ctime_nsec));
-                let (device, inode, size, path) = (it.st_dev, it.st_ino, it.st_size, Text(path));
-                emit(
-                    event::LOADED,
-                    format_args!("F {device} {inode} {size} {modified} {changed} {path}"),
-                );
-            }
+        _ if is_loader => {
+            note_search(folder, path);
             open()
         }
         _ => if_declared(event::READ, folder, path, open),
@@ -249,7 +237,34 @@ fn open_file(folder: usize, path: &CStr, flags: c_int, is_loader: bool) -> isize
 }
 
 fn look(folder: usize, path: &CStr, is_loader: bool, answer: impl FnOnce() -> isize) -> isize {
-    if is_loader { answer() } else { if_declared(event::LOOK, folder, path, answer) }
+    if !is_loader {
+        return if_declared(event::LOOK, folder, path, answer);
+    }
+    note_search(folder, path);
+    answer()
+}
+
+/// Tells the host of a file that the loader looks for, whether or not it is there.
+fn note_search(folder: usize, path: &CStr) {
+    if path.to_bytes().starts_with(b"/proc/") || path == c"/etc/ld.so.cache" {
+        return;
+    }
+    let (found, path) = (examine(folder, path), Text(path));
+    match found {
+        None => emit(event::LOADED, format_args!("M 0 0 0 0 0 {path}")),
+        Some(it) if it.st_mode & S_IFMT == S_IFREG => {
+            let nanos =
+                |seconds: i64, nanos: i64| seconds.wrapping_mul(1_000_000_000).wrapping_add(nanos);
+            let (modified, changed) =
+                (nanos(it.st_mtime, it.st_mtime_nsec), nanos(it.st_ctime, it.st_ctime_nsec));
+            let (device, inode, size) = (it.st_dev, it.st_ino, it.st_size);
+            emit(
+                event::LOADED,
+                format_args!("F {device} {inode} {size} {modified} {changed} {path}"),
+            );
+        }
+        Some(_) => {}
+    }
 }
 
 fn if_declared(kind: u8, folder: usize, path: &CStr, answer: impl FnOnce() -> isize) -> isize {
@@ -271,11 +286,12 @@ fn examine(folder: usize, path: &CStr) -> Option<stat> {
         .then_some(found)
 }
 
-/// Hides a file's times, which are not among a result's inputs.
-fn timeless(outcome: isize, found: usize) -> isize {
+/// Hides a file's times, owner and permissions, which are not among a result's inputs.
+fn blurred(outcome: isize, found: usize) -> isize {
     if outcome == 0 {
         // SAFETY: the kernel has just filled in a `stat` there.
         let it = unsafe { &mut *(found as *mut stat) };
+        (it.st_mode, it.st_uid, it.st_gid, it.st_nlink) = (it.st_mode & S_IFMT | 0o444, 0, 0, 1);
         (it.st_atime, it.st_mtime, it.st_ctime) = (0, 0, 0);
         (it.st_atime_nsec, it.st_mtime_nsec, it.st_ctime_nsec) = (0, 0, 0);
     }

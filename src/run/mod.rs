@@ -72,7 +72,7 @@ pub struct Call {
     pub diagnostics: Vec<Diagnostic>,
     pub stdout: Stream,
     pub stderr: Stream,
-    /// The libraries that the loader read from disk.
+    /// The libraries that the loader looked for on disk.
     pub loaded: Vec<Observation>,
     pub was_sandboxed: bool,
 }

@@ -54,6 +54,8 @@ enum Input {
     Listing(PathBuf, String),
     /// Paths missing under one folder. While the folder keeps its stamp, none can have appeared.
     Missing(PathBuf, Vec<PathBuf>, Option<Stamp>),
+    /// Paths with equal content, and which of them are one file, as `#pragma once` asks.
+    Twins(Vec<PathBuf>, Vec<usize>),
 }
 
 impl Observation {
@@ -122,9 +124,21 @@ impl Inputs {
         Ok(())
     }
 
-    /// Frees what only recording needs.
+    /// Adds what only the whole list can show, and frees what only recording needs.
     pub fn finished(mut self) -> Self {
         self.recorded = HashMap::new();
+        self.project.retain(|input| !matches!(input, Input::Twins(..)));
+        let mut by_digest: BTreeMap<&str, BTreeMap<&Path, _>> = BTreeMap::new();
+        for input in &self.project {
+            if let Input::File(path, digest, stamp) = input {
+                by_digest.entry(digest).or_default().insert(path, *stamp);
+            }
+        }
+        let twins = by_digest.into_values().filter(|files| files.len() > 1).map(|files| {
+            Input::Twins(files.keys().map(PathBuf::from).collect(), identities(files.into_values()))
+        });
+        let twins: Vec<_> = twins.collect();
+        self.project.extend(twins);
         self
     }
 
@@ -196,6 +210,13 @@ impl Input {
                 Ok(found) if found == *digest => Ok(false),
                 _ => Err(said(path, "has other files")),
             },
+            Input::Twins(paths, then) => {
+                let stamps = paths.iter().map(|path| path.metadata().ok().as_ref().map(Stamp::of));
+                match identities(stamps).iter().zip(then).position(|(now, then)| now != then) {
+                    Some(at) => Err(said(&paths[at], "became a link, or ceased to be one")),
+                    None => Ok(false),
+                }
+            }
             Input::Missing(folder, names, stamp) => {
                 if stamp.is_some() && folder.metadata().ok().as_ref().map(Stamp::of) == *stamp {
                     return Ok(false);
@@ -221,6 +242,13 @@ fn confirm_missing(folder: &Path, names: &[PathBuf]) -> Result<Option<Stamp>, Pa
         }
     }
     Ok(stamp)
+}
+
+/// For each stamp, the position of the first that is of the same file.
+fn identities(stamps: impl Iterator<Item = Option<Stamp>>) -> Vec<usize> {
+    let mut first = HashMap::new();
+    let file = |stamp: Stamp| (stamp.0, stamp.1);
+    stamps.enumerate().map(|(at, stamp)| *first.entry(stamp.map(file)).or_insert(at)).collect()
 }
 
 fn listing(folder: &Path) -> io::Result<String> {

@@ -104,6 +104,17 @@ fn a_deleted_header_and_a_repointed_or_mended_link() {
 }
 
 #[test]
+fn a_link_that_becomes_a_copy_is_another_file_to_pragma_once() {
+    const ONCE: &str = "#pragma once\n+ 1";
+    let copy = |world: &World| {
+        fs::remove_file(world.path("alias.h")).unwrap();
+        world.write("alias.h", ONCE);
+    };
+    let request = returning("0\n#include \"one.h\"\n#include \"alias.h\"\n");
+    check(&[("one.h", ONCE)], request, "1", copy, "2");
+}
+
+#[test]
 fn a_header_that_follows_the_chain_as_text() {
     let request = returning("V").with(json!({"headers": ["a.h", "tail.h"]}));
     let edit = |world: &World| _ = world.write("tail.h", "#pragma pack(1)\n#define V 2");

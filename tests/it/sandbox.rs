@@ -118,7 +118,7 @@ fn a_declared_file_is_readable_and_is_an_input_of_the_result() {
     }
     let declared = |body: &str| world.ask(&request.clone().with(doing(body)));
     assert_eq!(
-        declared("struct stat s; stat(\"./data.txt\", &s); return s.st_size + s.st_mtime;").value(),
+        declared("struct stat s; stat(\"./data.txt\", &s); return s.st_size + s.st_mtime + (s.st_mode & 0333);").value(),
         "3"
     );
     declared("std::ofstream(\"data.txt\") << 1;").fails("ambient-effect", "write to data.txt");

@@ -78,6 +78,30 @@ fn prebuilt_libraries_are_found_and_keyed_by_content() {
 }
 
 #[test]
+fn a_library_that_shadows_a_dependency_is_seen() {
+    let world = World::new();
+    let inner = |folder: &str, value: &str| {
+        world.write(&format!("{folder}/v.c"), format!("int v(void) {{ return {value}; }}"));
+        world.tool(
+            "cc",
+            &["-shared", "-fPIC", &format!("{folder}/v.c"), "-o", &format!("{folder}/libinner.so")],
+        );
+    };
+    inner("lib/late", "1");
+    world.write("w.c", "int v(void); int w(void) { return v(); }");
+    let search = "-Wl,-rpath,$ORIGIN/early:$ORIGIN/late";
+    world.tool(
+        "cc",
+        &["-shared", "-fPIC", "w.c", "-Llib/late", "-linner", search, "-o", "lib/libouter.so"],
+    );
+    let request = using(&["outer"], "extern \"C\" int w(); int cosmo_eval_entry() { return w(); }");
+    assert_eq!(world.ask(&request).value(), "1");
+    assert_eq!(world.ask(&request).summary("result"), "reused");
+    inner("lib/early", "2");
+    assert_eq!((world.ask(&request).value(), world.ask_anew(&request).value()), ("2", "2"));
+}
+
+#[test]
 fn debians_zlib_and_sqlite_work_shared_and_static() {
     let text = r#"#include <sqlite3.h>
         #include <zlib.h>
