@@ -6,6 +6,14 @@
 
 #pragma clang system_header
 
+// The command line may define these.
+#pragma push_macro("c_str")
+#pragma push_macro("remove_prefix")
+#pragma push_macro("size")
+#undef c_str
+#undef remove_prefix
+#undef size
+
 // NOLINTBEGIN(bugprone-reserved-identifier)
 namespace __cosmo_eval {
 
@@ -131,3 +139,7 @@ auto __call(__host *__h, _Output (*__entry)(const _Input &))
 
 } // namespace __cosmo_eval
 // NOLINTEND(bugprone-reserved-identifier)
+
+#pragma pop_macro("c_str")
+#pragma pop_macro("remove_prefix")
+#pragma pop_macro("size")

@@ -27,10 +27,7 @@ pub fn read(
             || path.starts_with("/proc/self/fd")
             || (clang.session.engine.store.owns(path) && !path.starts_with(clang.shipped_headers))
     };
-    let is_library = |span: &Span| {
-        let path = Path::new(&span.file);
-        clang.toolchain.is_system(path) || path.starts_with(clang.shipped_headers)
-    };
+    let is_library = |span: &Span| clang.is_library(span.file.as_ref());
     let mut diagnostics = parse(&output.stderr, code, source);
     for diagnostic in &mut diagnostics {
         diagnostic.notes.retain(|note| !note.span.as_ref().is_some_and(is_generated));

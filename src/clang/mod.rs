@@ -73,6 +73,11 @@ impl Clang<'_> {
             .with_each("option", &self.context.options)
     }
 
+    /// Whether a file is the system's or ours, and so not the author's.
+    pub fn is_library(&self, file: &Path) -> bool {
+        self.toolchain.is_system(file) || file.starts_with(self.shipped_headers)
+    }
+
     /// Runs on files in the store or in a package, named in `options`.
     pub fn run(&self, stage: &mut Stage<'_>, options: &[String]) -> Fallible<Output> {
         let mut command = self.command(self.arguments(options), Path::new("/"));

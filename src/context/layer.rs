@@ -42,9 +42,17 @@ pub struct Module {
     pub macros: String,
     /// The macros that it or a layer below may push, perhaps where a later header expands a macro.
     pub pushable: BTreeSet<String>,
+    /// How the strings start that its variables may point to.
+    pub literals: BTreeSet<String>,
     /// Directives that follow its import.
     pub replay: String,
     pub warnings: Vec<Diagnostic>,
+}
+
+/// A module's object file.
+pub struct ModuleCode {
+    bytes: Vec<u8>,
+    pub symbols: Object,
 }
 
 /// The steps that layers of headers and of priming share.
@@ -91,26 +99,43 @@ pub fn build(builder: &mut Builder<'_, '_>, header: &Header, with_code: bool) ->
         builder.stage.clear();
         return Ok(does_not_compile(&warnings));
     }
-    if builder.has_late_warnings(&warnings)? || warnings.iter().any(super::is_about_modules) {
+    let is_open = |it: &Diagnostic| {
+        ["-Wundefined-", "-Wpragma-pack"].iter().any(|flag| it.message.contains(flag))
+    };
+    if warnings.iter().any(|it| is_open(it) || super::is_about_modules(it))
+        || builder.has_late_warnings(&warnings)?
+    {
         builder.stage.clear();
         return Ok(Layer::Text("its warnings depend on the code that follows it".to_owned()));
     }
     // What a plain program defines, runs or links whether or not it is used must stay in providers.
-    let has_code = with_code
-        && builder
-            .build_code(|code| !code.defines_ordinary_function() && !code.has_constructor())?;
+    let is_safe = |code: &Object| !code.defines_ordinary_function() && !code.start_up.is_its_own;
+    let mut code = builder.compile_code()?;
+    let has_code =
+        with_code && builder.link_code(code.as_ref().filter(|it| is_safe(&it.symbols)))?;
     if with_code && !has_code {
         tracing::info!(%header, "its code cannot be shared");
         builder.stage.clear();
         warnings = builder.build_module(false)?;
+        code = builder.compile_code()?;
     }
-    let Survey { opens_unnamed_namespace, counter, macros, replay, .. } = survey;
+    // From a module, these run before all other initializers. In a plain program, inline ones go first.
+    let below = builder.below.code(builder.clang)?;
+    let below: Vec<_> = below.iter().flatten().map(|code| &**code).collect();
+    if let Some(name) = code.and_then(|code| link::sensitive_instantiation(&code.symbols, &below)) {
+        builder.stage.clear();
+        return Ok(Layer::Text(format!(
+            "it instantiates `{name}`, whose initializer would run too early"
+        )));
+    }
+    let Survey { opens_unnamed_namespace, counter, macros, literals, replay, .. } = survey;
     Ok(Layer::Module(Module {
         has_code,
         opens_unnamed_namespace,
         counter,
         macros,
         pushable,
+        literals,
         replay,
         warnings,
     }))
@@ -119,7 +144,8 @@ pub fn build(builder: &mut Builder<'_, '_>, header: &Header, with_code: bool) ->
 impl Builder<'_, '_> {
     pub fn survey(&mut self) -> Fallible<(Output, Survey)> {
         let output = self.preview(&format!("{END} __COUNTER__"), &["-E", "-dD"])?;
-        let survey = leaks::survey(&String::from_utf8_lossy(&output.stdout));
+        let is_library = |file: &str| self.clang.is_library(file.as_ref());
+        let survey = leaks::survey(&String::from_utf8_lossy(&output.stdout), &is_library);
         Ok((output, survey))
     }
 
@@ -157,30 +183,36 @@ impl Builder<'_, '_> {
         Ok(self.diagnostics(&output))
     }
 
-    /// Compiles and links the module's functions, unless `is_safe` refuses their object.
-    pub fn build_code(&mut self, is_safe: impl FnOnce(&Object) -> bool) -> Fallible<bool> {
+    /// Compiles the module's initializers, and its functions if it was built with code.
+    pub fn compile_code(&mut self) -> Fallible<Option<ModuleCode>> {
+        if self.clang.toolchain.linker.is_none() {
+            return Ok(None);
+        }
         let (module, object) = (self.stage.path(MODULE)?, self.stage.path(CODE_OBJECT)?);
         let mut options = self.below.module_options();
         if self.stage.inputs().project_files().next().is_some() {
             options.extend(words(&LINE_TABLES));
         }
         options.extend(words(&["-ffunction-sections", "-fdata-sections", "-emit-obj"]));
+        // The optimizer would hide which variables have initializers.
+        options.extend(self.clang.toolchain.optimizes().then(|| "-disable-llvm-passes".to_owned()));
         options.extend(words(&["-o", &object, "-x", "pcm", &module]));
         let output = self.clang.run(self.stage, &options)?;
         // A warning from code generation belongs only to programs that use the function.
         if !output.status.success() || !output.stderr.is_empty() {
-            return Ok(false);
+            return Ok(None);
         }
         let bytes =
             std::fs::read(&object).map_err(|error| unavailable(Path::new(&object), error))?;
-        let code = Object::parse(&bytes)?;
-        if !is_safe(&code) {
-            return Ok(false);
-        }
-        let inert = link::made_inert(bytes)?;
-        let linked =
-            link::Link::new(self.clang)?.object(&inert, &code)?.run(self.stage, CODE_LIBRARY)?;
-        Ok(linked.is_ok())
+        Ok(Some(ModuleCode { symbols: Object::parse(&bytes)?, bytes }))
+    }
+
+    /// Says whether the layer now has a library for providers to call.
+    pub fn link_code(&mut self, code: Option<&ModuleCode>) -> Fallible<bool> {
+        let Some(ModuleCode { bytes, symbols }) = code else { return Ok(false) };
+        let link =
+            link::Link::new(self.clang)?.object(&link::made_inert(bytes.clone())?, symbols)?;
+        Ok(link.run(self.stage, CODE_LIBRARY)?.is_ok())
     }
 
     pub fn diagnostics(&self, output: &Output) -> Vec<Diagnostic> {
@@ -223,11 +255,7 @@ impl Builder<'_, '_> {
 
     /// Clang warns of unused declarations at the end of a program, and never for those of a module.
     fn has_late_warnings(&mut self, as_module: &[Diagnostic]) -> Fallible<bool> {
-        let asks_for_warnings =
-            |option: &str| option.starts_with("-W") && !option.starts_with("-Wno-");
-        if !self.clang.toolchain.has_option(asks_for_warnings)
-            || self.stage.inputs().project_files().next().is_none()
-        {
+        if self.stage.inputs().project_files().next().is_none() {
             return Ok(false);
         }
         let output = self.preview("", &["-fsyntax-only"])?;

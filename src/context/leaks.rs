@@ -8,7 +8,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::outline::Outline;
 use crate::lex::{self, Kind};
+use crate::link;
 
 /// Marks where the header's text starts and ends in the output.
 pub const BEGIN: &str = "__cosmo_eval_begin";
@@ -27,6 +29,8 @@ pub struct Survey {
     pub counter: u64,
     /// The names of the macros that it defined, with a space after each.
     pub macros: String,
+    /// How the strings start that a project header's variables may point to.
+    pub literals: BTreeSet<String>,
 }
 
 const DIAGNOSTIC: &str = "clang diagnostic";
@@ -70,11 +74,10 @@ enum Change {
 }
 
 /// Surveys the output of `-E -dD` for `BEGIN`, the header, `END` and `__COUNTER__`.
-pub fn survey(output: &str) -> Survey {
+pub fn survey(output: &str, is_library: &dyn Fn(&str) -> bool) -> Survey {
     let (mut survey, mut state) = (Survey::default(), State::default());
-    let (mut begun, mut braces, mut recent) = (false, 0, ["", ""]);
-    let mut defined = BTreeSet::new();
-    let mut tokens = lex::tokens(output);
+    let (mut begun, mut outline, mut defined) = (false, Outline::default(), BTreeSet::new());
+    let (mut tokens, mut in_library) = (lex::tokens(output), false);
     while let Some(token) = tokens.next() {
         if token.kind != Kind::Directive {
             match token.text {
@@ -84,18 +87,14 @@ pub fn survey(output: &str) -> Survey {
                         tokens.next().and_then(|it| it.text.parse().ok()).unwrap_or(u64::MAX)
                 }
                 text => {
-                    // A library's private namespaces are not ones that a provider reopens.
-                    let can_be_reopened = !state.in_system_header || braces == 0;
-                    survey.opens_unnamed_namespace |=
-                        [recent[1], text] == ["namespace", "{"] && can_be_reopened;
-                    braces += i32::from(text == "{") - i32::from(text == "}");
-                    recent = [recent[1], text];
-                    survey.has_content = true;
+                    survey.note_code(text, &outline, in_library);
+                    outline.step(text);
                 }
             }
         } else if let Some(rest) = token.text.strip_prefix("# ") {
             state.in_system_header =
                 rest.rsplit('"').next().is_some_and(|flags| flags.contains('3'));
+            in_library = state.in_system_header || rest.split('"').nth(1).is_some_and(is_library);
         } else if let Some((name, definition)) = macro_change(token.text) {
             survey.has_content |= begun;
             defined.extend((begun && definition.is_some()).then_some(name));
@@ -106,7 +105,7 @@ pub fn survey(output: &str) -> Survey {
             }
         } else if let Some(pragma) = token.text.strip_prefix("#pragma ").filter(|_| begun) {
             survey.has_content = true;
-            if let Some((name, change)) = classify(pragma, recent == [")", "{"]) {
+            if let Some((name, change)) = classify(pragma, outline.recent == [")", "{"]) {
                 state.apply(name, change, token.text);
             }
         }
@@ -117,6 +116,27 @@ pub fn survey(output: &str) -> Survey {
         Err(leak) => survey.leak = Some(leak),
     }
     survey
+}
+
+impl Survey {
+    fn note_code(&mut self, token: &str, outline: &Outline<'_>, in_library: bool) {
+        self.has_content = true;
+        match (outline.recent, token) {
+            // A library's private namespaces are not ones that a provider reopens.
+            ([_, "namespace"], "{") => {
+                self.opens_unnamed_namespace |= !in_library || outline.is_at_top()
+            }
+            // Each use makes a new type, but Clang takes those of different modules for one.
+            ([_, "="] | ["decltype", "("], "[") if outline.is_in_template_parameters() => {
+                self.leak = Some("a template has a lambda as a default argument".to_owned());
+            }
+            _ if token.ends_with('"') && !in_library && !outline.is_in_body() => {
+                let text = token.split_once(if token.starts_with('"') { '"' } else { '(' });
+                self.literals.extend(text.map(|(_, text)| link::stem(text).to_owned()));
+            }
+            _ => {}
+        }
+    }
 }
 
 /// The macros that a file may push. Preprocessed output does not show `push_macro`.

@@ -6,6 +6,7 @@
 
 mod layer;
 mod leaks;
+mod outline;
 pub mod prime;
 
 use std::collections::HashSet;
@@ -172,6 +173,11 @@ impl Chain {
         self.each_module().any(|module| module.opens_unnamed_namespace)
     }
 
+    /// How the strings start that the variables of project headers may point to.
+    pub fn literals(&self) -> Vec<&str> {
+        self.each_module().flat_map(|module| &module.literals).map(String::as_str).collect()
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.modules.iter().chain(&self.others)
     }
@@ -201,15 +207,20 @@ impl Chain {
     }
 
     fn import(&self) -> String {
-        let Some(top) = self.modules.last() else { return String::new() };
+        let import =
+            |top: &Entry| format!("#pragma clang module import {}\n", module_name(&top.id));
+        let import = self.modules.last().map(import).unwrap_or_default();
         // Clang loads a module's macro when it first reads the name. `push_macro` has the name in a
         // string, so it would save "undefined". Mentioning each name loads them all.
+        //
+        // The pragmas around that are needed with no module too. Until it has seen one, Clang does
+        // not note the state of warnings, and gives an `-include` that of the main file's end.
         let names: String = self.each_module().map(|module| &*module.macros).collect();
         let mention = lex::quietly(&format!(
             "#define __cosmo_eval_macros {names}\n#undef __cosmo_eval_macros\n"
         ));
         let replays: String = self.each_module().map(|module| &*module.replay).collect();
-        format!("#pragma clang module import {}\n{mention}{replays}", module_name(&top.id))
+        [import, mention, replays].concat()
     }
 
     /// Explicit modules only: Clang's own cache has races, and would follow stray module maps.
@@ -253,11 +264,9 @@ pub fn is_about_modules(diagnostic: &Diagnostic) -> bool {
 /// Compiled code cannot be shared when it is hidden, as all of libc++'s is, nor when the optimizer
 /// may have folded away a variable that a provider changes.
 fn can_share_code(clang: &Clang<'_>) -> bool {
-    let rules_it_out = |option: &str| {
-        option.starts_with("-fvisibility") || (option.starts_with("-O") && option != "-O0")
-    };
     clang.toolchain.linker.as_ref().is_some_and(|linker| !linker.uses_libcxx)
-        && !clang.toolchain.has_option(rules_it_out)
+        && !clang.toolchain.has_option(|option| option.starts_with("-fvisibility"))
+        && !clang.toolchain.optimizes()
 }
 
 fn counted(clang: &Clang<'_>, entry: Held<Layer>) -> Entry {

@@ -4,11 +4,13 @@
 //! initializers never run. Clang would still merge a hidden declaration with a provider's of the
 //! same name, so priming code sits in a namespace of its own and may read no header of its own.
 
-use super::layer::Builder;
+use std::collections::HashSet;
+
+use super::layer::{Builder, ModuleCode};
+use super::outline::Outline;
 use super::{Chain, Entry, Layer, Module};
 use crate::clang::Clang;
 use crate::lex::{self, Kind};
-use crate::link::Object;
 use crate::resolve::header::{blanked, leading_includes};
 use crate::resolve::{Header, Source};
 use crate::shipped::STANDARD_PRIMING;
@@ -52,33 +54,46 @@ pub fn prime(clang: &Clang<'_>, chain: &Chain) -> Fallible<Option<Entry>> {
 }
 
 /// Why a provider must be compiled without priming, if it must.
-pub fn conflict(source: &str) -> Option<&'static str> {
-    // This runs for every request, and most providers have none of these words.
-    ["include", "namespace", "template"].iter().find(|word| source.contains(**word))?;
+pub fn conflict(source: &str, chain: &Chain) -> Option<&'static str> {
     let tokens: Vec<_> = lex::tokens(source).collect();
-    let is_include =
-        |token: &lex::Token<'_>| token.kind == Kind::Directive && token.text.contains("include");
-    if tokens.iter().any(is_include) {
+    let has_directive =
+        |word| tokens.iter().any(|it| it.kind == Kind::Directive && it.text.contains(word));
+    if has_directive("include") {
         return Some("it includes a header as text");
     }
     let texts: Vec<_> = tokens.iter().map(|token| token.text).collect();
     if texts.windows(3).any(|three| three == ["namespace", "std", "{"]) {
         return Some("it adds to namespace std");
     }
-    let defines_a_template =
-        |token: &lex::Token<'_>| token.kind == Kind::Directive && token.text.contains("template");
-    let mut heads = texts.windows(2).enumerate().filter(|(_, two)| *two == ["template", "<"]);
     // Clang refuses a late explicit specialization, but silently ignores a late partial one.
-    (heads.any(|(at, _)| is_specialization(&texts[at + 1..]))
-        || tokens.iter().any(defines_a_template))
-    .then_some("it specializes a template")
+    let mut heads = texts.windows(2).enumerate().filter(|(_, two)| *two == ["template", "<"]);
+    if heads.any(|(at, _)| is_specialization(&texts[at + 1..])) || has_directive("template") {
+        return Some("it specializes a template");
+    }
+    let (mut outline, mut words) = (Outline::default(), HashSet::new());
+    for token in tokens {
+        if token.kind == Kind::Directive {
+            words.extend(lex::tokens(&token.text[1..]).map(|it| it.text));
+        } else {
+            words.extend((!outline.is_in_body()).then_some(token.text));
+            outline.step(token.text);
+        }
+    }
+    let mut macros = chain.each_module().flat_map(|module| module.macros.split(' '));
+    macros
+        .any(|name| words.contains(name))
+        .then_some("a header's macro may specialize a template for it")
 }
 
 /// Whether the declaration after a template's parameters names its subject with arguments.
 fn is_specialization(tokens: &[&str]) -> bool {
-    let (mut depth, mut closed) = (0, 0);
+    let (mut depth, mut closed, mut rounds, mut constraints) = (0, 0, 0, 0);
     for (at, token) in tokens.iter().enumerate() {
         match *token {
+            "(" => rounds += 1,
+            ")" => rounds -= 1,
+            _ if rounds > 0 => {}
+            "requires" => constraints += 1,
             "<" => depth += 1,
             ">" => {
                 depth -= 1;
@@ -90,9 +105,10 @@ fn is_specialization(tokens: &[&str]) -> bool {
                     return true;
                 }
             }
-            "{" | ";" | "=" | "(" if depth <= 0 => return false,
-            // A comparison in the parameters has put the count off, so assume the worst.
-            "{" | ";" => return true,
+            // The brace may be a `requires` expression's, or a comparison may have put the count
+            // off. Either way, assume the worst.
+            "{" | ";" => return depth > 0 || constraints > 1,
+            "=" if depth <= 0 && constraints == 0 => return false,
             _ => {}
         }
     }
@@ -113,22 +129,29 @@ fn build(builder: &mut Builder<'_, '_>) -> Fallible<Layer> {
         }
         diagnostics = builder.build_module(true)?;
     }
-    diagnostics.retain(Diagnostic::is_error);
-    if !diagnostics.is_empty() {
+    if diagnostics.iter().any(Diagnostic::is_error) {
         let warning = |error: Diagnostic| Diagnostic {
             span: error.span,
             notes: error.notes,
             ..Code::ClangWarning.warning(format!("priming is not used: {}", error.message))
         };
-        diagnostics.retain(|error| error.span.is_some());
+        diagnostics.retain(|error| error.is_error() && error.span.is_some());
         return Ok(Layer::Broken(diagnostics.into_iter().map(warning).collect()));
+    }
+    // A provider that uses the same templates is owed the same warning.
+    if let Some(warning) = diagnostics.first() {
+        return Ok(Layer::Text(format!("it makes a header warn ({})", warning.message)));
     }
     // A provider would inherit the initializer of any static member that priming instantiated.
     let below = builder.below.code(builder.clang)?;
-    let is_known = |name: &str| below.iter().flatten().any(|code| code.initializes(name));
-    if !builder
-        .build_code(|code: &Object| !code.has_constructor() && code.initialized().all(is_known))?
-    {
+    let is_known =
+        |name: &String| below.iter().flatten().any(|code| code.start_up.initialized.contains(name));
+    let is_safe = |code: &ModuleCode| {
+        let start_up = &code.symbols.start_up;
+        !start_up.is_its_own && start_up.initialized.iter().all(is_known)
+    };
+    let code = builder.compile_code()?.filter(is_safe);
+    if !builder.link_code(code.as_ref())? {
         return Ok(Layer::Text("it brings in code that runs when a program starts".to_owned()));
     }
     Ok(Layer::Module(Module { has_code: true, ..Module::default() }))
@@ -156,7 +179,9 @@ fn wrapped(number: usize, source: &Source) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::conflict;
+    fn conflict(source: &str) -> Option<&'static str> {
+        super::conflict(source, &super::Chain::default())
+    }
 
     #[test]
     fn specializations_conflict_and_other_templates_do_not() {
@@ -164,6 +189,9 @@ mod tests {
             "template <class T> struct Tr<T*> { };",
             "template <class T> struct ns::Tr<std::vector<T>> : Base {};",
             "template <class T> constexpr int size<T*> = 1;",
+            "template <class T> requires (sizeof(T) > 1) struct Tr<T*> {};",
+            "template <class T> requires requires { T(); } struct Tr<T*> {};",
+            "template <class T> struct alignas(8) Tr<T*> {};",
             "template <> struct H<int>;",
             "namespace std { int x; }",
         ] {

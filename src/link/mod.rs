@@ -6,6 +6,7 @@
 mod library;
 mod object;
 mod reach;
+mod start_up;
 
 use std::fs::File;
 use std::os::fd::{AsFd, RawFd};
@@ -14,7 +15,8 @@ use std::sync::Arc;
 
 pub use self::library::{Library, Symbols, static_bytes};
 pub use self::object::{Object, made_inert};
-pub use self::reach::{Conflict, layers_needed};
+pub use self::reach::{Conflict, layers_needed, stem};
+pub use self::start_up::sensitive_instantiation;
 use crate::clang::Clang;
 use crate::store::{Stage, unavailable};
 use crate::sys::fd;

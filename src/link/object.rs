@@ -1,11 +1,13 @@
 //! Reads an ELF object as a graph of which section refers to which symbol.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, SectionHeader64, Sym64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 
+use super::start_up::StartUp;
 use crate::wire::{Code, Failure, Fallible};
 
 pub struct Object {
@@ -13,9 +15,9 @@ pub struct Object {
     pub(super) symbols: Vec<Symbol>,
     /// The symbols that other objects can bind to, and their sections.
     pub(super) exported: HashMap<String, usize>,
-    /// The variables that its start-up code touches.
-    initialized: HashSet<String>,
-    has_constructor: bool,
+    pub start_up: StartUp,
+    /// The text of its string literals.
+    pub(super) literals: HashSet<String>,
 }
 
 #[derive(Default)]
@@ -24,8 +26,15 @@ pub(super) struct Section {
     pub is_mutable: bool,
     /// The name of something here that only this object can see.
     pub private_name: Option<String>,
-    /// Each symbol that it refers to, and whether only to call it.
-    pub references: Vec<(usize, bool)>,
+    pub references: Vec<Reference>,
+}
+
+pub(super) struct Reference {
+    pub symbol: usize,
+    /// Where in its section it is, and how far past the symbol it points.
+    pub offset: u64,
+    pub addend: i64,
+    pub is_call: bool,
 }
 
 pub(super) struct Symbol {
@@ -33,7 +42,9 @@ pub(super) struct Symbol {
     pub section: Option<usize>,
     pub is_private: bool,
     pub is_weak: bool,
-    is_function: bool,
+    pub is_function: bool,
+    /// Its place in its section.
+    pub extent: Range<u64>,
 }
 
 /// The linker defines these in each shared object.
@@ -61,19 +72,6 @@ impl Object {
             .any(|it| it.is_function && it.section.is_some() && !it.is_weak && !it.is_private)
     }
 
-    /// Whether it has a function with the `constructor` or `destructor` attribute.
-    pub fn has_constructor(&self) -> bool {
-        self.has_constructor
-    }
-
-    pub fn initialized(&self) -> impl Iterator<Item = &str> {
-        self.initialized.iter().map(String::as_str)
-    }
-
-    pub fn initializes(&self, name: &str) -> bool {
-        self.initialized.contains(name)
-    }
-
     /// Whether it replaces the global `operator new` or `operator delete`.
     pub fn replaces_allocation(&self) -> bool {
         let replaces = |it: &&Symbol| {
@@ -94,7 +92,7 @@ impl Object {
         let table = FileHeader64::<LE>::parse(bytes)?.sections(LE, bytes)?;
         let symbol_table = table.symbols(LE, bytes, elf::SHT_SYMTAB)?;
         let mut sections = Vec::new();
-        let mut names = Vec::new();
+        let (mut names, mut literals) = (Vec::new(), HashSet::new());
         for header in table.iter() {
             let (name, flags) = (table.section_name(LE, header)?, header.sh_flags(LE));
             let is_mutable = flags.contains(elf::SHF_WRITE) && !name.starts_with(b".data.rel.ro");
@@ -103,6 +101,15 @@ impl Object {
                 is_mutable,
                 ..Section::default()
             });
+            if name.starts_with(b".rodata.str") {
+                let units = header.data(LE, bytes)?.chunks(header.sh_entsize(LE).max(1) as usize);
+                let letter = |unit: &[u8]| {
+                    if unit[1..].iter().all(|it| *it == 0) { char::from(unit[0]) } else { '?' }
+                };
+                literals.extend(
+                    String::from_iter(units.map(letter)).split_terminator('\0').map(str::to_owned),
+                );
+            }
             names.push(name);
         }
         let (mut symbols, mut exported) = (Vec::new(), HashMap::new());
@@ -125,34 +132,25 @@ impl Object {
                 is_private,
                 is_weak: entry.is_weak(),
                 is_function,
+                extent: entry.st_value(LE)..entry.st_value(LE).saturating_add(entry.st_size(LE)),
             });
         }
         for header in table.iter() {
             let Some((relocations, _)) = header.rela(LE, bytes)? else { continue };
             let Some(section) = sections.get_mut(header.sh_info(LE) as usize) else { continue };
-            let references = relocations.iter().map(|it| {
-                (it.r_sym(LE, false) as usize, it.r_type(LE, false) == elf::R_X86_64_PLT32)
+            let references = relocations.iter().map(|it| Reference {
+                symbol: it.r_sym(LE, false) as usize,
+                offset: it.r_offset.get(LE),
+                addend: it.r_addend.get(LE),
+                is_call: it.r_type(LE, false) == elf::R_X86_64_PLT32,
             });
-            section.references.extend(references.filter(|(symbol, _)| *symbol < symbols.len()));
+            section.references.extend(references.filter(|it| it.symbol < symbols.len()));
         }
 
-        let targets = |prefixes: &'static [&[u8]]| {
-            let named = sections
-                .iter()
-                .zip(&names)
-                .filter(|(_, name)| prefixes.iter().any(|it| name.starts_with(it)));
-            named.flat_map(|(section, _)| &section.references).map(|(symbol, _)| &symbols[*symbol])
-        };
-        let has_constructor = targets(&[b".init_array", b".fini_array", b".ctors", b".dtors"])
-            .any(|target| target.section.is_none_or(|at| !names[at].starts_with(b".text.startup")));
-        let variables = targets(&[b".text.startup"]).filter_map(|target| {
-            let section = &sections[target.section?];
-            section
-                .is_mutable
-                .then(|| section.private_name.clone().unwrap_or_else(|| target.name.clone()))
-        });
-        let initialized = variables.collect();
-        Ok(Self { sections, symbols, exported, initialized, has_constructor })
+        let mut object =
+            Self { sections, symbols, exported, literals, start_up: StartUp::default() };
+        object.start_up = StartUp::of(&object, &names);
+        Ok(object)
     }
 }
 

@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Object;
+use super::object::Reference;
 
 /// The lowest layer whose code this provider must not use, and why.
 #[derive(Debug)]
@@ -17,11 +18,12 @@ pub struct Conflict {
 }
 
 /// The layers to load, in order. `wanted` is what the support libraries need, and `is_outside` says
-/// what they and the runtime define.
+/// what they and the runtime define. `literals` has the [`stem`] of each string whose address matters.
 pub fn layers_needed(
     provider: &Object,
     wanted: &[String],
     layers: &[Option<Arc<Object>>],
+    literals: &[&str],
     is_outside: &dyn Fn(&str) -> bool,
 ) -> Result<Vec<usize>, Conflict> {
     let layers: Vec<_> =
@@ -44,7 +46,10 @@ pub fn layers_needed(
         let found = definitions(name);
         for &(at, section) in &found {
             let is_lazy = name.starts_with("_ZZ") || name.starts_with("_ZGVZ");
-            if object(at).sections[section].is_mutable && !is_lazy && object(at).initializes(name) {
+            if object(at).sections[section].is_mutable
+                && !is_lazy
+                && object(at).start_up.initialized.contains(name)
+            {
                 return conflict(at, "would skip the initializer of", name).map(|()| false);
             }
             pending.push((at, section));
@@ -71,7 +76,7 @@ pub fn layers_needed(
         if !reached.insert((at, section)) {
             continue;
         }
-        for &(symbol, is_call) in &object(at).sections[section].references {
+        for &Reference { symbol, is_call, .. } in &object(at).sections[section].references {
             let symbol = &object(at).symbols[symbol];
             let refuse = |what, name| conflict(at, what, name).map(|()| Vec::new());
             match symbol.section.filter(|_| symbol.is_private) {
@@ -119,5 +124,29 @@ pub fn layers_needed(
         }
     }
     needed.sort_unstable();
+
+    // Clang folds a constant pointer into its users, so each object has its own copy of the string.
+    let matters = |text: &&String| {
+        literals.iter().any(|start| {
+            if start.is_empty() { stem(text).is_empty() } else { text.starts_with(start) }
+        })
+    };
+    let mut seen: HashSet<_> = provider.literals.iter().filter(matters).collect();
+    for &at in &needed {
+        if let Some(text) =
+            object(at).literals.iter().filter(matters).filter(|it| !seen.insert(it)).min()
+        {
+            return Err(Conflict {
+                layer: at,
+                reason: format!("has its own copy of the string {text:?}"),
+            });
+        }
+    }
     Ok(needed)
+}
+
+/// The start of a string, as far as it is sure to look the same in source and in an object.
+pub fn stem(text: &str) -> &str {
+    let ends = |letter: char| !(' '..='~').contains(&letter) || "\\\"'?()".contains(letter);
+    text.split(ends).next().unwrap_or_default()
 }

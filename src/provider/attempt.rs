@@ -163,7 +163,10 @@ impl Attempt<'_> {
         if let Some(library) = &macro_library.transpose()? {
             link.load_beside(&library.id, &support::path(library))?;
         }
-        match link::layers_needed(&object, &wanted, &layers, &|name| link.is_beside(name)) {
+        let literals = self.plan.chain.literals();
+        match link::layers_needed(&object, &wanted, &layers, &literals, &|name| {
+            link.is_beside(name)
+        }) {
             Ok(needed) => compiled.layers = needed,
             Err(conflict) => return Ok(Outcome::Conflict(conflict)),
         }

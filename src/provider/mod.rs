@@ -62,10 +62,6 @@ impl Plan {
         let mut remark = |why: &str| {
             plan.remarks.extend(has_own_priming.then(|| format!("priming is not used: {why}")))
         };
-        if let Some(conflict) = prime::conflict(&plan.text) {
-            remark(&format!("the provider conflicts with it, as {conflict}"));
-            return Ok(plan);
-        }
         let priming = prime::prime(clang, &plan.chain)?;
         match priming.as_ref().map(|entry| (&entry.value, entry.is_stored())) {
             Some((Layer::Module(_), true)) => plan.priming = priming,
@@ -133,6 +129,14 @@ impl Builder<'_> {
         let (mut remarks, mut is_first) = (Vec::new(), true);
         if self.support.iter().any(|library| !library.is_stored()) {
             stage.decline();
+        }
+        if let Some(conflict) =
+            plan.priming.as_ref().and_then(|_| prime::conflict(&plan.text, &plan.chain))
+        {
+            let remark =
+                format!("priming is not used: the provider conflicts with it, as {conflict}");
+            remarks.extend((!self.clang.context.primes.is_empty()).then_some(remark));
+            plan.priming = None;
         }
         if plan.chain.opens_unnamed_namespace() && opens_unnamed_namespace(&plan) {
             plan = self.textual("the provider reopens a header's unnamed namespace")?;

@@ -35,6 +35,8 @@ const LIBCXX: &[&str] = &["libc++.so.1", "libc++abi.so.1"];
 const SYSTEM: &[&str] =
     &["libm.so.6", "libgcc_s.so.1", "libpthread.so.0", "libc.so.6", "ld-linux-x86-64.so.2"];
 
+const FAST_MATH: &str = "crtfastmath.o";
+
 /// Each line of quoted arguments.
 pub fn parse(report: &str) -> Vec<Vec<String>> {
     let lines = report.lines().filter(|line| line.starts_with(" \""));
@@ -62,7 +64,7 @@ pub fn values<'a>(command: &'a [String], names: &'a [&str]) -> impl Iterator<Ite
 }
 
 /// Splits the link of a shared object around `object`. Fails with what is missing.
-pub fn linker(command: &[String], object: &str) -> Result<Linker, String> {
+pub fn linker(command: &[String], compiler: &[String], object: &str) -> Result<Linker, String> {
     let at = command.iter().position(|argument| argument == object);
     let (before, after) = command.split_at(at.ok_or("Clang printed no link command")?);
     if !crate::environment::is_program(Path::new(&before[0])) {
@@ -79,13 +81,19 @@ pub fn linker(command: &[String], object: &str) -> Result<Linker, String> {
     let before: Vec<_> =
         before.map(|(_, argument)| argument.clone()).filter(|it| !needless(it)).collect();
     let after = after[1..].iter().filter(|argument| !needless(argument)).cloned();
-    let (end_files, libraries): (Vec<_>, Vec<_>) =
+    let (mut end_files, libraries): (Vec<_>, Vec<_>) =
         after.partition(|argument| argument.ends_with(".o"));
 
     let folders = command.iter().filter_map(|argument| argument.strip_prefix("-L"));
     let folders: Vec<_> = folders.map(str::to_owned).collect();
     let find =
         |name: &&str| folders.iter().map(|at| Path::new(at).join(name)).find(|at| at.is_file());
+    // With fast math a program flushes denormals, but a newer driver leaves that out of a library.
+    let is_fast =
+        |option: &String| ["-ffast-math", "-funsafe-math-optimizations"].contains(&&**option);
+    if compiler.iter().any(is_fast) && !end_files.iter().any(|file| file.ends_with(FAST_MATH)) {
+        end_files.splice(..0, find(&FAST_MATH).map(|path| path.to_string_lossy().into_owned()));
+    }
     let uses_libcxx = libraries.iter().any(|library| library == "-lc++");
     let cxx = if uses_libcxx { LIBCXX } else { LIBSTDCXX };
     if find(&cxx[0]).is_none() {

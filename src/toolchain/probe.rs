@@ -112,7 +112,8 @@ fn ask_driver(
     let triple = commands::values(cc1, &["-triple"]).next().unwrap_or_default().to_owned();
     let object = commands::values(cc1, &["-o"]).next().unwrap_or_default();
     let link = all.last().filter(|_| question.for_host && is_host(&triple));
-    let linker = link.map(|link| commands::linker(link, object).map_err(missing)).transpose()?;
+    let linker =
+        link.map(|link| commands::linker(link, cc1, object).map_err(missing)).transpose()?;
     let mut identity = blake3::Hasher::new();
     identity.update(compiler.value.digest.as_bytes());
     if let Some(linker) = &linker {

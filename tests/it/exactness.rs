@@ -34,6 +34,7 @@ impl Trap {
 }
 
 const LIB: (&str, &str) = ("lib.h", "struct L {\n#ifdef WIDE\nlong v;\n#else\nint v;\n#endif\n};");
+const NARROWS: (&str, &str) = ("h.h", "template <class T> int cv(T x) { char c{x}; return c; }");
 const CONFIG: (&str, &str) = ("config.h", "#define WIDE");
 
 #[rustfmt::skip]
@@ -68,6 +69,7 @@ fn traps() -> Vec<Trap> {
         trap(&[("h.h", "#define M(x) x + 1"), ("g.h", "#pragma push_macro(\"M\")\n#undef M\n#pragma pop_macro(\"M\")")], "", "M(2)", "3"),
         trap(&[("h.h", "#define M 1")], "#pragma push_macro(\"M\")\n#undef M\n#pragma pop_macro(\"M\")\n#ifndef M\n#define M 2\n#endif", "M", "1"),
         trap(&[("h.h", "#pragma clang diagnostic error \"-Wunused-variable\"")], "void f() { int idle; }", "1", "!unused variable").needs_text(),
+        trap(&[("h.h", "#define pop 2\n#define push 1\n#pragma pack(push)\n#pragma pack(pop)")], "struct T { char c; int i; };", "sizeof(T)", "6").needs_text(),
         trap(&[("h.h", "#pragma GCC poison banned")], "int banned;", "1", "!poisoned").needs_text(),
         trap(&[("h.h", "namespace open {")], "int v = 4; }", "open::v", "4").needs_text(),
         trap(&[("h.h", "namespace { int f(int) { return 1; } }")], "namespace { int f(long) { return 2; } int g() { return f(0); } }", "g()", "1").needs_text(),
@@ -75,11 +77,31 @@ fn traps() -> Vec<Trap> {
              "struct T { char c; int i; };", "sizeof(P) * 100 + sizeof(T) * 10 + __COUNTER__ + __INCLUDE_LEVEL__", "581"),
         trap(&[("h.h", "#include \"-lib.h\""), ("g.h", "#ifdef GIVEN\n#error lost\n#endif"), ("-lib.h", "#pragma GCC system_header\n#undef GIVEN\n#pragma GCC diagnostic ignored \"-Wreturn-type\"")],
              "int f() {}\n#ifdef GIVEN\n#error lost\n#endif", "1", "1").given(json!({"compileOptions": ["-DGIVEN", "-Werror"]})),
+        // warnings and errors that belong to a header,
+        trap(&[NARROWS], "", "cv(300)", "!cannot be narrowed").needs_text(),
+        trap(&[NARROWS], "#pragma clang diagnostic ignored \"-Wc++11-narrowing\"", "cv(300)", "!cannot be narrowed").needs_text(),
+        trap(&[("h.h", "template <class T> char cv(T x) { return x; }")], "#pragma clang diagnostic error \"-Wconversion\"", "cv(7)", "7"),
+        trap(&[("h.h", "#pragma clang diagnostic push\n#pragma clang diagnostic error \"-Wunused-function\"\nstatic void idle() {}\n#pragma clang diagnostic pop")], "", "1", "!unused function").needs_text(),
+        trap(&[("h.h", "template <class T> int get(T x) { if (x) return 1; }")], "", "get(1)", "!does not return a value")
+            .given(json!({"primeSources": ["inline int p() { return get(1); }"], "compileOptions": ["-Werror"]})).needs_text(),
+        // what depends on the order of instantiation,
+        trap(&[("h.h", "inline int id(int n) { return n; } inline int n = id(4);\ntemplate <class T> struct R { static inline int v = ++n; R() { (void)v; } }; struct A : R<A> { A() {} };")], "", "n", "5").needs_text(),
+        trap(&[("h.h", "template <class T> struct Tr { static const int v = 1; };\n#define POINTERS template <class T> struct Tr<T *> { static const int v = 2; };")], "POINTERS", "+Tr<int *>::v", "2")
+            .given(json!({"primeSources": ["inline int p() { return Tr<int *>::v; }"]})),
+        trap(&[("h.h", "template <auto = [] {}> struct U { static inline int n; }; using A = U<>;"), ("g.h", "using B = U<>;")], "", "A::n = 1, B::n = 2, A::n", "1")
+            .given(json!({"target": {"cxxStandard": "c++20"}})).needs_text(),
+        // options that act outside the compiler or on our own text,
+        trap(&[], "", "size", "3").given(json!({"compileOptions": ["-Dsize=3"]})),
+        trap(&[], "volatile float tiny = 1e-38f, scale = 1e-3f, product = tiny * scale;", "product == 0", "true").given(json!({"compileOptions": ["-ffast-math"]})),
         // second copies of what must be one thing,
+        trap(&[("h.h", "constexpr const char *T = \"hello\"; inline const char *find(char c) { auto p = T; while (*p != c) ++p; return p; }")], "", "find('l') - T", "2"),
+        trap(&[("h.h", "inline int make() { return 7; } inline thread_local int t = make(); inline int f() { return t; }")], "", "f()", "7"),
+        trap(&[("h.h", "inline int make() { return 7; } thread_local int t = make();"), ("g.h", "inline int f() { return t; }")], "", "f() + t", "14"),
         trap(&[("h.h", "static int n; inline int next() { return ++n; }")], "", "n = 4, next()", "5"),
         trap(&[("h.h", "static const char tag[] = \"t\"; inline const char *get() { return tag; }")], "", "get() == tag", "true"),
         trap(&[("h.h", "inline int &slot() { static int v; return v; }"), ("g.h", "inline int read() { return slot(); }")], "", "slot() = 8, read()", "8"),
-        trap(&[("h.h", "inline int base = 2; template <class T> struct S { static inline int v = base + 1; }; inline int f() { return S<int>::v; }")], "", "f()", "3"),
+        trap(&[("h.h", "inline int base = 2; template <class T> struct S { static inline int v = base + 1; }; inline int f() { return S<int>::v; }")], "", "f()", "3").needs_text(),
+        trap(&[("h.h", "struct Tag { int v; Tag() : v(3) {} }; template <int> static const Tag tag; template <class T> struct S { static inline Tag v; };\ninline int f() { return tag<1>.v + S<int>::v.v; }")], "", "f()", "6"),
         trap(&[("h.h", "inline int n; __attribute__((constructor)) void init() { n += 2; }")], "", "n", "2"),
         // and what only the linker would get right.
         trap(&[("h.h", "template <class T> T late(T); inline int f() { return late(2); }")], "template <class T> T late(T x) { return x * 4; }", "f()", "8").needs_text(),
@@ -148,6 +170,21 @@ fn a_replaced_operator_new_also_serves_the_standard_library() {
     let text = "#include <cstdlib>\n#include <stdexcept>\nint count;\nvoid *operator new(std::size_t n) { ++count; return std::malloc(n); }\n\
                 void operator delete(void *p) noexcept { std::free(p); }\nint cosmo_eval_entry() { count = 0; std::runtime_error e(\"text\"); return count; }";
     assert_eq!(World::new().ask(&source(text)).value(), "1");
+}
+
+#[test]
+fn warnings_are_those_of_the_whole_program() {
+    let world = World::new();
+    world
+        .write("a.h", "inline int g(); inline int f() { return g(); }")
+        .write("b.h", "inline int g() { return 3; }");
+    let answer = world.ask(&returning("f()").with(json!({"headers": ["a.h", "b.h"]})));
+    assert_eq!((answer.value(), answer.diagnostics()), ("3", &[][..]));
+
+    world.write("t.h", "template <class T> int get(T x) { if (x) return 1; }");
+    let primed = json!({"headers": ["t.h"], "primeSources": ["inline int p() { return get(1); }"]});
+    let answer = world.ask(&returning("get(1)").with(primed));
+    assert_has(answer.succeeds().diagnostics()[0]["message"].as_str().unwrap(), "-Wreturn-type");
 }
 
 #[test]

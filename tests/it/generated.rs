@@ -48,6 +48,15 @@ const FRAGMENTS: &[(&str, &str)] = &[
         "id@(Derived@())",
     ),
     ("namespace { int hidden@ = ~; }", "hidden@"),
+    (
+        "inline thread_local int local@ = trace + ~;\ninline int read@() { return local@; }",
+        "read@()",
+    ),
+    (
+        "constexpr const char *text@ = \"%~\";\ninline const char *rest@() { return text@ + 1; }",
+        "rest@() - text@",
+    ),
+    ("template <class T> int warns@(T x) { if (x) return ~; }", "warns@(1)"),
     ("#include \"unguarded.h\"", "0"),
     ("#include \"once.h\"", "0"),
 ];
@@ -57,6 +66,7 @@ const LEAKS: &[&str] = &[
     "#pragma pack(1)",
     "#pragma pack()",
     "#undef GIVEN",
+    "template <class T> struct R@ { static inline int v = trace *= 2; };\ninline int r@() { return R@<int>::v; }",
     "#pragma push_macro(\"CONFIG_1\")",
     "#pragma pop_macro(\"CONFIG_1\")",
 ];
