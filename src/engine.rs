@@ -55,6 +55,9 @@ pub struct Log {
     pub dependencies: BTreeSet<PathBuf>,
 }
 
+/// The allocator keeps what each thread of a busy spell freed, until it is asked to let go.
+const TRIM_AFTER_SECONDS: u32 = 2;
+
 /// After this long without a request, copies of cached files are dropped from memory.
 const FORGET_AFTER_SECONDS: u32 = 30;
 
@@ -150,9 +153,14 @@ impl Engine {
     fn tidy(&self) {
         self.residents.retire_idle();
         self.runner.pool.retire_idle();
-        if self.idle_seconds.fetch_add(1, Ordering::Relaxed) == FORGET_AFTER_SECONDS {
+        let idle = self.idle_seconds.fetch_add(1, Ordering::Relaxed);
+        if idle == FORGET_AFTER_SECONDS {
             self.symbols.clear();
             self.runner.forget_images();
+        }
+        if idle == TRIM_AFTER_SECONDS || idle == FORGET_AFTER_SECONDS {
+            // SAFETY: this only returns pages that the allocator holds free.
+            unsafe { libc::malloc_trim(0) };
         }
     }
 }
