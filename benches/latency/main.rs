@@ -9,6 +9,7 @@ mod subjects;
 use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -20,6 +21,9 @@ const ROUNDS: usize = 7;
 
 /// How many requests follow each other with no pause.
 const BURST: usize = 8;
+
+/// How long an evaluator rests before its memory is read.
+const IDLE: Duration = Duration::from_secs(4);
 
 type Part = fn(&mut Report, &Path);
 
@@ -147,6 +151,7 @@ fn sources(report: &mut Report, folder: &Path) {
             );
         }
     }
+    std::thread::sleep(IDLE);
     for (input, server, peers) in &all {
         let (own, compilers) = server.memory();
         report.add(&format!("memory in MB, idle evaluator/{}", input.name), own);
@@ -188,13 +193,18 @@ fn calls(report: &mut Report, folder: &Path) {
         for (server, name) in servers.iter_mut().zip(["1000 derives/1 job", "1000 derives/2 jobs"])
         {
             let lines = batch((0..1000).map(|at| derive(0, 1 + at % 9)));
-            let results = report.time(name, || server.ask_all(&lines))();
+            let before = subjects::processor_ticks();
+            let results = report.time(name, || server.ask_all(&lines));
+            let [busy, idle] = [0, 1].map(|at| subjects::processor_ticks()[at] - before[at]);
+            report.add(&format!("machine busy in %, {name}"), 100.0 * busy / (busy + idle));
+            let results = results();
             results
                 .iter()
                 .zip(0..)
                 .for_each(|(result, at)| check_derive(result, 1 + at % 9, "created"));
         }
     }
+    std::thread::sleep(IDLE);
     report.add("memory in MB, idle evaluator/after 7,000 derives", servers[1].memory().0);
 }
 

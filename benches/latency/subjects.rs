@@ -48,6 +48,15 @@ pub fn output_of(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+/// How long all processors have been busy, and how long idle.
+pub fn processor_ticks() -> [f64; 2] {
+    let stat = fs::read_to_string("/proc/stat").unwrap();
+    let ticks: Vec<f64> =
+        stat.split_whitespace().skip(1).take(7).map(|it| it.parse().unwrap()).collect();
+    let idle = ticks[3] + ticks[4];
+    [ticks.iter().sum::<f64>() - idle, idle]
+}
+
 fn succeeded(result: Value) -> Value {
     assert_eq!(result["status"], "succeeded", "{:#}", result["diagnostics"]);
     result
