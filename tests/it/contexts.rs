@@ -218,6 +218,24 @@ fn a_resident_compiler_makes_the_same_bytes_as_a_plain_one() {
 }
 
 #[test]
+fn residents_are_few_and_exit_when_idle() {
+    let world = World::cold();
+    let mut server = world.serve(&[]);
+    for number in 0..6 {
+        let request = returning("N").with(json!({"compileOptions": [format!("-DN={number}")]}));
+        assert_eq!(server.ask(&request).value(), number.to_string());
+    }
+    // A resident's forks have its command line.
+    let residents = |server: &Server| {
+        let lines = server.descendants().into_iter().map(command_line);
+        std::collections::HashSet::<_>::from_iter(lines.filter(|it| it.contains("-cc1"))).len()
+    };
+    assert_eq!(residents(&server), 4);
+    eventually("they exit", || residents(&server) == 0);
+    assert_eq!(server.ask(&returning("7")).value(), "7");
+}
+
+#[test]
 fn a_provider_too_large_for_a_resident_takes_the_plain_path() {
     let padding = format!("// {}\n", "x".repeat(200_000));
     assert_eq!(
