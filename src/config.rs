@@ -169,20 +169,21 @@ impl Package {
     fn parse(file: PathBuf, text: String) -> Fallible<Self> {
         let root = file.parent().unwrap_or(&file).to_owned();
         let mut package = Self { file: Some(file), root, config: Config::default(), text };
-        package.check_sections()?;
-        package.config = toml::from_str(&package.text).map_err(|error| {
+        let placed = |error: toml::de::Error| {
             let message = json::suggest(error.message().trim_end());
             package.error(error.span().map(|span| span.start), message)
-        })?;
+        };
+        let top = DeTable::parse(&package.text).map_err(placed)?;
+        package.check_sections(top.get_ref())?;
+        package.config = Config::deserialize(toml::Deserializer::from(top)).map_err(placed)?;
         package.check()?;
         Ok(package)
     }
 
     /// serde would take a list as a section's keys in order, and a name's dot as an unknown key.
-    fn check_sections(&self) -> Result<(), Diagnostic> {
-        let Ok(top) = DeTable::parse(&self.text) else { return Ok(()) };
+    fn check_sections(&self, top: &DeTable<'_>) -> Result<(), Diagnostic> {
         let fault = |key: &Spanned<DeString<'_>>, why| Err(self.error(Some(key.span().start), why));
-        for (kind, section) in top.get_ref() {
+        for (kind, section) in top {
             if section.get_ref().is_array() {
                 return fault(kind, format!("`{kind}` is a list, but should be a section"));
             }
