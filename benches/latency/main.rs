@@ -195,7 +195,8 @@ fn calls(report: &mut Report, folder: &Path) {
             let lines = batch((0..1000).map(|at| derive(0, 1 + at % 9)));
             let before = subjects::processor_ticks();
             let results = report.time(name, || server.ask_all(&lines));
-            let [busy, idle] = [0, 1].map(|at| subjects::processor_ticks()[at] - before[at]);
+            let after = subjects::processor_ticks();
+            let [busy, idle] = [0, 1].map(|at| after[at] - before[at]);
             report.add(&format!("machine busy in %, {name}"), 100.0 * busy / (busy + idle));
             let results = results();
             results

@@ -50,11 +50,17 @@ struct State {
     /// Each request's id and text.
     queued: VecDeque<(String, String)>,
     queued_bytes: usize,
-    running: Vec<(String, CancelToken, Instant)>,
+    running: Vec<Running>,
     /// Whether a thread is waiting for a running request to turn slow.
     is_watched: bool,
     threads: usize,
     is_closed: bool,
+}
+
+struct Running {
+    id: String,
+    token: CancelToken,
+    start: Instant,
 }
 
 pub fn run(evaluator: &Evaluator) -> Exit {
@@ -151,16 +157,12 @@ impl Server<'_> {
     }
 
     fn can_start(&self, state: &State) -> bool {
-        state.running.iter().filter(|(.., start)| start.elapsed() < SLOW).count() < self.jobs
+        state.running.iter().filter(|it| it.start.elapsed() < SLOW).count() < self.jobs
     }
 
     fn cancel(&self, id: &str) {
         let mut state = self.state.lock();
-        state
-            .running
-            .iter()
-            .filter(|(other, ..)| other == id)
-            .for_each(|(_, token, _)| token.cancel());
+        state.running.iter().filter(|it| it.id == id).for_each(|it| it.token.cancel());
         let dropped: Vec<_> = state
             .queued
             .iter()
@@ -183,7 +185,11 @@ impl Server<'_> {
             {
                 let token = CancelToken::new();
                 state.queued_bytes -= request.len();
-                state.running.push((id.clone(), token.clone(), Instant::now()));
+                state.running.push(Running {
+                    id: id.clone(),
+                    token: token.clone(),
+                    start: Instant::now(),
+                });
                 self.summon(&mut state, scope);
                 if state.queued.len() < MAX_QUEUED / 2 {
                     self.has_room.notify_one();
@@ -191,7 +197,7 @@ impl Server<'_> {
                 drop(state);
                 reply(&id, &self.evaluator.evaluate_json(request.as_bytes(), &token));
                 state = self.state.lock();
-                state.running.retain(|(_, other, _)| !other.is(&token));
+                state.running.retain(|it| !it.token.is(&token));
             } else if !state.queued.is_empty() && !state.is_watched {
                 state.is_watched = true;
                 self.has_work.wait_for(&mut state, SLOW);

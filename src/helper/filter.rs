@@ -39,7 +39,7 @@ const HARMLESS: &[c_long] = &[
     // Who it is
     SYS_getpid, SYS_getppid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid,
     SYS_getrlimit,
-    ];
+];
 
 /// Calls that fail as on an old kernel, so that the C library does without them. A filter cannot
 /// read the flags of `clone3`. The number of cores is no input of a result, and then reads as two.

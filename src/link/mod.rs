@@ -17,7 +17,7 @@ pub use self::library::{Library, Symbols, static_bytes};
 pub use self::object::{Object, made_inert};
 pub use self::reach::{Conflict, layers_needed, stem};
 pub use self::start_up::sensitive_instantiation;
-use crate::clang::Clang;
+use crate::clang::{Clang, words};
 use crate::store::{Stage, unavailable};
 use crate::sys::fd;
 use crate::sys::process::Command;
@@ -87,21 +87,11 @@ impl<'a> Link<'a> {
         let output = stage.path(name)?;
         let mut arguments =
             [&self.linker.before[..], &self.arguments, &self.linker.end_files].concat();
-        arguments.extend(
-            [
-                "-z",
-                "noexecstack",
-                "-z",
-                "lazy",
-                "-z",
-                "norelro",
-                "-z",
-                "noseparate-code",
-                "-o",
-                &output,
-            ]
-            .map(str::to_owned),
-        );
+        // The last two spare the loader some mappings on every call.
+        for keyword in ["noexecstack", "lazy", "norelro", "noseparate-code"] {
+            arguments.extend(words(&["-z", keyword]));
+        }
+        arguments.extend(words(&["-o", &output]));
         stage.note_command(&arguments);
         let mut command = Command::new(arguments, Path::new("/"));
         command.environment = self.clang.session.engine.environment.only(&["LD_LIBRARY_PATH"]);

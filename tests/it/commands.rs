@@ -333,11 +333,7 @@ fn it_behaves_on_terminals_in_pipes_and_on_an_interrupt() {
     let mut command = std::process::Command::new("env");
     command.args(["--default-signal=INT", BINARY, "--cache-dir=../cache", "eval"]);
     let mut child = start(command.current_dir(&world.root), source(SPIN).to_string().as_bytes());
-    eventually("the provider runs", || {
-        descendants(child.id())
-            .iter()
-            .any(|pid| std::fs::exists(format!("/proc/{pid}/fd/301")).unwrap_or(false))
-    });
+    eventually("the provider runs", || descendants(child.id()).into_iter().any(has_provider));
     let all = descendants(child.id());
     signal(child.id(), rustix::process::Signal::INT);
     assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGINT));

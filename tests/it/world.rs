@@ -234,6 +234,11 @@ pub fn command_line(pid: u32) -> String {
     fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default()
 }
 
+/// Whether a helper's fork has been handed a provider.
+pub fn has_provider(pid: u32) -> bool {
+    Path::new(&format!("/proc/{pid}/fd/301")).exists()
+}
+
 /// A process's state, such as `R` for running, unless it has ended.
 pub fn state_of(pid: u32) -> Option<char> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
@@ -379,10 +384,8 @@ impl Server {
 
     /// The helpers' forks that are busy running a provider.
     pub fn spinning(&self) -> Vec<u32> {
-        let has_provider = |pid: &u32| {
-            Path::new(&format!("/proc/{pid}/fd/301")).exists() && state_of(*pid) == Some('R')
-        };
-        self.descendants().into_iter().filter(has_provider).collect()
+        let is_busy = |pid: &u32| has_provider(*pid) && state_of(*pid) == Some('R');
+        self.descendants().into_iter().filter(is_busy).collect()
     }
 }
 
