@@ -6,6 +6,7 @@ mod world;
 
 mod conformance;
 mod manual;
+mod promises;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -31,21 +32,12 @@ static ARCHIVE: LazyLock<PathBuf> = LazyLock::new(|| {
     HOME.join(name)
 });
 
-/// The C++ host, built with CMake against the static library.
-static CXX_HOST: LazyLock<PathBuf> = LazyLock::new(|| {
-    let build = HOME.join("cxx");
-    let source = format!("{REPOSITORY}/fixtures/hosts");
-    run(Command::new("cmake")
-        .args(["-S", &source, "-B"])
-        .arg(&build)
-        .env("CMAKE_PREFIX_PATH", &*ARCHIVE));
-    run(Command::new("cmake").arg("--build").arg(&build));
-    build.join("host")
-});
+static CXX_HOST: LazyLock<PathBuf> =
+    LazyLock::new(|| build_cxx_host(&Path::new(REPOSITORY).join("fixtures/hosts"), "cxx"));
 
 /// A project that has the npm tarball installed, and the TypeScript host compiled against it.
 static NODE_PROJECT: LazyLock<PathBuf> = LazyLock::new(|| {
-    let (project, tools) = (HOME.join("node"), format!("{REPOSITORY}/bindings/node/node_modules"));
+    let project = HOME.join("node");
     std::fs::create_dir(&project).unwrap();
     std::fs::write(project.join("package.json"), r#"{"type": "module"}"#).unwrap();
     let tarball = dist(&format!("cosmo-eval-{VERSION}.tgz"));
@@ -54,13 +46,42 @@ static NODE_PROJECT: LazyLock<PathBuf> = LazyLock::new(|| {
         .arg(tarball)
         .current_dir(&project));
     std::fs::copy(format!("{REPOSITORY}/fixtures/hosts/host.ts"), project.join("host.ts")).unwrap();
-    let mut tsc = Command::new(format!("{tools}/.bin/tsc"));
-    tsc.args([
-        "--strict", "--module", "nodenext", "--target", "es2022", "--types", "node", "host.ts",
-    ]);
-    run(tsc.args(["--typeRoots", &format!("{tools}/@types")]).current_dir(&project));
+    compile_typescript(&project, "host.ts");
     project
 });
+
+/// Builds a C++ host with CMake against the static library.
+fn build_cxx_host(source: &Path, name: &str) -> PathBuf {
+    let build = HOME.join(name);
+    let mut configure = Command::new("cmake");
+    run(configure.arg("-S").arg(source).arg("-B").arg(&build).env("CMAKE_PREFIX_PATH", &*ARCHIVE));
+    run(Command::new("cmake").arg("--build").arg(&build));
+    build.join("host")
+}
+
+fn compile_typescript(folder: &Path, file: &str) {
+    let tools = format!("{REPOSITORY}/bindings/node/node_modules");
+    let mut tsc = Command::new(format!("{tools}/.bin/tsc"));
+    tsc.args(["--strict", "--module", "nodenext", "--target", "es2022", "--types", "node", file]);
+    run(tsc.args(["--typeRoots", &format!("{tools}/@types")]).current_dir(folder));
+}
+
+/// Builds the program whose `main.rs` is in `source` against the crate, without its command line.
+fn build_rust_host(source: &Path, name: &str) -> PathBuf {
+    let project = HOME.join(format!("{name}-rust"));
+    let manifest = format!(
+        "[package]\nname = '{name}'\nedition = '2024'\n[[bin]]\nname = '{name}'\npath = {:?}\n\
+         [dependencies]\nserde_json = '1'\ncosmo-eval = {{ path = {:?}, default-features = false }}",
+        source.join("main.rs"),
+        *CRATE
+    );
+    std::fs::create_dir(&project).unwrap();
+    std::fs::write(project.join("Cargo.toml"), manifest).unwrap();
+    std::fs::copy(CRATE.join("Cargo.lock"), project.join("Cargo.lock")).unwrap();
+    let mut install = cargo(&["install", "--debug", "--offline"]);
+    run(install.arg("--path").arg(&project).arg("--root").arg(&project));
+    project.join("bin").join(name)
+}
 
 fn target() -> &'static Path {
     Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()
@@ -95,7 +116,7 @@ fn node(world: &World, script: &str) -> Command {
 }
 
 /// Compiles C against the shared library, with the flags that pkg-config gives.
-fn compile_c(source: &Path, name: &str) -> PathBuf {
+fn compile_c(source: &Path, name: &str, options: &[&str]) -> PathBuf {
     let mut pkg_config = Command::new("pkg-config");
     pkg_config
         .args(["--cflags", "--libs", "cosmo-eval"])
@@ -104,6 +125,7 @@ fn compile_c(source: &Path, name: &str) -> PathBuf {
     let rpath = format!("-Wl,-rpath,{}/lib", ARCHIVE.display());
     run(Command::new("cc")
         .arg(source)
+        .args(options)
         .args(flags)
         .args(["-Wall", "-Werror", "-pthread", &rpath, "-o"])
         .arg(HOME.join(name)));
@@ -174,7 +196,7 @@ fn cargo_installs_the_crate_and_a_git_url() {
 
 #[test]
 fn the_c_api_holds_and_prints_nothing() {
-    let program = compile_c(&Path::new(REPOSITORY).join("tests/install/api.c"), "api");
+    let program = compile_c(&Path::new(REPOSITORY).join("tests/install/api.c"), "api", &[]);
     let ran = run(&mut installed(&World::example(), program));
     assert_eq!(ran.stdout + &ran.stderr, "");
 }

@@ -6,7 +6,7 @@
 use std::process::Command;
 
 use crate::world::*;
-use crate::{ARCHIVE, CRATE, HOME, NODE_PROJECT, cargo, compile_c, installed, node, run};
+use crate::{ARCHIVE, HOME, NODE_PROJECT, build_rust_host, compile_c, installed, node, run};
 
 /// Each fenced block's heading and text.
 fn blocks(page: &str) -> Vec<(String, String)> {
@@ -69,23 +69,13 @@ fn each_embedding_example_expands_a_macro() {
     };
     let world = World::example();
 
-    let rust = HOME.join("rust");
-    std::fs::create_dir_all(rust.join("src")).unwrap();
-    let dependency = format!("cosmo-eval = {{ path = {:?}, default-features = false }}", *CRATE);
-    std::fs::write(
-        rust.join("Cargo.toml"),
-        format!("[package]\nname = 'host'\nedition = '2024'\n[dependencies]\n{dependency}"),
-    )
-    .unwrap();
-    std::fs::copy(CRATE.join("Cargo.lock"), rust.join("Cargo.lock")).unwrap();
-    std::fs::write(rust.join("src/main.rs"), example("rust")).unwrap();
-    run(&mut cargo(&["install", "--debug", "--offline", "--path", "rust", "--root", "rust"]));
+    std::fs::write(HOME.join("main.rs"), example("rust")).unwrap();
     std::fs::write(HOME.join("example.c"), example("c")).unwrap();
     std::fs::write(NODE_PROJECT.join("example.js"), example("js")).unwrap();
 
     let hosts: [Command; 3] = [
-        installed(&world, rust.join("bin/host")),
-        installed(&world, compile_c(&HOME.join("example.c"), "example")),
+        installed(&world, build_rust_host(&HOME, "example")),
+        installed(&world, compile_c(&HOME.join("example.c"), "example", &[])),
         node(&world, "example.js"),
     ];
     for mut host in hosts {

@@ -14,6 +14,7 @@ mod freshness;
 mod generated;
 mod layouts;
 mod macros;
+mod promises;
 mod purity;
 mod requests;
 mod sandbox;

@@ -45,6 +45,14 @@ pub fn clangs() -> Vec<String> {
     versions.split_whitespace().map(|version| format!("clang++-{version}")).collect()
 }
 
+/// The folder of each frozen release.
+pub fn releases() -> Vec<PathBuf> {
+    let entries = fs::read_dir(format!("{REPOSITORY}/tests/releases")).unwrap();
+    let folders = Vec::from_iter(entries.map(|it| it.unwrap().path()).filter(|it| it.is_dir()));
+    assert!(!folders.is_empty());
+    folders
+}
+
 /// A request whose entry returns `expression`.
 pub fn returning(expression: &str) -> Value {
     source(&format!("auto cosmo_eval_entry() {{ return {expression}; }}"))
@@ -98,6 +106,14 @@ impl World {
         world.config(&fs::read_to_string(format!("{REPOSITORY}/cosmo-eval.toml")).unwrap());
         std::os::unix::fs::symlink(format!("{REPOSITORY}/fixtures"), world.path("fixtures"))
             .unwrap();
+        world
+    }
+
+    /// A copy of the package of one of the [`releases`].
+    pub fn released(release: &Path) -> Self {
+        let world = Self::new();
+        world.tool("cp", &["-r", release.join("package/.").to_str().unwrap(), "."]);
+        world.config(&world.read("cosmo-eval.toml"));
         world
     }
 

@@ -1,0 +1,145 @@
+// The macro library's dealings with cosmo-eval: the call, its output, and
+// questions about C++.
+
+#include "../adapter.hpp"
+#include "tree.hpp"
+
+namespace cosmo {
+inline namespace v1 {
+namespace {
+
+// A process runs one entry, once.
+__cosmo_eval::__host *the_host;
+Node the_site;
+
+Node remark(Text message, Node at) {
+  return Node::from_members({{"message", Node::from_text(message)},
+                             {"span", (at.span() ? at : the_site).span()}});
+}
+
+Node ask(std::initializer_list<Node::Member> query) {
+  if (!the_host)
+    throw Error("only a macro entry can ask for facts");
+  const Text question = Node::from_members(query).json();
+  std::size_t size = 0;
+  const char *text = the_host->__ask(question.data(), question.size(), &size);
+  const Node answer = detail::parse({text, size});
+  if (answer.get("error"))
+    throw Error(answer.text("error"));
+  return answer;
+}
+
+} // namespace
+
+Output &Output::expression(Expr expression) {
+  expression_ = expression;
+  return *this;
+}
+
+Output &Output::declare(Declaration declaration) {
+  declarations_.push_back(declaration);
+  return *this;
+}
+
+Output &Output::consume(Attribute attribute) {
+  if (attribute)
+    consumed_.push_back(attribute);
+  return *this;
+}
+
+Output &Output::consume(const List<Attribute> &attributes) {
+  for (const Attribute attribute : attributes)
+    consume(attribute);
+  return *this;
+}
+
+Output &Output::error(Text message, Node at) {
+  has_errors_ = true;
+  return report("error", message, at);
+}
+
+Output &Output::warning(Text message, Node at) {
+  return report("warning", message, at);
+}
+
+// A note waits in the list, with no severity, until the output is written.
+Output &Output::note(Text message, Node at) {
+  if (diagnostics_.empty())
+    return report("note", message, at);
+  diagnostics_.push_back(remark(message, at));
+  return *this;
+}
+
+Output &Output::summary(Text line) {
+  summary_.push_back(Node::from_text(line));
+  return *this;
+}
+
+Output &Output::bind(Text support) {
+  bindings_.push_back(Node::from_text(support));
+  return *this;
+}
+
+Output &Output::report(Text severity, Text message, Node at) {
+  diagnostics_.push_back(
+      remark(message, at).with("severity", Node::from_text(severity)));
+  return *this;
+}
+
+void Output::cosmo_eval_adapt(void *host, Output (*entry)(const Input &)) {
+  the_host = static_cast<__cosmo_eval::__host *>(host);
+  Output output;
+  try {
+    Text text(the_host->__input, the_host->__input_size);
+    if (text.substr(0, 3) == "\xEF\xBB\xBF")
+      text.remove_prefix(3);
+    const Input input(detail::parse(text.empty() ? "{}" : text));
+    the_site = input.site();
+    output = entry(input);
+  } catch (const detail::AccessError &error) {
+    output.error(error.message());
+    if (error.at().span() && error.at().tree() != the_site.tree())
+      output.note("here", error.at());
+  } catch (const Error &error) {
+    output.error(error.message(), error.at());
+  }
+
+  List<Node> diagnostics;
+  const List<Node> &flat = output.diagnostics_;
+  for (std::size_t at = 0; at < flat.size();) {
+    const Node diagnostic = flat[at++];
+    List<Node> notes;
+    while (at < flat.size() && !flat[at].get("severity"))
+      notes.push_back(flat[at++]);
+    diagnostics.push_back(diagnostic.with(
+        "notes", notes.empty() ? Node() : Node::from_list(notes)));
+  }
+  const auto list = Node::from_list;
+  const Text json =
+      Node::from_members({{"generatedExpr", output.expression_},
+                          {"generatedDeclarations", list(output.declarations_)},
+                          {"consumedAttributes", list(output.consumed_)},
+                          {"diagnostics", list(diagnostics)},
+                          {"generatedSourceSummary", list(output.summary_)},
+                          {"nativeSupportBindings", list(output.bindings_)}})
+          .json();
+  the_host->__give(__cosmo_eval::__macro, json.data(), json.size());
+}
+
+namespace cxx {
+
+Type type(Text name) { return Type(ask({{"type", Node::from_text(name)}})); }
+
+Text value(Text expression) {
+  return ask({{"value", Node::from_text(expression)}}).text("value");
+}
+
+Node call(Text function, std::initializer_list<Text> argument_types) {
+  return ask(
+      {{"call", Node::from_text(function)}, {"args", Path(argument_types)}});
+}
+
+} // namespace cxx
+
+} // namespace v1
+} // namespace cosmo
