@@ -1,26 +1,64 @@
-//! Compiles the two preloaded libraries, and names this build by the digest of its sources.
+//! Compiles the two preloaded libraries, copies the constants of C and C++ headers into Rust, and
+//! names this build by the digest of its sources.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+const NATIVE: &str = "src/platform/linux/native";
+
+/// Each header whose constants Rust needs, and the file in `OUT_DIR` that gets them.
+const SHARED_HEADERS: &[(&str, &str)] = &[
+    ("src/platform/linux/native/shared.h", "shared.rs"),
+    ("module-maps/adapter.hpp", "adapter.rs"),
+    ("module-maps/facts.hpp", "facts.rs"),
+    ("module-maps/frames.hpp", "frames.rs"),
+];
+
 fn main() {
     let target = env::var("TARGET").expect("Cargo sets TARGET");
     assert!(target == "x86_64-unknown-linux-gnu", "cosmo-eval needs x86-64 Linux with glibc");
-
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
-    let clang_shim = ["clang_shim/trace.c", "clang_shim/resident.c", "clang_shim/pages.c"];
-    for (name, sources) in
-        [("clang_shim", &clang_shim[..]), ("provider_shim", &["provider_shim.c"])]
-    {
-        let mut compiler = cc::Build::new().opt_level(2).debug(false).get_compiler().to_command();
-        compiler.args(["-std=gnu11", "-shared", "-fPIC", "-U_FORTIFY_SOURCE"]);
-        compiler.arg(format!("-Wl,-soname,cosmo-eval-{name}"));
-        compiler.args(sources.iter().map(|file| Path::new("src/native").join(file)));
-        compiler.arg("-o").arg(out.join(format!("{name}.so")));
-        let status = compiler.arg("-ldl").status().expect("a C compiler is installed");
-        assert!(status.success(), "cannot compile {sources:?} in src/native");
-    }
 
+    let clang_shim = ["clang_shim/trace.c", "clang_shim/resident.c", "clang_shim/pages.c"];
+    compile_library("clang_shim", &clang_shim, &out);
+    compile_library("provider_shim", &["provider_shim.c"], &out);
+    for (header, file) in SHARED_HEADERS {
+        let text = fs::read_to_string(header).expect("the sources are readable");
+        fs::write(out.join(file), constants(&text)).expect("OUT_DIR is writable");
+    }
+    println!("cargo::rustc-env=COSMO_EVAL_SOURCE_DIGEST={}", source_digest());
+}
+
+fn compile_library(name: &str, sources: &[&str], out: &Path) {
+    let mut compiler = cc::Build::new().opt_level(2).debug(false).get_compiler().to_command();
+    compiler.args(["-std=gnu11", "-shared", "-fPIC", "-U_FORTIFY_SOURCE"]);
+    compiler.arg(format!("-Wl,-soname,cosmo-eval-{name}"));
+    compiler.args(sources.iter().map(|file| Path::new(NATIVE).join(file)));
+    compiler.arg("-o").arg(out.join(format!("{name}.so")));
+    let status = compiler.arg("-ldl").status().expect("a C compiler is installed");
+    assert!(status.success(), "cannot compile {sources:?} in {NATIVE}");
+}
+
+/// A Rust constant for each line of the form `NAME = 1,`, `NAME = 'a',` or `#define NAME "text"`.
+fn constants(header: &str) -> String {
+    let mut rust = String::new();
+    for line in header.lines().map(str::trim) {
+        let enumerator = line.strip_suffix(',').and_then(|line| line.split_once(" = "));
+        let definition = line.strip_prefix("#define ").and_then(|line| line.split_once(' '));
+        let Some((name, value)) = enumerator.or(definition) else { continue };
+        let name = name.trim_start_matches('_').to_uppercase();
+        if value.parse::<i32>().is_ok() {
+            rust += &format!("pub const {name}: i32 = {value};\n");
+        } else if value.starts_with('\'') {
+            rust += &format!("pub const {name}: u8 = b{value};\n");
+        } else if value.starts_with('"') {
+            rust += &format!("pub const {name}: &str = {value};\n");
+        }
+    }
+    rust
+}
+
+fn source_digest() -> String {
     let mut hasher = blake3::Hasher::new();
     for folder in ["src", "module-maps"] {
         println!("cargo::rerun-if-changed={folder}");
@@ -31,5 +69,5 @@ fn main() {
             }
         }
     }
-    println!("cargo::rustc-env=COSMO_EVAL_SOURCE_DIGEST={}", &hasher.finalize().to_hex()[..16]);
+    hasher.finalize().to_hex()[..16].to_owned()
 }

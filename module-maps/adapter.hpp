@@ -19,16 +19,17 @@ namespace __cosmo_eval {
 
 using __size = decltype(sizeof 0);
 
-// Mirrors `Kind` and `Host` in src/helper/call.rs.
+// build.rs copies these into Rust.
 enum __kind : int {
-  __text,
-  __macro,
-  __signed_integer,
-  __unsigned_integer,
-  __floating,
-  __null_pointer
+  __text = 0,
+  __macro = 1,
+  __signed_integer = 2,
+  __unsigned_integer = 3,
+  __floating = 4,
+  __null_pointer = 5,
 };
 
+// Mirrors `Host` in src/platform/linux/helper/call.rs.
 struct __host {
   const char *__input;
   __size __input_size;

@@ -1,7 +1,7 @@
 // Makes Clang state facts as constants and debug information, for any target.
 //
-// It includes nothing and needs no more than C++11. src/facts writes the
-// queries that use it, and reads the LLVM IR that results.
+// It includes nothing and needs no more than C++11. src/prepare/facts writes
+// the queries that use it, and reads the LLVM IR that results.
 
 #pragma clang system_header
 
@@ -77,34 +77,50 @@ template <class _Type> struct __as_field {
   _Type __field;
 };
 
-// The order is that of `TRAITS` in src/facts/types.rs.
+// The bit of each trait. build.rs copies these into Rust.
+enum {
+  __trivially_copyable_bit = 0,
+  __standard_layout_bit = 1,
+  __polymorphic_bit = 2,
+  __abstract_bit = 3,
+  __final_bit = 4,
+  __empty_bit = 5,
+  __aggregate_bit = 6,
+  __trivial_bit = 7,
+  __trivially_destructible_bit = 8,
+  __virtual_destructor_bit = 9,
+  __unique_bytes_bit = 10,
+  __signed_bit = 11,
+};
+
 template <class _Type> constexpr __word __traits() {
-  return __word(__is_trivially_copyable(_Type)) |
-         __word(__is_standard_layout(_Type)) << 1 |
-         __word(__is_polymorphic(_Type)) << 2 |
-         __word(__is_abstract(_Type)) << 3 | __word(__is_final(_Type)) << 4 |
-         __word(__is_empty(_Type)) << 5 | __word(__is_aggregate(_Type)) << 6 |
-         __word(__is_trivial(_Type)) << 7 |
-         __word(__is_trivially_destructible(_Type)) << 8 |
-         __word(__has_virtual_destructor(_Type)) << 9 |
-         __word(__has_unique_object_representations(_Type)) << 10 |
-         __word(__is_signed(_Type)) << 11;
+  return __is_trivially_copyable(_Type) << __trivially_copyable_bit |
+         __is_standard_layout(_Type) << __standard_layout_bit |
+         __is_polymorphic(_Type) << __polymorphic_bit |
+         __is_abstract(_Type) << __abstract_bit |
+         __is_final(_Type) << __final_bit | __is_empty(_Type) << __empty_bit |
+         __is_aggregate(_Type) << __aggregate_bit |
+         __is_trivial(_Type) << __trivial_bit |
+         __is_trivially_destructible(_Type) << __trivially_destructible_bit |
+         __has_virtual_destructor(_Type) << __virtual_destructor_bit |
+         __has_unique_object_representations(_Type) << __unique_bytes_bit |
+         __is_signed(_Type) << __signed_bit;
 }
 
 // Values
 
-// Mirrors `read` in src/facts/values.rs. A string's kind also holds the size
-// of its units.
+// build.rs copies these into Rust. A string's kind also holds the size of its
+// units.
 enum : __word {
   __boolean = 1,
-  __signed_integer,
-  __unsigned_integer,
-  __single,
-  __double,
-  __extended,
-  __null_pointer
+  __signed_integer = 2,
+  __unsigned_integer = 3,
+  __single = 4,
+  __double = 5,
+  __extended = 6,
+  __null_pointer = 7,
+  __string = 16,
 };
-constexpr __word __string = 16;
 
 template <class _Type, class = int> struct __constant {
   static_assert(sizeof(_Type) == 0, "the value is not a number or a string");

@@ -1,12 +1,10 @@
-//! What every step of one request shares: its limits, its cancellation, and the log of its work.
+//! What every step of one request shares: its limits, its cancellation, and its timings.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
-
-use serde::Serialize;
 
 use crate::wire::{Code, Diagnostic, Fallible};
 
@@ -37,22 +35,7 @@ pub struct Job<'a> {
     pub cancel: &'a CancelToken,
     pub limits: Limits,
     pub observer: Option<Observer<'a>>,
-    /// Present when the job only explains: a missing entry then ends it instead of being built.
-    pub explanation: Option<RefCell<Vec<Step>>>,
     timings: RefCell<Timings>,
-}
-
-/// One cache entry that an explained job reached.
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Step {
-    pub subject: String,
-    pub key: String,
-    pub up_to_date: bool,
-    /// Why it was last built, or why it would be now.
-    pub reason: String,
-    pub ingredients: Vec<(String, String)>,
-    pub commands: Vec<Vec<String>>,
 }
 
 #[derive(Default)]
@@ -70,9 +53,13 @@ pub fn cancelled() -> Diagnostic {
 
 /// The remedy for a limit that is too low, by the limit's name in a request.
 pub fn raise(field: &str) -> String {
-    let words =
-        field.chars().flat_map(|it| it.is_uppercase().then_some('-').into_iter().chain([it]));
-    let key = String::from_iter(words).to_lowercase();
+    let mut key = String::new();
+    for letter in field.chars() {
+        if letter.is_uppercase() {
+            key.push('-');
+        }
+        key.push(letter.to_ascii_lowercase());
+    }
     format!("raise `resourceLimits.{field}`, or `{key}` under [limits] in cosmo-eval.toml")
 }
 
@@ -110,8 +97,7 @@ impl Default for Limits {
 
 impl<'a> Job<'a> {
     pub fn new(cancel: &'a CancelToken) -> Self {
-        let (limits, timings) = Default::default();
-        Self { cancel, limits, observer: None, explanation: None, timings }
+        Self { cancel, limits: Limits::default(), observer: None, timings: RefCell::default() }
     }
 
     pub fn check_cancelled(&self) -> Fallible<()> {
@@ -131,7 +117,8 @@ impl<'a> Job<'a> {
     /// Runs `work` in a tracing span, and counts its time, less that of the phases inside it.
     pub fn phase<T>(&self, name: &'static str, work: impl FnOnce() -> T) -> T {
         let _span = tracing::info_span!("phase", name).entered();
-        let (start, counted_before) = (Instant::now(), self.timings.borrow().counted);
+        let start = Instant::now();
+        let counted_before = self.timings.borrow().counted;
         let outcome = work();
         let mut timings = self.timings.borrow_mut();
         let own = start.elapsed().saturating_sub(timings.counted - counted_before);

@@ -34,57 +34,45 @@
     allow(dead_code, unused_imports, reason = "upkeep and explanations serve the command line")
 )]
 
-// The public surface.
-mod evaluator;
-pub mod macros;
-mod wire;
-
-// The steps of a request, in order.
-mod evaluation;
-
-mod config;
-mod resolve;
-
-mod toolchain;
-
-mod context;
-mod facts;
-mod support;
-
-mod provider;
-
-mod helper;
-mod run;
-
-// What the steps share.
-mod clang;
-mod engine;
-mod environment;
-mod job;
-mod lex;
-mod link;
-mod memo;
-mod render;
-mod shipped;
-mod slots;
-mod store;
-mod sys;
-mod tool;
-
+// Each module imports only those below it. `tests/it/architecture.rs` reads this order.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 
+mod evaluator;
+
+// The steps of a request, from the last to the first.
+mod report;
+
+mod run;
+
+mod prepare;
+
+mod plan;
+
+mod resolve;
+
+// What the steps are handed.
+mod tools;
+
+mod store;
+
+mod job;
+
+mod platform;
+
+mod wire;
+
+mod util;
+
 pub use crate::evaluator::{Evaluator, Options, ProviderInfo, WarmReport};
-pub use crate::helper::helper_main;
 pub use crate::job::CancelToken;
+pub use crate::platform::helper_main;
+pub use crate::wire::macros;
 pub use crate::wire::{
-    Access, Artifact, BaseFacts, BitRange, CacheMode, CacheState, CacheSummary, CallFacts,
-    CapturedOutput, CosmoEvalRequest, CosmoEvalResult, Diagnostic, EntryOutput, Enumerator,
-    ExpectedContextKey, FactAnswer, FactError, FactQuery, FieldFacts, MethodFacts, Note,
-    OutputKind, PrecompiledContextKey, Purity, RequestedFact, ResourceLimits, Severity, Span,
+    Access, Artifact, BaseFacts, BitRange, CacheMode, CacheNote, CacheState, CacheSummary,
+    CallFacts, CapturedOutput, CosmoEvalRequest, CosmoEvalResult, Diagnostic, EntryOutput,
+    Enumerator, ExpectedContextKey, FactAnswer, FactError, FactQuery, FieldFacts, MethodFacts,
+    Note, OutputKind, PrecompiledContextKey, Purity, RequestedFact, ResourceLimits, Severity, Span,
     Status, TargetSettings, ToolchainIdentity, TypeFacts, TypeKind, ValueFacts,
 };
-
-/// The version, and a digest of the sources. A helper and a cache entry belong to exactly one.
-const BUILD_ID: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("COSMO_EVAL_SOURCE_DIGEST"));

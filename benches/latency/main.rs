@@ -63,7 +63,11 @@ fn new_source(report: &mut Report, name: &str, input: &Input, ask: impl FnOnce(&
     assert!(
         summary["mode"] == "modules"
             && summary["result"] == "created"
-            && !summary["message"].to_string().contains("not used"),
+            && summary["notes"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|note| note["code"] == "key-changed"),
         "{summary}"
     );
 }

@@ -9,7 +9,7 @@ use crate::wire::{CosmoEvalRequest, Fallible};
 
 /// Runs C++ at compile time for the Cosmo language, with ordinary Clang and cached modules.
 #[derive(Parser)]
-#[command(name = "cosmo-eval", version = crate::BUILD_ID, after_help = "\
+#[command(name = "cosmo-eval", version = crate::util::BUILD_ID, after_help = "\
 Examples:
   cosmo-eval init shapes && cd shapes && cosmo-eval test
   cosmo-eval run -e '6 * 7'
@@ -18,7 +18,7 @@ Examples:
 Exit status: 0 success, 1 a failed or unsupported evaluation, 2 bad usage or config.")]
 pub struct Arguments {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Action,
     /// Act as if started in this folder
     #[arg(short = 'C', long, global = true, value_name = "DIR", help_heading = "Global options")]
     pub directory: Option<PathBuf>,
@@ -37,7 +37,7 @@ pub struct Arguments {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum Action {
     /// Build the package's contexts, support libraries and providers
     #[command(after_help = "Examples:\n  cosmo-eval warm\n  cosmo-eval warm default --json")]
     Warm {
@@ -124,7 +124,7 @@ Examples:
     #[command(after_help = "Example:\n  cosmo-eval schema request")]
     Schema {
         /// Only this one [default: all, by name]
-        record: Option<Record>,
+        record: Option<SchemaName>,
     },
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(cosmo-eval completions bash)")]
@@ -170,9 +170,16 @@ pub struct RunArguments {
     /// Check that the provider is pure
     #[arg(long)]
     pub check: bool,
-    /// Include every header as text, as plain Clang does
+    /// Include every header as text
     #[arg(long)]
     pub textual: bool,
+    /// Build an ordinary executable with Clang's driver, and run it without the sandbox
+    #[arg(long, conflicts_with = "textual")]
+    pub plain: bool,
+    /// As --plain, with these sanitizers [default: address,undefined]
+    #[arg(long, value_name = "LIST", conflicts_with = "textual")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "address,undefined")]
+    pub sanitize: Option<String>,
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
@@ -244,7 +251,7 @@ pub enum CacheAction {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Record {
+pub enum SchemaName {
     Request,
     Result,
     #[value(alias = "input")]
@@ -259,23 +266,23 @@ pub enum Record {
 }
 
 impl ContextArguments {
-    pub fn add_to(
+    /// Starts a request that has no context of its own from the package's `default`.
+    pub fn default_for(
         &self,
         request: &mut CosmoEvalRequest,
         evaluator: &Evaluator,
-        use_default: bool,
     ) -> Fallible<()> {
-        let default = evaluator
-            .engine
-            .package()?
-            .default_context()
-            .filter(|_| use_default && !self.no_context);
-        request.context =
-            self.context.clone().or(request.context.take()).or(default.map(str::to_owned));
+        if request.context.is_none() && !self.no_context {
+            request.context = evaluator.package()?.default_context().map(str::to_owned);
+        }
+        Ok(())
+    }
+
+    pub fn add_to(&self, request: &mut CosmoEvalRequest) {
+        request.context = self.context.clone().or(request.context.take());
         request.headers.extend_from_slice(&self.headers);
         request.include_paths.extend_from_slice(&self.include_paths);
         request.compile_options.extend(self.defines.iter().map(|define| format!("-D{define}")));
         request.target.cxx_standard = self.std.clone().or(request.target.cxx_standard.take());
-        Ok(())
     }
 }

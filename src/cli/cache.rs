@@ -1,21 +1,20 @@
 //! `cosmo-eval cache`.
 
-use std::sync::atomic::Ordering;
-
 use bytesize::ByteSize;
 use serde_json::json;
 
 use super::arguments::CacheAction;
+use super::arguments::Output;
 use super::{Exit, ui};
 use crate::Evaluator;
 use crate::store::upkeep::{self, Removal};
 use crate::wire::Fallible;
 
-pub fn run(evaluator: &Evaluator, action: CacheAction, as_json: bool) -> Fallible<Exit> {
-    evaluator.engine.package()?;
-    let (root, max_bytes) =
-        (&evaluator.engine.store.root, evaluator.engine.store.max_bytes.load(Ordering::Relaxed));
-    let folder = root.0.display().to_string();
+pub fn run(evaluator: &Evaluator, action: CacheAction, output: Output) -> Fallible<Exit> {
+    evaluator.package()?;
+    let root = &evaluator.store.root;
+    let max_bytes = evaluator.store.max_bytes();
+    let folder = root.path().display().to_string();
     let mut exit = Exit::Success;
     let (data, text) = match action {
         CacheAction::Dir => (json!({"dir": folder}), folder),
@@ -56,7 +55,7 @@ pub fn run(evaluator: &Evaluator, action: CacheAction, as_json: bool) -> Fallibl
         }
         CacheAction::Clean => removal(upkeep::clean(root)),
     };
-    ui::line(if as_json { format!("{data:#}") } else { text });
+    ui::line(if output.json { format!("{data:#}") } else { text });
     Ok(exit)
 }
 

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
+use super::arguments::Output;
 use super::ui::{self, BAD, CAUTION, GOOD, Progress};
 use super::{Exit, cosmo_text, require_package, run, write_file};
-use crate::config::read_text;
-use crate::evaluation::{self, Extras};
 use crate::evaluator::parse_request;
+use crate::evaluator::{Evaluation, Extras};
+use crate::util::text::read_text;
 use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Fallible, Purity, json};
 use crate::{CancelToken, Evaluator};
 
@@ -26,7 +27,7 @@ pub struct Case {
     request: Box<RawValue>,
     /// The request's `serializedInput`, as JSON rather than as a string that holds JSON.
     /// A string is handed over as its text.
-    #[schemars(with = "Option<crate::macros::MacroFunctionInput>")]
+    #[schemars(with = "Option<crate::wire::macros::MacroFunctionInput>")]
     input: Option<Box<RawValue>>,
     /// `status`, and any `output`, `outputs`, `diagnostics`, `facts` and `bindings`.
     expected: Option<Map<String, Value>>,
@@ -53,7 +54,7 @@ pub fn run(
     evaluator: &Evaluator,
     filters: &[String],
     update: bool,
-    as_json: bool,
+    output: Output,
 ) -> Fallible<Exit> {
     let package = require_package(evaluator)?;
     let folder = package.root.join(package.config.package.cases.as_deref().unwrap_or("cases"));
@@ -85,7 +86,7 @@ pub fn run(
                 directory: Some(&package.root),
                 ..Extras::default()
             };
-            evaluation::evaluate(&evaluator.engine, request, &CancelToken::new(), extras)
+            evaluator.evaluate_with(request, &CancelToken::new(), extras)
         };
         let (outcome, diff, diagnostics) = check(path, &package.root, update, evaluate)
             .unwrap_or_else(|failure| (Outcome::Failed, String::new(), failure.0));
@@ -93,7 +94,7 @@ pub fn run(
     });
     drop(progress);
     let count = |outcome| reports.iter().filter(|report| report.outcome == outcome).count();
-    if as_json {
+    if output.json {
         ui::json(&reports);
     } else {
         reports.iter().for_each(show);
@@ -115,7 +116,7 @@ fn check(
     path: &Path,
     root: &Path,
     update: bool,
-    evaluate: impl Fn(&CosmoEvalRequest) -> CosmoEvalResult,
+    evaluate: impl Fn(&CosmoEvalRequest) -> Evaluation,
 ) -> Fallible<(Outcome, String, Vec<Diagnostic>)> {
     let invalid = |why: String| Code::InvalidRequest.error(format!("{}: {why}", path.display()));
     let text = read_text(path).map_err(|why| Code::InvalidRequest.error(why))?;
@@ -127,8 +128,9 @@ fn check(
             serde_json::from_str(input).unwrap_or_else(|_| Some(input.to_owned()));
     }
     request.purity = Purity::Check;
-    let result = evaluate(&request);
-    let doubts = Vec::from_iter(run::doubt_input(&request, &result));
+    let evaluation = evaluate(&request);
+    let doubts = Vec::from_iter(run::doubt_input(&request, &evaluation));
+    let result = evaluation.result;
     let found = Value::Object(observed(&result, root));
     let expected = case.expected.clone().map(Value::Object);
     if expected.as_ref() == Some(&found) {
@@ -137,8 +139,8 @@ fn check(
     if result.diagnostics.iter().any(is_fault) {
         return Ok((Outcome::Failed, String::new(), [doubts, result.diagnostics].concat()));
     }
-    let (before, after) =
-        (expected.map(|it| format!("{it:#}\n")).unwrap_or_default(), format!("{found:#}\n"));
+    let before = expected.map(|it| format!("{it:#}\n")).unwrap_or_default();
+    let after = format!("{found:#}\n");
     if update {
         let kept = [
             ("description", case.description),

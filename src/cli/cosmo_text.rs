@@ -133,7 +133,8 @@ fn function(it: &Value) -> String {
 }
 
 fn parameter(it: &Value) -> String {
-    let (name, of_type) = (word(&it["name"]), node(&it["type"]));
+    let name = word(&it["name"]);
+    let of_type = node(&it["type"]);
     let default = if it["default"].is_null() {
         String::new()
     } else {

@@ -2,9 +2,11 @@
 
 use serde::Serialize;
 
+use super::arguments::Output;
 use super::ui::{self, BAD, CAUTION, GOOD};
 use super::{Exit, run};
 use crate::Evaluator;
+use crate::platform::host;
 use crate::wire::{
     CacheMode, CacheState, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Fallible, Purity,
 };
@@ -30,7 +32,7 @@ enum Health {
 const LINKED: &str =
     "#include <cstdio>\nint cosmo_eval_entry() { return std::snprintf(nullptr, 0, \"%d\", 42); }";
 
-pub fn run(evaluator: Fallible<Evaluator>, as_json: bool) -> Exit {
+pub fn run(evaluator: Fallible<Evaluator>, output: Output) -> Exit {
     let mut findings = match evaluator {
         Ok(evaluator) => examine(&evaluator),
         Err(failure) => {
@@ -47,7 +49,7 @@ pub fn run(evaluator: Fallible<Evaluator>, as_json: bool) -> Exit {
             });
         }
     }
-    if as_json {
+    if output.json {
         ui::json(&findings);
     } else {
         findings.iter().for_each(show);
@@ -55,105 +57,100 @@ pub fn run(evaluator: Fallible<Evaluator>, as_json: bool) -> Exit {
     Exit::unless(findings.iter().any(|finding| finding.status == Health::Failed))
 }
 
+/// Each check needs the one before it, so the first that fails is the last.
 fn examine(evaluator: &Evaluator) -> Vec<Finding> {
-    let (engine, mut findings) = (&evaluator.engine, Vec::new());
-    let package = engine.package().ok();
-    let config = package.as_ref().and_then(|package| package.file.as_ref());
-    findings.push(ok(
-        "config",
-        config.map_or("there is no cosmo-eval.toml, and none is needed".to_owned(), |it| {
-            it.display().to_string()
-        }),
-    ));
-    let error =
-        |result: &CosmoEvalResult| result.diagnostics.iter().find(|it| it.is_error()).cloned();
-
-    let bare = run::evaluate(evaluator, &CosmoEvalRequest::default(), None);
-    let folder = engine.store.root.0.display();
-    findings.push(match error(&bare) {
-        Some(error) if error.is(Code::CacheUnavailable) => {
-            return push(findings, failed("cache", &error, ""));
+    let bare = ask(evaluator, CosmoEvalRequest::default());
+    let checks: [&dyn Fn() -> Finding; 6] = [
+        &|| config(evaluator),
+        &|| cache(evaluator, &bare),
+        &|| toolchain(&bare),
+        &|| modules(evaluator),
+        &|| linker(evaluator),
+        &|| sandbox(evaluator),
+    ];
+    let mut findings: Vec<Finding> = Vec::new();
+    for check in checks {
+        if findings.last().is_none_or(|last| last.status != Health::Failed) {
+            findings.push(check());
         }
-        _ if engine.store.is_read_only() => warning(
-            "cache",
-            format!("{folder} is read-only"),
-            "set COSMO_EVAL_CACHE_DIR to a folder that you can write",
-        ),
-        _ => ok("cache", folder.to_string()),
-    });
-    let identity = bare.toolchain_identity.clone().unwrap_or_default();
-    let found = format!(
-        "Clang {} at {}",
-        identity.clang_version.unwrap_or_default(),
-        identity.clang_executable.unwrap_or_default()
-    );
-    findings.push(match error(&bare) {
-        Some(error) => return push(findings, failed("toolchain", &error, "")),
-        None if bare.cache_summary.state == CacheState::Disabled => {
-            warning("toolchain", bare.cache_summary.message, "use a dynamically linked Clang")
-        }
-        None => ok("toolchain", found),
-    });
-
-    let headers = run::evaluate(
-        evaluator,
-        &CosmoEvalRequest { headers: vec!["<cstdio>".to_owned()], ..Default::default() },
-        None,
-    );
-    findings.push(match error(&headers) {
-        Some(error) => {
-            return push(
-                findings,
-                failed(
-                    "modules",
-                    &error,
-                    "install the C++ library's headers, such as libstdc++-12-dev",
-                ),
-            );
-        }
-        None if headers.cache_summary.mode == CacheMode::Textual => {
-            warning("modules", headers.cache_summary.message, "requests will be right, but slow")
-        }
-        None => ok("modules", "a standard header builds as a module".to_owned()),
-    });
-
-    let run = run::evaluate(
-        evaluator,
-        &CosmoEvalRequest { purity: Purity::Rerun, ..CosmoEvalRequest::from_source(LINKED) },
-        None,
-    );
-    findings.push(match error(&run) {
-        Some(error) => {
-            return push(
-                findings,
-                failed("linker", &error, "install binutils and the C++ library"),
-            );
-        }
-        None => ok("linker", "a provider links, loads and runs".to_owned()),
-    });
-    findings.push(
-        match package.is_some_and(|package| package.config.sandbox.enabled == Some(false)) {
-            true => warning(
-                "sandbox",
-                "the package turns it off, so results are not stored".to_owned(),
-                "remove `enabled = false` from [sandbox]",
-            ),
-            false if engine.runner.can_sandbox() => {
-                ok("sandbox", "Landlock and seccomp are in force".to_owned())
-            }
-            false => warning(
-                "sandbox",
-                "Landlock or seccomp is missing, so results are not stored".to_owned(),
-                "use Linux 5.13 or later with Landlock enabled",
-            ),
-        },
-    );
+    }
     findings
 }
 
-fn push(mut findings: Vec<Finding>, last: Finding) -> Vec<Finding> {
-    findings.push(last);
-    findings
+fn config(evaluator: &Evaluator) -> Finding {
+    match evaluator.package().ok().and_then(|package| package.file.clone()) {
+        Some(file) => ok("config", file.display().to_string()),
+        None => ok("config", "there is no cosmo-eval.toml, and none is needed".to_owned()),
+    }
+}
+
+fn cache(evaluator: &Evaluator, bare: &CosmoEvalResult) -> Finding {
+    let folder = evaluator.store.root.path().display();
+    match first_error(bare) {
+        Some(error) if error.is(Code::CacheUnavailable) => failed("cache", error, ""),
+        _ if evaluator.store.is_read_only() => {
+            let remedy = "set COSMO_EVAL_CACHE_DIR to a folder that you can write";
+            warning("cache", format!("{folder} is read-only"), remedy)
+        }
+        _ => ok("cache", folder.to_string()),
+    }
+}
+
+fn toolchain(bare: &CosmoEvalResult) -> Finding {
+    if let Some(error) = first_error(bare) {
+        return failed("toolchain", error, "");
+    }
+    let summary = &bare.cache_summary;
+    if summary.state == CacheState::Disabled {
+        return warning("toolchain", summary.message.clone(), "use a dynamically linked Clang");
+    }
+    let identity = bare.toolchain_identity.clone().unwrap_or_default();
+    let version = identity.clang_version.unwrap_or_default();
+    ok("toolchain", format!("Clang {version} at {}", identity.clang_executable.unwrap_or_default()))
+}
+
+fn modules(evaluator: &Evaluator) -> Finding {
+    let headers = vec!["<cstdio>".to_owned()];
+    let result = ask(evaluator, CosmoEvalRequest { headers, ..Default::default() });
+    match first_error(&result) {
+        Some(error) => {
+            failed("modules", error, "install the C++ library's headers, such as libstdc++-12-dev")
+        }
+        None if result.cache_summary.mode == CacheMode::Textual => {
+            warning("modules", result.cache_summary.message, "requests will be right, but slow")
+        }
+        None => ok("modules", "a standard header builds as a module".to_owned()),
+    }
+}
+
+fn linker(evaluator: &Evaluator) -> Finding {
+    let request =
+        CosmoEvalRequest { purity: Purity::Rerun, ..CosmoEvalRequest::from_source(LINKED) };
+    match first_error(&ask(evaluator, request)) {
+        Some(error) => failed("linker", error, "install binutils and the C++ library"),
+        None => ok("linker", "a provider links, loads and runs".to_owned()),
+    }
+}
+
+fn sandbox(evaluator: &Evaluator) -> Finding {
+    let parts = host::SANDBOX_PARTS;
+    if evaluator.package().is_ok_and(|package| package.config.sandbox.enabled == Some(false)) {
+        let detail = "the package turns it off, so results are not stored".to_owned();
+        warning("sandbox", detail, "remove `enabled = false` from [sandbox]")
+    } else if evaluator.can_sandbox() {
+        ok("sandbox", format!("{} are in force", parts.join(" and ")))
+    } else {
+        let detail = format!("{} is missing, so results are not stored", parts.join(" or "));
+        warning("sandbox", detail, host::SANDBOX_REMEDY)
+    }
+}
+
+fn ask(evaluator: &Evaluator, request: CosmoEvalRequest) -> CosmoEvalResult {
+    run::evaluate(evaluator, &request, None).result
+}
+
+fn first_error(result: &CosmoEvalResult) -> Option<&Diagnostic> {
+    result.diagnostics.iter().find(|diagnostic| diagnostic.is_error())
 }
 
 fn ok(check: &'static str, detail: String) -> Finding {
@@ -166,8 +163,7 @@ fn warning(check: &'static str, detail: String, remedy: &str) -> Finding {
 
 /// The error's own hints are the remedy, if it has any.
 fn failed(check: &'static str, error: &Diagnostic, remedy: &str) -> Finding {
-    let hints: Vec<_> =
-        error.notes.iter().filter_map(|note| note.message.strip_prefix("hint: ")).collect();
+    let hints: Vec<_> = error.notes.iter().filter_map(|note| note.as_hint()).collect();
     let detail = Diagnostic { notes: Vec::new(), ..error.clone() }.to_string();
     let remedy = if hints.is_empty() { remedy.to_owned() } else { hints.join("; ") };
     Finding {

@@ -1,21 +1,27 @@
 //! `cosmo-eval compile-commands`: tells an editor how the package's C++ is compiled.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::arguments::Output;
 use super::{Exit, require_package, ui, write_file};
-use crate::clang::words;
-use crate::config::read_text;
-use crate::engine::Session;
 use crate::job::Job;
-use crate::resolve::{self, SupportKind};
+use crate::resolve::support::SupportKind;
+use crate::resolve::{self, Context, Description, packages};
+use crate::store::{Cache, Purpose};
+use crate::tools::{Language, shipped};
+use crate::util::text::{read_text, words};
 use crate::wire::{Code, Fallible};
-use crate::{CancelToken, Evaluator, shipped, support, toolchain};
+use crate::{CancelToken, Evaluator};
 
-pub fn run(evaluator: &Evaluator, as_json: bool) -> Fallible<Exit> {
+pub fn run(evaluator: &Evaluator, output: Output) -> Fallible<Exit> {
     let path = write(evaluator)?;
-    ui::line(if as_json { json!({"path": path}).to_string() } else { path.display().to_string() });
+    ui::line(if output.json {
+        json!({"path": path}).to_string()
+    } else {
+        path.display().to_string()
+    });
     Ok(Exit::Success)
 }
 
@@ -28,45 +34,11 @@ pub fn write(evaluator: &Evaluator) -> Fallible<PathBuf> {
     {
         write_file(&own.join(name), text)?;
     }
-    let cancel = CancelToken::new();
-    let job = Job::new(&cancel);
-    let session = Session::new(&evaluator.engine, &job);
     let mut entries: Vec<Value> = Vec::new();
     for request in evaluator.warming_requests(&[])? {
-        let resolve::Work { context, provider, .. } =
-            resolve::resolve(&request, None, &package, &package.root)?;
-        let clang = toolchain::find_clang(&context, &evaluator.engine.environment)
-            .unwrap_or_else(|_| "clang++".to_owned());
-        let mut base =
-            words(&[&clang, "-idirafter", &own.join(shipped::INCLUDE).to_string_lossy()]);
-        base.extend_from_slice(&context.options);
-        base.extend(
-            support::packages(&session, &context)?
-                .iter()
-                .flat_map(|it| it.value.compile_options.clone()),
-        );
-        let standard = vec![format!("-std={}", context.standard)];
-        let headers = context
-            .headers
-            .iter()
-            .flat_map(|it| words(&["-include", &it.as_str()[1..it.as_str().len() - 1]]));
-        let in_context = [standard.clone(), headers.collect()].concat();
-
-        let sources = provider
-            .iter()
-            .map(|it| &it.source)
-            .chain(&context.primes)
-            .map(|it| (it.name.clone(), in_context.clone()));
-        let support = context.support.iter().flat_map(|support| match &support.kind {
-            SupportKind::Sources(sources) => &sources[..],
-            _ => &[],
-        });
-        let flags = |path: &PathBuf| {
-            if support::is_c(path) { words(&["-x", "c"]) } else { standard.clone() }
-        };
-        for (file, flags) in
-            sources.chain(support.map(|path| (path.display().to_string(), flags(path))))
-        {
+        let description = resolve::describe(&request, None, &package, &package.root)?;
+        let base = base_command(evaluator, &description.context, &own.join(shipped::INCLUDE))?;
+        for (file, flags) in files(&description) {
             if entries.iter().all(|entry| entry["file"] != file) {
                 let arguments = [&base[..], &flags, &words(&["-c", &file])].concat();
                 entries
@@ -75,17 +47,58 @@ pub fn write(evaluator: &Evaluator) -> Fallible<PathBuf> {
         }
     }
     let path = package.root.join("compile_commands.json");
-    if path.exists() {
-        let others = read_text(&path).and_then(|text| {
-            serde_json::from_str::<Vec<Value>>(&text)
-                .map_err(|it| format!("{}: {it}", path.display()))
-        });
-        let mut others = others.map_err(|why| {
-            Code::InvalidConfig.error(why).hint("delete the file, and run this again")
-        })?;
-        others.retain(|other| entries.iter().all(|entry| entry["file"] != other["file"]));
-        entries.append(&mut others);
-    }
+    let mut others = existing_entries(&path)?;
+    others.retain(|other| entries.iter().all(|entry| entry["file"] != other["file"]));
+    entries.append(&mut others);
     write_file(&path, &format!("{:#}\n", Value::Array(entries)))?;
     Ok(path)
+}
+
+/// What the command of each of a context's files starts with.
+fn base_command(evaluator: &Evaluator, context: &Context, include: &Path) -> Fallible<Vec<String>> {
+    let cancel = CancelToken::new();
+    let job = Job::new(&cancel);
+    let cache = Cache::new(&evaluator.store, &job, Purpose::Build);
+    let services = evaluator.tools().services(&job, &cache);
+    let clang = context.clang.find(services.environment).unwrap_or_else(|_| "clang++".to_owned());
+    let mut command = words(&[&clang, "-idirafter", &include.to_string_lossy()]);
+    command.extend_from_slice(&context.options);
+    for package in packages::ask_all(services, context)? {
+        command.extend_from_slice(&package.value.compile_options);
+    }
+    Ok(command)
+}
+
+/// Each file, and the flags that are its own.
+fn files(Description { context, provider, .. }: &Description) -> Vec<(String, Vec<String>)> {
+    let standard = vec![format!("-std={}", context.standard)];
+    let mut in_context = standard.clone();
+    for header in &context.headers {
+        in_context.extend(words(&["-include", header.name()]));
+    }
+    let sources = provider.iter().map(|provider| &provider.source).chain(&context.primes);
+    let mut files: Vec<_> =
+        sources.map(|source| (source.name.clone(), in_context.clone())).collect();
+    for support in &context.support {
+        let SupportKind::Sources(sources) = &support.kind else { continue };
+        for source in sources {
+            let flags = match Language::of(source) {
+                Language::C => words(&["-x", "c"]),
+                Language::Cxx => standard.clone(),
+            };
+            files.push((source.display().to_string(), flags));
+        }
+    }
+    files
+}
+
+fn existing_entries(path: &Path) -> Fallible<Vec<Value>> {
+    if !path.exists() {
+        return Ok(Vec::new());
+    }
+    let entries = read_text(path).and_then(|text| {
+        serde_json::from_str(&text).map_err(|error| format!("{}: {error}", path.display()))
+    });
+    let hint = "delete the file, and run this again";
+    entries.map_err(|why| Code::InvalidConfig.error(why).hint(hint).into())
 }

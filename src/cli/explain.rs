@@ -7,10 +7,9 @@ use serde::Serialize;
 use super::arguments::ExplainArguments;
 use super::ui::{self, BOLD, CAUTION, DIM, GOOD};
 use super::{Exit, read_input, require_package, run};
-use crate::evaluation::{self, Extras};
-use crate::evaluator::parse_request;
-use crate::job::Step;
+use crate::evaluator::{Evaluation, Extras, parse_request};
 use crate::resolve;
+use crate::store::{Purpose, Step};
 use crate::wire::{CosmoEvalRequest, Diagnostic, Fallible};
 use crate::{CancelToken, Evaluator};
 
@@ -28,15 +27,20 @@ struct Explanation {
 }
 
 pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit> {
-    let package = evaluator.engine.package()?;
-    let (mut exit, mut explanations) = (Exit::Success, Vec::new());
+    let package = evaluator.package()?;
+    let mut exit = Exit::Success;
+    let mut explanations = Vec::new();
     for (mut request, file) in requests(evaluator, arguments.subject.as_deref())? {
-        arguments.context.add_to(&mut request, evaluator, file.is_some())?;
-        let mut steps = Vec::new();
-        let extras = Extras { file: file.as_deref(), steps: Some(&mut steps), ..Extras::default() };
-        let result = evaluation::evaluate(&evaluator.engine, &request, &CancelToken::new(), extras);
-        let work =
-            resolve::resolve(&request, file.as_deref(), &package, &evaluator.engine.directory);
+        if file.is_some() {
+            arguments.context.default_for(&mut request, evaluator)?;
+        }
+        arguments.context.add_to(&mut request);
+        let extras =
+            Extras { file: file.as_deref(), purpose: Purpose::Explain, ..Extras::default() };
+        let Evaluation { result, steps, .. } =
+            evaluator.evaluate_with(&request, &CancelToken::new(), extras);
+        let description =
+            resolve::describe(&request, file.as_deref(), &package, evaluator.directory());
         let named = request.provider_identity.map(|name| format!("provider {name}"));
         let named = named.or(request.context.map(|name| format!("context {name}")));
         exit = exit.max(Exit::of_arguments(&result));
@@ -45,9 +49,9 @@ pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit>
                 .filter(|_| file.is_none())
                 .or(arguments.subject.clone())
                 .unwrap_or_default(),
-            headers: work
+            headers: description
                 .iter()
-                .flat_map(|work| &work.context.headers)
+                .flat_map(|it| &it.context.headers)
                 .map(ToString::to_string)
                 .collect(),
             key_id: result.cache_summary.key_id,
@@ -73,7 +77,8 @@ fn requests(
     evaluator: &Evaluator,
     subject: Option<&str>,
 ) -> Fallible<Vec<(CosmoEvalRequest, Option<PathBuf>)>> {
-    let (mut request, mut file) = (CosmoEvalRequest::default(), None);
+    let mut request = CosmoEvalRequest::default();
+    let mut file = None;
     match subject {
         None => {
             require_package(evaluator)?;
@@ -83,12 +88,12 @@ fn requests(
                 .map(|request| (request, None))
                 .collect());
         }
-        Some(name) if evaluator.engine.package()?.config.context.contains_key(name) => {
+        Some(name) if evaluator.package()?.config.context.contains_key(name) => {
             request.context = Some(name.to_owned())
         }
         Some(name)
             if name == "-"
-                || (name.ends_with(".json") && evaluator.engine.directory.join(name).exists()) =>
+                || (name.ends_with(".json") && evaluator.directory().join(name).exists()) =>
         {
             request = parse_request(&read_input(evaluator, Some(Path::new(name)))?)?;
         }

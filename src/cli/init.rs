@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use super::arguments::Output;
 use super::{Exit, editor, ui, write_file};
-use crate::config::FILE_NAME;
-use crate::engine::Engine;
-use crate::resolve::absolute;
+use crate::resolve::config::FILE_NAME;
+use crate::tools::Lifetime;
+use crate::util::paths::absolute;
 use crate::wire::{Code, Fallible};
 use crate::{Evaluator, Options};
 
@@ -19,7 +20,7 @@ const FILES: &[(&str, &str)] = &[
 
 const IGNORED: &str = "/compile_commands.json\n/.cosmo-eval\n";
 
-pub fn run(options: &Options, folder: &Path, as_json: bool) -> Fallible<Exit> {
+pub fn run(options: &Options, folder: &Path, output: Output) -> Fallible<Exit> {
     let start = std::path::absolute(options.working_directory.as_deref().unwrap_or(Path::new(".")));
     let root = PathBuf::from(absolute(
         &start.map_err(|error| Code::InvalidConfig.error(error.to_string()))?,
@@ -42,8 +43,8 @@ pub fn run(options: &Options, folder: &Path, as_json: bool) -> Fallible<Exit> {
     }
     let options =
         Options { working_directory: Some(root.clone()), config_path: None, ..options.clone() };
-    editor::write(&Evaluator { engine: Engine::open(&options, false)? })?;
-    if as_json {
+    editor::write(&Evaluator::open(&options, Lifetime::OneRequest)?)?;
+    if output.json {
         ui::json(
             &json!({"root": root, "files": Vec::from_iter(FILES.iter().map(|(name, _)| name))}),
         );

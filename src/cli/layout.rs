@@ -13,7 +13,8 @@ type Column<'a> = (&'a String, Vec<String>);
 
 pub fn run(evaluator: &Evaluator, mut arguments: FactsArguments) -> Fallible<Exit> {
     let mut request = CosmoEvalRequest::default();
-    arguments.context.add_to(&mut request, evaluator, true)?;
+    arguments.context.default_for(&mut request, evaluator)?;
+    arguments.context.add_to(&mut request);
     let query = |name: &String| {
         RequestedFact::Query(FactQuery { r#type: Some(name.clone()), ..FactQuery::default() })
     };
@@ -23,7 +24,7 @@ pub fn run(evaluator: &Evaluator, mut arguments: FactsArguments) -> Fallible<Exi
     }
     let mut ask = |target: &String| {
         request.target.target_triple = Some(target.clone()).filter(|target| target != "host");
-        run::evaluate(evaluator, &request, None)
+        run::evaluate(evaluator, &request, None).result
     };
     let results: Vec<_> = arguments.targets.iter().map(|target| (target, ask(target))).collect();
     let exit =
@@ -90,7 +91,9 @@ fn draw(facts: &TypeFacts) -> Vec<String> {
         format!(" = {}", facts.canonical)
     };
     let mut lines = vec![format!("{}{alias}", facts.r#type)];
-    lines.extend((!rows.is_empty()).then(|| "  offset  size".to_owned()));
+    if !rows.is_empty() {
+        lines.push("  offset  size".to_owned());
+    }
     lines.extend(
         rows.iter()
             .map(|(offset, size, what)| format!("  {:>6}  {size:>4}  {what}", bits(*offset))),

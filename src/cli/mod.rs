@@ -22,8 +22,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use tracing_subscriber::fmt::format::FmtSpan;
 
-use self::arguments::{Arguments, Command};
-use crate::engine::Engine;
+use self::arguments::{Action, Arguments};
+use crate::platform::host;
+use crate::tools::Lifetime;
 use crate::wire::{Code, CosmoEvalResult, Failure, Fallible, Status, json};
 use crate::{CancelToken, Evaluator, Options};
 
@@ -36,8 +37,7 @@ enum Exit {
 }
 
 pub fn main() -> ExitCode {
-    // SAFETY: no thread has started. A closed pipe then ends the command quietly.
-    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    host::end_on_closed_pipe();
     let arguments = Arguments::parse();
     if arguments.verbose > 0 {
         let level =
@@ -64,23 +64,24 @@ fn dispatch(arguments: Arguments) -> Fallible<Exit> {
         jobs,
         helper_path: None,
     };
-    let open = |residents| Engine::open(&options, residents).map(|engine| Evaluator { engine });
+    let for_one = || Evaluator::open(&options, Lifetime::OneRequest);
+    let for_many = || Evaluator::open(&options, Lifetime::ManyRequests);
     match command {
-        Command::Warm { contexts, output } => warm::run(&open(true)?, &contexts, output.json),
-        Command::Eval { file } => Ok(eval(open(false), file.as_deref())),
-        Command::Serve => Ok(serve::run(&open(true)?)),
-        Command::Run(arguments) => run::run(&open(false)?, arguments),
-        Command::Facts(arguments) => layout::run(&open(false)?, arguments),
-        Command::Test { filters, update, output } => {
-            cases::run(&open(true)?, &filters, update, output.json)
+        Action::Warm { contexts, output } => warm::run(&for_many()?, &contexts, output),
+        Action::Eval { file } => Ok(eval(for_one(), file.as_deref())),
+        Action::Serve => Ok(serve::run(&for_many()?)),
+        Action::Run(arguments) => run::run(&for_one()?, arguments),
+        Action::Facts(arguments) => layout::run(&for_one()?, arguments),
+        Action::Test { filters, update, output } => {
+            cases::run(&for_many()?, &filters, update, output)
         }
-        Command::Explain(arguments) => explain::run(&open(false)?, arguments),
-        Command::Cache { action, output } => cache::run(&open(false)?, action, output.json),
-        Command::Init { folder, output } => init::run(&options, &folder, output.json),
-        Command::CompileCommands { output } => editor::run(&open(false)?, output.json),
-        Command::Doctor { output } => Ok(doctor::run(open(false), output.json)),
-        Command::Schema { record } => Ok(schema::run(record)),
-        Command::Completions { shell } => {
+        Action::Explain(arguments) => explain::run(&for_one()?, arguments),
+        Action::Cache { action, output } => cache::run(&for_one()?, action, output),
+        Action::Init { folder, output } => init::run(&options, &folder, output),
+        Action::CompileCommands { output } => editor::run(&for_one()?, output),
+        Action::Doctor { output } => Ok(doctor::run(for_one(), output)),
+        Action::Schema { record } => Ok(schema::run(record)),
+        Action::Completions { shell } => {
             clap_complete::generate(
                 shell,
                 &mut Arguments::command(),
@@ -109,9 +110,10 @@ fn eval(evaluator: Fallible<Evaluator>, file: Option<&Path>) -> Exit {
 /// A file, or stdin for none or `-`. It stops just past the limit of a request.
 fn read_input(evaluator: &Evaluator, file: Option<&Path>) -> Fallible<Vec<u8>> {
     let file = file.filter(|file| *file != Path::new("-"));
-    let (mut bytes, limit) = (Vec::new(), json::MAX_REQUEST_BYTES as u64 + 1);
+    let mut bytes = Vec::new();
+    let limit = json::MAX_REQUEST_BYTES as u64 + 1;
     let read = match file {
-        Some(file) => std::fs::File::open(evaluator.engine.directory.join(file))
+        Some(file) => std::fs::File::open(evaluator.directory().join(file))
             .and_then(|it| it.take(limit).read_to_end(&mut bytes)),
         None => std::io::stdin().take(limit).read_to_end(&mut bytes),
     };
@@ -121,8 +123,10 @@ fn read_input(evaluator: &Evaluator, file: Option<&Path>) -> Fallible<Vec<u8>> {
 }
 
 /// The package, for a command that has no meaning without one.
-fn require_package(evaluator: &Evaluator) -> Fallible<std::sync::Arc<crate::config::Package>> {
-    let package = evaluator.engine.package()?;
+fn require_package(
+    evaluator: &Evaluator,
+) -> Fallible<std::sync::Arc<crate::resolve::config::Package>> {
+    let package = evaluator.package()?;
     if package.file.is_none() {
         let message =
             format!("there is no cosmo-eval.toml in {} or above it", package.root.display());

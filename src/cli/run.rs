@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use super::arguments::RunArguments;
 use super::ui::{self, DIM, Progress};
 use super::{Exit, cosmo_text, read_input};
-use crate::evaluation::{self, Extras};
-use crate::macros::conform::fault_of_input;
+use crate::evaluator::{Evaluation, Extras};
+use crate::util::text::without_bom;
+use crate::wire::macros::conform::fault_of_input;
 use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Fallible, Purity, json};
 use crate::{CancelToken, Evaluator};
 
@@ -23,12 +24,23 @@ pub fn run(evaluator: &Evaluator, arguments: RunArguments) -> Fallible<Exit> {
         request.generated_entry_source =
             Some(format!("auto {entry}() {{ return (\n{expression}\n); }}"));
     }
-    let is_declared = request.provider_identity.is_some();
-    arguments.context.add_to(&mut request, evaluator, !is_declared)?;
     let entries = Some(arguments.entries).filter(|entries| !entries.is_empty());
-    *if is_declared { &mut request.invoke } else { &mut request.entry_points } = entries;
+    if request.provider_identity.is_some() {
+        request.invoke = entries;
+    } else {
+        request.entry_points = entries;
+        arguments.context.default_for(&mut request, evaluator)?;
+    }
+    arguments.context.add_to(&mut request);
     request.readable_files = arguments.readable_files;
-    request.backend = arguments.textual.then(|| "clang-textual".to_owned());
+    if arguments.textual {
+        request.backend = Some("clang-textual".to_owned());
+    } else if arguments.plain || arguments.sanitize.is_some() {
+        request.backend = Some("clang-plain".to_owned());
+    }
+    if let Some(sanitizers) = &arguments.sanitize {
+        request.compile_options.push(format!("-fsanitize={sanitizers}"));
+    }
     request.purity = if arguments.check { Purity::Check } else { Purity::Trust };
     request.serialized_input = match &arguments.input_file {
         Some(file) => {
@@ -36,14 +48,15 @@ pub fn run(evaluator: &Evaluator, arguments: RunArguments) -> Fallible<Exit> {
             let text = text.map_err(|error| {
                 Code::InvalidRequest.error(format!("{}: {error}", file.display()))
             })?;
-            Some(json::without_bom(&text).to_owned())
+            Some(without_bom(&text).to_owned())
         }
         None if arguments.arguments.is_empty() => arguments.input,
         None => Some(call_with(&arguments.arguments).to_string()),
     };
 
-    let result = evaluate(evaluator, &request, file.as_deref());
-    ui::diagnostics(doubt_input(&request, &result).as_slice());
+    let evaluation = evaluate(evaluator, &request, file.as_deref());
+    ui::diagnostics(doubt_input(&request, &evaluation).as_slice());
+    let result = evaluation.result;
     if arguments.output.json {
         ui::json(&result);
     } else {
@@ -53,12 +66,13 @@ pub fn run(evaluator: &Evaluator, arguments: RunArguments) -> Fallible<Exit> {
 }
 
 /// A warning about a macro's input that a person wrote. A compiler's may have more than we know.
-pub fn doubt_input(request: &CosmoEvalRequest, result: &CosmoEvalResult) -> Option<Diagnostic> {
-    let is_macro = result
-        .outputs
-        .iter()
-        .any(|it| cosmo_text::is_macro_output(&it.serialized_output))
-        || result.diagnostics.iter().any(|it| it.message.contains("invalid MacroFunctionOutput"));
+pub fn doubt_input(request: &CosmoEvalRequest, evaluation: &Evaluation) -> Option<Diagnostic> {
+    let is_macro = evaluation.is_macro
+        || evaluation
+            .result
+            .outputs
+            .iter()
+            .any(|it| cosmo_text::is_macro_output(&it.serialized_output));
     let input = request.serialized_input.as_deref().filter(|_| is_macro)?;
     let fault = json::with_trees([input], |[input]| fault_of_input(&input)).ok()??;
     Some(Code::InvalidRequest.warning(format!("the input is not a MacroFunctionInput: {fault}")))
@@ -71,7 +85,7 @@ pub fn choose_provider(
     request: &mut CosmoEvalRequest,
 ) -> Option<PathBuf> {
     let is_declared =
-        evaluator.engine.package().is_ok_and(|package| package.config.provider.contains_key(name));
+        evaluator.package().is_ok_and(|package| package.config.provider.contains_key(name));
     let is_file =
         name.contains('/') || [".cpp", ".cc", ".cxx"].iter().any(|ending| name.ends_with(ending));
     if is_file && !is_declared {
@@ -86,14 +100,14 @@ pub fn evaluate(
     evaluator: &Evaluator,
     request: &CosmoEvalRequest,
     file: Option<&Path>,
-) -> CosmoEvalResult {
+) -> Evaluation {
     let progress = Progress::new();
     let extras = Extras {
         file,
         observer: Some(&|event, subject| progress.observe(event, subject)),
         ..Extras::default()
     };
-    evaluation::evaluate(&evaluator.engine, request, &CancelToken::new(), extras)
+    evaluator.evaluate_with(request, &CancelToken::new(), extras)
 }
 
 fn show(result: &CosmoEvalResult) {

@@ -4,34 +4,34 @@ use clap::ValueEnum;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, schema_for};
 
-use super::arguments::Record;
+use super::arguments::SchemaName;
 use super::{Exit, ui};
-use crate::macros::{MacroFunctionInput, MacroFunctionOutput};
+use crate::wire::macros::{MacroFunctionInput, MacroFunctionOutput};
 
-pub fn run(record: Option<Record>) -> Exit {
-    let named = |record: &Record| {
+pub fn run(record: Option<SchemaName>) -> Exit {
+    let named = |record: &SchemaName| {
         Some((record.to_possible_value()?.get_name().to_owned(), schema(*record).to_value()))
     };
     match record {
         Some(record) => ui::json(&schema(record)),
-        None => {
-            ui::json(&serde_json::Map::from_iter(Record::value_variants().iter().filter_map(named)))
-        }
+        None => ui::json(&serde_json::Map::from_iter(
+            SchemaName::value_variants().iter().filter_map(named),
+        )),
     }
     Exit::Success
 }
 
-fn schema(record: Record) -> Schema {
+fn schema(record: SchemaName) -> Schema {
     match record {
-        Record::Request => schema_for!(crate::CosmoEvalRequest),
-        Record::Result => as_written::<crate::CosmoEvalResult>(),
-        Record::MacroInput => schema_for!(MacroFunctionInput),
-        Record::MacroOutput => schema_for!(MacroFunctionOutput),
-        Record::Config => schema_for!(crate::config::Config),
-        Record::Case => schema_for!(super::cases::Case),
-        Record::Options => schema_for!(crate::Options),
-        Record::WarmReport => as_written::<crate::WarmReport>(),
-        Record::Provider => as_written::<crate::ProviderInfo>(),
+        SchemaName::Request => schema_for!(crate::CosmoEvalRequest),
+        SchemaName::Result => as_written::<crate::CosmoEvalResult>(),
+        SchemaName::MacroInput => schema_for!(MacroFunctionInput),
+        SchemaName::MacroOutput => schema_for!(MacroFunctionOutput),
+        SchemaName::Config => schema_for!(crate::resolve::config::Config),
+        SchemaName::Case => schema_for!(super::cases::Case),
+        SchemaName::Options => schema_for!(crate::Options),
+        SchemaName::WarmReport => as_written::<crate::WarmReport>(),
+        SchemaName::Provider => as_written::<crate::ProviderInfo>(),
     }
 }
 

@@ -16,6 +16,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Exit, ui};
+use crate::platform::host;
+use crate::util::text::without_bom;
 use crate::wire::{Code, CosmoEvalResult, Diagnostic, json};
 use crate::{CancelToken, Evaluator, resolve};
 
@@ -29,7 +31,7 @@ const THREAD_IDLE_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object with `id`, and `request` or `cancel`")]
-struct Message<'a> {
+struct ClientLine<'a> {
     #[serde(borrow)]
     id: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -40,13 +42,13 @@ struct Message<'a> {
 struct Server<'a> {
     evaluator: &'a Evaluator,
     jobs: usize,
-    state: Mutex<State>,
+    state: Mutex<Workload>,
     has_work: Condvar,
     has_room: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct Workload {
     /// Each request's id and text.
     queued: VecDeque<(String, String)>,
     queued_bytes: usize,
@@ -64,15 +66,8 @@ struct Running {
 }
 
 pub fn run(evaluator: &Evaluator) -> Exit {
-    // Each request in flight holds descriptors, and the usual soft limit is low.
-    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
-    let raised = limit.maximum.map(|most| most.min(1 << 16)).max(limit.current);
-    let _ = rustix::process::setrlimit(
-        rustix::process::Resource::Nofile,
-        rustix::process::Rlimit { current: raised, ..limit },
-    );
-
-    let jobs = evaluator.engine.slots.capacity();
+    host::allow_many_open_files();
+    let jobs = evaluator.jobs();
     let version = env!("CARGO_PKG_VERSION");
     ui::line(format_args!(
         r#"{{"protocol":{PROTOCOL},"version":"{version}","jobs":{jobs},"maxRequestBytes":{}}}"#,
@@ -89,7 +84,7 @@ pub fn run(evaluator: &Evaluator) -> Exit {
         let mut input = std::io::BufReader::with_capacity(1 << 16, std::io::stdin().lock());
         while let Some(line) = read_line(&mut input) {
             if server.take(line) {
-                server.summon(&mut server.state.lock(), scope);
+                server.ensure_worker(&mut server.state.lock(), scope);
             }
         }
         server.state.lock().is_closed = true;
@@ -107,15 +102,15 @@ impl Server<'_> {
                 .map_err(|error| invalid(format!("the line is not UTF-8: {error}")))
         });
         let message = text.as_deref().map_err(Diagnostic::clone).and_then(|text| {
-            let text = json::without_bom(text).trim();
-            let parsed = (!text.is_empty()).then(|| serde_json::from_str::<Message<'_>>(text));
+            let text = without_bom(text).trim();
+            let parsed = (!text.is_empty()).then(|| serde_json::from_str::<ClientLine<'_>>(text));
             parsed.transpose().map_err(|error| {
                 invalid(format!("malformed line: {}", json::suggest(&error.to_string())))
             })
         });
         let (id, error) = match message {
             Ok(None) => return false,
-            Ok(Some(Message {
+            Ok(Some(ClientLine {
                 id: Some(id),
                 request: Some(request),
                 cancel: None | Some(false),
@@ -123,11 +118,11 @@ impl Server<'_> {
                 self.enqueue(id.get().to_owned(), request.get().to_owned());
                 return true;
             }
-            Ok(Some(Message { id: Some(id), request: None, cancel: Some(true) })) => {
+            Ok(Some(ClientLine { id: Some(id), request: None, cancel: Some(true) })) => {
                 self.cancel(id.get());
                 return false;
             }
-            Ok(Some(Message { id, .. })) => (
+            Ok(Some(ClientLine { id, .. })) => (
                 id,
                 invalid("a line needs an `id`, and `request` or `\"cancel\": true`".to_owned()),
             ),
@@ -148,7 +143,7 @@ impl Server<'_> {
     }
 
     /// Makes sure that a thread will see to the queue.
-    fn summon<'scope>(&'scope self, state: &mut State, scope: &'scope Scope<'scope, '_>) {
+    fn ensure_worker<'scope>(&'scope self, state: &mut Workload, scope: &'scope Scope<'scope, '_>) {
         let is_needed = !state.queued.is_empty() && (!state.is_watched || self.can_start(state));
         if is_needed && !self.has_work.notify_one() && state.threads < 32 + 8 * self.jobs {
             state.threads += 1;
@@ -156,7 +151,7 @@ impl Server<'_> {
         }
     }
 
-    fn can_start(&self, state: &State) -> bool {
+    fn can_start(&self, state: &Workload) -> bool {
         state.running.iter().filter(|it| it.start.elapsed() < SLOW).count() < self.jobs
     }
 
@@ -190,7 +185,7 @@ impl Server<'_> {
                     token: token.clone(),
                     start: Instant::now(),
                 });
-                self.summon(&mut state, scope);
+                self.ensure_worker(&mut state, scope);
                 if state.queued.len() < MAX_QUEUED / 2 {
                     self.has_room.notify_one();
                 }
@@ -215,7 +210,8 @@ impl Server<'_> {
 
 /// The next line, or the refusal of one that is too long. `None` at the end of the input.
 fn read_line(input: &mut impl BufRead) -> Option<Result<Vec<u8>, Diagnostic>> {
-    let (mut line, limit) = (Vec::new(), json::MAX_REQUEST_BYTES + 1024);
+    let mut line = Vec::new();
+    let limit = json::MAX_REQUEST_BYTES + 1024;
     input
         .by_ref()
         .take(limit as u64)

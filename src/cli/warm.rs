@@ -1,11 +1,12 @@
 //! `cosmo-eval warm`.
 
+use super::arguments::Output;
 use super::ui::{self, BAD, DIM, GOOD, Progress};
 use super::{Exit, require_package};
-use crate::wire::{CacheState, Failure, Fallible, Status};
+use crate::wire::{CacheState, Failure, Fallible, NoteCode, Status};
 use crate::{CancelToken, Evaluator};
 
-pub fn run(evaluator: &Evaluator, contexts: &[String], json: bool) -> Fallible<Exit> {
+pub fn run(evaluator: &Evaluator, contexts: &[String], output: Output) -> Fallible<Exit> {
     require_package(evaluator)?;
     let names: Vec<_> = contexts.iter().map(String::as_str).collect();
     let progress = Progress::new();
@@ -24,11 +25,12 @@ pub fn run(evaluator: &Evaluator, contexts: &[String], json: bool) -> Fallible<E
             .chain(report.providers.iter().map(|it| ("provider", it)))
     };
     let exit = all().map(|(_, (_, result))| Exit::of(result)).max().unwrap_or(Exit::Success);
-    if json {
+    if output.json {
         ui::json(&report);
         return Ok(exit);
     }
     let mut shown = Vec::new();
+    let mut shown_notes = Vec::new();
     for (kind, (name, result)) in all() {
         let summary = &result.cache_summary;
         let state = if kind == "context" { summary.state } else { summary.provider };
@@ -38,12 +40,16 @@ pub fn run(evaluator: &Evaluator, contexts: &[String], json: bool) -> Fallible<E
             _ => (BAD, "failed"),
         };
         ui::status(format_args!("{style}{word:>6}{style:#} {kind} {name}"));
-        let is_news =
-            ["as text", "is not used", "rebuilt"].iter().any(|it| summary.message.contains(it));
-        if is_news && result.status == Status::Succeeded {
-            ui::status(format_args!("       {DIM}{}{DIM:#}", summary.message));
+        for note in summary.notes.iter().filter(|_| result.status == Status::Succeeded) {
+            // A context's notes are also those of each of its providers.
+            if !note.is(NoteCode::NoResidentCompiler) && !shown_notes.contains(&note) {
+                let subject = note.subject.as_ref().filter(|_| note.is(NoteCode::CodeNotShared));
+                let subject = subject.map(|header| format!("{header}: ")).unwrap_or_default();
+                ui::status(format_args!("       {DIM}{subject}{}{DIM:#}", note.message));
+                shown_notes.push(note);
+            }
         }
-        // A context's diagnostics are also those of each of its providers.
+        // So are its diagnostics.
         let new: Vec<_> =
             result.diagnostics.iter().filter(|it| !shown.contains(*it)).cloned().collect();
         ui::diagnostics(&new);

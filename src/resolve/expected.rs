@@ -2,16 +2,15 @@
 
 use std::fmt::Debug;
 
-use super::{DEFAULT_PROFILE, given};
-use crate::toolchain::Toolchain;
+use super::Target;
+use super::context::DEFAULT_PROFILE;
+use crate::tools::Toolchain;
+use crate::util::text::{first_version, given};
 use crate::wire::{Code, CosmoEvalRequest, ExpectedContextKey, Fallible, ToolchainIdentity};
 
-pub fn check_key(
-    request: &CosmoEvalRequest,
-    standard: &str,
-    triple: &str,
-    id: &str,
-) -> Fallible<()> {
+pub fn check_key(request: &CosmoEvalRequest, resolved: &Target, id: &str) -> Fallible<()> {
+    let standard = resolved.context.standard.as_str();
+    let triple = resolved.toolchain().triple.as_str();
     let key = match &request.precompiled_context_key {
         Some(ExpectedContextKey::Id(expected)) if !expected.is_empty() => {
             return agree("keyId", Some(expected.as_str()), id);
@@ -57,7 +56,7 @@ pub fn check_version(request: &CosmoEvalRequest, toolchain: &Toolchain) -> Falli
     let check = |identity: &ToolchainIdentity, code: Code, place: &str| {
         let versions = [("llvm", &identity.llvm_version), ("clang", &identity.clang_version)];
         versions.into_iter().try_for_each(|(name, text)| {
-            let Some(wanted) = given(text).and_then(crate::toolchain::first_version) else {
+            let Some(wanted) = given(text).and_then(first_version) else {
                 return Ok(());
             };
             let Toolchain { version, executable, .. } = toolchain;

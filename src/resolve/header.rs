@@ -4,10 +4,11 @@ use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
-use crate::lex::{self, Kind};
+use crate::util::lex::{self, Kind};
+use crate::util::paths::absolute;
 
 /// What follows `#include`, with its brackets or quotes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Header(String);
 
 impl Header {
@@ -21,7 +22,7 @@ impl Header {
         if name.is_empty() || unbalanced || name.contains(char::is_control) {
             return Err(format!("{spelling:?} is not a header such as `<vector>` or `a.h`"));
         }
-        let beside = angled.is_none().then(|| super::absolute(base, name));
+        let beside = angled.is_none().then(|| absolute(base, name));
         let beside = beside.filter(|path| Path::new(path).is_file());
         let name = beside.as_deref().unwrap_or(name);
         // A header's name has no escapes, so a path with a quote in it needs the other form.
@@ -39,10 +40,19 @@ impl Header {
         &self.0
     }
 
-    /// Whether it is spelled like a header of the standard library or of `cosmo`.
+    /// Its name, without the brackets or quotes.
+    pub fn name(&self) -> &str {
+        &self.0[1..self.0.len() - 1]
+    }
+
+    /// Whether it is one of those that come with cosmo-eval.
+    pub fn is_shipped(&self) -> bool {
+        self.0.starts_with("<cosmo/")
+    }
+
+    /// Whether it is spelled like a header of the standard library, or is shipped.
     pub fn is_standard(&self) -> bool {
-        let name = self.0.strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
-        name.is_some_and(|name| name.starts_with("cosmo/") || !name.contains(['/', '.']))
+        self.is_shipped() || (self.0.starts_with('<') && !self.name().contains(['/', '.']))
     }
 }
 

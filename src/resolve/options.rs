@@ -1,14 +1,19 @@
 //! Compile options: `@file`s are expanded, paths made absolute, and what cannot be honoured refused.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::{Header, absolute};
-use crate::config::read_text;
+use super::{Backend, Header};
+use crate::tools::options::{takes_next_argument, with_absolute_paths};
+use crate::util::paths::absolute;
+use crate::util::text::read_text;
 use crate::wire::json::MAX_LIST;
 
-#[derive(Clone, Debug, Default)]
-pub struct Options {
+#[derive(Debug, Default)]
+pub struct CompileOptions {
+    backend: Backend,
     pub arguments: Vec<String>,
+    pub sanitizers: Vec<String>,
     /// From `-include`. They are the context's first headers.
     pub forced_headers: Vec<Header>,
     /// The `@file`s that were read.
@@ -16,38 +21,12 @@ pub struct Options {
 }
 
 /// An option as its author wrote it, and what is wrong with it.
-pub type Refusal = (String, String);
+pub struct Refusal {
+    pub option: String,
+    why: String,
+}
 
 const MAX_FILE_DEPTH: usize = 8;
-
-/// Options whose value is a path, joined to them or in the next argument. Longer names come first.
-const TAKE_A_PATH: &[&str] = &[
-    "--config=",
-    "--config",
-    "--gcc-install-dir=",
-    "--gcc-toolchain=",
-    "--include-directory=",
-    "--sysroot=",
-    "--sysroot",
-    "-I",
-    "-cxx-isystem",
-    "-idirafter",
-    "-imacros",
-    "-internal-externc-isystem",
-    "-internal-isystem",
-    "-iquote",
-    "-isysroot",
-    "-isystem-after",
-    "-isystem",
-    "-ivfsoverlay",
-    "-resource-dir=",
-    "-resource-dir",
-    "-stdlib++-isystem",
-];
-
-/// Options whose value is the next argument.
-const TAKE_A_WORD: &[&str] =
-    &["-D", "-U", "--param", "-mllvm", "-iprefix", "-iwithprefix", "-iwithprefixbefore"];
 
 /// Refused options by reason. A final `*` stands for any ending.
 const REFUSED: &[(&str, &[&str])] = &[
@@ -118,7 +97,6 @@ const REFUSED: &[(&str, &[&str])] = &[
         "providers are position-independent objects, loaded with the plain C++ runtime",
         &[
             "-flto*",
-            "-fsanitize=*",
             "--coverage",
             "-ftest-coverage",
             "-fprofile-*",
@@ -143,22 +121,28 @@ const REFUSED: &[(&str, &[&str])] = &[
         "name libraries in `supportLibraryIdentities` or a [support] section",
         &["-l*", "-L*", "-Wl,*", "-Xlinker", "-fuse-ld*", "--ld-path*"],
     ),
+    ("sanitizers need the clang-plain backend", &["-fsanitize=*"]),
     ("give the target in `target.targetTriple`", &["-target", "--target*", "-triple*"]),
 ];
 
-impl Options {
+impl CompileOptions {
+    pub fn new(backend: Backend) -> Self {
+        Self { backend, ..Self::default() }
+    }
+
     /// Adds options whose relative paths start at `base`.
     pub fn extend(&mut self, given: &[String], base: &Path) -> Result<(), Refusal> {
-        let (mut expanded, mut origins) = (Vec::new(), Vec::new());
+        let mut expanded = Vec::new();
+        let mut origins = Vec::new();
         for option in given {
-            let added = self.expand(option, base, 0, &mut expanded);
-            added.map_err(|why| (option.clone(), why))?;
+            self.expand(option, base, 0, &mut expanded).map_err(|why| Refusal::new(option, why))?;
             origins.resize(expanded.len(), option);
         }
-        self.add(&expanded, base).map_err(|(option, why)| {
-            match expanded.iter().position(|other| *other == option).map(|at| origins[at]) {
-                Some(file) if *file != option => (file.clone(), format!("`{option}`: {why}")),
-                _ => (option, why),
+        self.add(&expanded, base).map_err(|refusal| {
+            let Refusal { option, why } = &refusal;
+            match expanded.iter().position(|other| other == option).map(|at| origins[at]) {
+                Some(file) if file != option => Refusal::new(file, format!("`{option}`: {why}")),
+                _ => refusal,
             }
         })
     }
@@ -166,7 +150,11 @@ impl Options {
     fn add(&mut self, expanded: &[String], base: &Path) -> Result<(), Refusal> {
         let mut rest = expanded.iter().filter(|option| !option.is_empty()).cloned();
         while let Some(option) = rest.next() {
-            let refuse = |why: &str| (option.clone(), why.to_owned());
+            if self.backend == Backend::Plain && option.starts_with("-fsanitize=") {
+                self.sanitizers.push(option);
+                continue;
+            }
+            let refuse = |why: &str| Refusal::new(&option, why);
             let mut value = || rest.next().ok_or_else(|| refuse("it needs a value"));
             check(&option)?;
             if let Some(joined) =
@@ -182,13 +170,10 @@ impl Options {
                 let joined = format!("{option}{}", value()?);
                 check(&joined)?;
                 self.arguments.push(joined);
-            } else if TAKE_A_WORD.contains(&option.as_str())
-                || TAKE_A_PATH.contains(&option.as_str())
-            {
-                let pair = [option.clone(), value()?];
-                self.arguments.extend(with_absolute_paths(pair, base));
+            } else if takes_next_argument(&option) {
+                self.arguments.extend(with_absolute_paths(&[option.clone(), value()?], base));
             } else if option.starts_with('-') {
-                self.arguments.extend(with_absolute_paths([option], base));
+                self.arguments.extend(with_absolute_paths(&[option], base));
             } else {
                 return Err(refuse("it is not an option; give one argument per element"));
             }
@@ -220,33 +205,20 @@ impl Options {
     }
 }
 
-/// Makes the paths in a command line absolute, so that it means the same from any folder.
-pub fn with_absolute_paths(
-    arguments: impl IntoIterator<Item = String>,
-    base: &Path,
-) -> Vec<String> {
-    let mut previous = String::new();
-    let fix = |argument: String| {
-        let before = std::mem::replace(&mut previous, argument.clone());
-        let name = match TAKE_A_PATH.iter().find(|name| argument.starts_with(**name)) {
-            _ if TAKE_A_PATH.contains(&before.as_str()) => "",
-            Some(name) if name.len() < argument.len() && !TAKE_A_WORD.contains(&&*before) => name,
-            _ => return argument,
-        };
-        let path = &argument[name.len()..];
-        // `=` starts at the sysroot, and a bare config name is looked for in Clang's own folders.
-        let is_config = before == "--config" || name.starts_with("--config");
-        if path.starts_with('=') || (is_config && !path.contains('/') && !base.join(path).exists())
-        {
-            return argument;
-        }
-        format!("{name}{}", absolute(base, path))
-    };
-    arguments.into_iter().map(fix).collect()
+impl Refusal {
+    fn new(option: &str, why: impl Into<String>) -> Self {
+        Self { option: option.to_owned(), why: why.into() }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "cannot use the option `{}`: {}", self.option, self.why)
+    }
 }
 
 fn check(option: &str) -> Result<(), Refusal> {
-    let refuse = |why: &str| Err((option.to_owned(), why.to_owned()));
+    let refuse = |why: &str| Err(Refusal::new(option, why));
     if option.contains(['\0', '\n', '\r']) {
         return refuse("it holds a line break or NUL");
     }
@@ -257,7 +229,7 @@ fn check(option: &str) -> Result<(), Refusal> {
         return refuse("it does not start with a macro's name");
     }
     if let Some(inner) = option.strip_prefix("-Wp,").or(option.strip_prefix("-Xclang=")) {
-        return inner.split(',').try_for_each(check).or_else(|(_, why)| refuse(&why));
+        return inner.split(',').try_for_each(check).or_else(|inner| refuse(&inner.why));
     }
     let matches = |pattern: &&str| match pattern.strip_suffix('*') {
         Some(prefix) => option.starts_with(prefix),

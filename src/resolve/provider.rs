@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Source, absolute, given, invalid};
-use crate::config::{self, Package};
-use crate::lex;
+use super::config::{self, Package};
+use super::invalid;
+use crate::util::lex;
+use crate::util::paths::absolute;
+use crate::util::text::{Source, given};
 use crate::wire::{Code, CosmoEvalRequest, Fallible};
 
 pub const DEFAULT_ENTRY: &str = "cosmo_eval_entry";
@@ -25,6 +27,18 @@ pub struct Provider {
     pub declared: bool,
 }
 
+impl Provider {
+    /// What people call it.
+    pub fn name(&self) -> &str {
+        self.identity.as_ref().filter(|_| self.declared).unwrap_or(&self.source.name)
+    }
+
+    /// Its source file, unless its text came with the request.
+    pub fn file(&self) -> Option<&Path> {
+        Some(Path::new(&self.source.name)).filter(|path| path.is_absolute())
+    }
+}
+
 /// The provider, if the request has one, and the name of its configured context.
 pub fn resolve<'a>(
     request: &CosmoEvalRequest,
@@ -33,7 +47,8 @@ pub fn resolve<'a>(
     directory: &Path,
 ) -> Fallible<(Option<Provider>, Option<&'a str>)> {
     let identity = given(&request.provider_identity);
-    let (mut section, mut readable_files) = (None, Vec::new());
+    let mut section = None;
+    let mut readable_files = Vec::new();
     let source = match (file, given(&request.generated_entry_source), identity) {
         (Some(file), ..) => {
             Source::read(&directory.join(file)).map_err(|why| Code::InvalidRequest.error(why))?

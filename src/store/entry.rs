@@ -1,69 +1,48 @@
-//! An entry while it is being built, and once it is found.
+//! A finished build: its value, its files, and the hold that keeps them on disk.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::ops::Deref;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::Store;
-use super::inputs::{Inputs, Observation};
+use super::inputs::Inputs;
 use super::lock::Lock;
-use super::manifest::Product;
+use super::manifest::{Product, Record};
 use super::root::unavailable;
-use super::stamp::Stamp;
+use super::{RebuildCause, Unstorable};
 use crate::wire::{Artifact, Fallible};
 
-/// A build in progress. Its folder already has its final path, because modules record theirs.
-/// Dropping it unpublished deletes the folder.
-pub struct Stage<'a> {
-    pub(super) store: &'a Store,
-    pub(super) id: String,
-    pub(super) folder: Folder,
-    pub(super) inputs: Inputs,
-    pub(super) commands: Vec<Vec<String>>,
-    pub(super) unstorable: Option<Unstorable>,
-}
-
-#[derive(Clone, Debug)]
-pub(super) enum Unstorable {
-    /// An input changed during the build. Another try may go better.
-    Changed(PathBuf),
-    Declined,
-}
-
-/// A finished build. Its files stay on disk for as long as this lives.
+/// An entry whose files stay on disk for as long as this lives.
 pub struct Held<T> {
-    pub(super) entry: Arc<Entry<T>>,
-    pub(super) _folder: Folder,
-    pub origin: Origin,
+    entry: Arc<Entry<T>>,
+    _folder: Option<Folder>,
+    pub provenance: Provenance,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum Provenance {
     Found,
-    Built {
-        /// Why an earlier build could not be used, if there was one.
-        reason: Option<String>,
-        /// Whether that was a build of the same key, gone stale.
-        stale: bool,
-    },
+    /// Built and stored. The cause is why an earlier build could not be used, if there was one.
+    Built(Option<RebuildCause>),
     /// Built for this request alone.
-    Unstored,
+    Unstored(Unstorable),
 }
 
 pub struct Entry<T> {
-    pub id: String,
+    /// A digest of its key and of the content of its inputs. The keys above it hold this.
+    pub identity: String,
     pub folder: PathBuf,
     pub value: T,
+    pub(super) name: String,
+    pub(super) binding: String,
     pub(super) manifest: PathBuf,
-    pub(super) state: Mutex<State>,
+    state: Mutex<EntryState>,
 }
 
-pub struct State {
+pub struct EntryState {
     pub inputs: Inputs,
     pub(super) files: Vec<Product>,
     /// Requests in flight share one lease, so that they need few descriptors.
@@ -72,109 +51,42 @@ pub struct State {
     pub(super) touched: Option<(Instant, u64)>,
 }
 
-#[derive(Default)]
 pub(super) struct Folder {
     pub path: PathBuf,
-    pub lease: Option<Arc<Lock>>,
-    pub temporary: bool,
-}
-
-impl Stage<'_> {
-    /// Unique among all builds, and safe in any file name.
-    pub fn id(&self) -> &str {
-        &self.id
-    }
-
-    /// The path of one of the build's files.
-    pub fn path(&mut self, name: &str) -> Fallible<String> {
-        let folder = &mut self.folder;
-        if folder.lease.is_none() {
-            let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder.path);
-            let lease = made.and_then(|()| Lock::lease(&folder.path));
-            folder.lease = lease.map_err(|error| unavailable(&folder.path, error))?.map(Arc::new);
-            folder.temporary = true;
-        }
-        Ok(folder.path.join(name).to_string_lossy().into_owned())
-    }
-
-    pub fn write(&mut self, name: &str, bytes: impl AsRef<[u8]>) -> Fallible<String> {
-        let path = PathBuf::from(self.path(name)?);
-        let written = fs::create_dir_all(path.parent().unwrap_or(&path))
-            .and_then(|()| fs::write(&path, bytes));
-        written.map_err(|error| unavailable(&path, error))?;
-        Ok(path.to_string_lossy().into_owned())
-    }
-
-    /// Deletes the files made so far.
-    pub fn clear(&mut self) {
-        for entry in fs::read_dir(&self.folder.path).into_iter().flatten().flatten() {
-            let _ = fs::remove_file(entry.path());
-        }
-    }
-
-    /// Call it once the build has finished reading: it checks that nothing changed meanwhile.
-    pub fn observe(&mut self, observations: &[Observation], is_system: &dyn Fn(&Path) -> bool) {
-        let outside = observations.iter().filter(|look| !self.store.owns(&look.path));
-        let outside: Vec<_> = outside.cloned().collect();
-        if let Err(path) = self.inputs.record(&outside, is_system, &self.store.digests) {
-            self.unstorable.get_or_insert(Unstorable::Changed(path));
-        }
-    }
-
-    pub fn inherit(&mut self, inputs: &Inputs) {
-        self.inputs.inherit(inputs, &self.store.digests);
-    }
-
-    pub fn inputs(&self) -> &Inputs {
-        &self.inputs
-    }
-
-    pub fn note_command(&mut self, arguments: &[String]) {
-        tracing::debug!(?arguments, "run");
-        self.commands.push(arguments.to_vec());
-    }
-
-    pub fn is_storable(&self) -> bool {
-        self.unstorable.is_none()
-    }
-
-    /// Makes the build serve this request alone.
-    pub fn decline(&mut self) {
-        self.unstorable.get_or_insert(Unstorable::Declined);
-    }
-
-    pub(super) fn products(&self) -> Fallible<Vec<Product>> {
-        let mut products = Vec::new();
-        if self.folder.lease.is_none() {
-            return Ok(products);
-        }
-        for entry in walkdir::WalkDir::new(&self.folder.path).sort_by_file_name() {
-            let entry = entry.map_err(|error| unavailable(&self.folder.path, error))?;
-            let path = entry.path();
-            if entry.file_type().is_file() {
-                let found = path.metadata().and_then(|at| Ok((at, self.store.digests.of(path)?)));
-                let (found, (digest, _)) = found.map_err(|error| unavailable(path, error))?;
-                let name = path.strip_prefix(&self.folder.path).unwrap_or(path);
-                let name = name.to_string_lossy().into_owned();
-                products.push(Product { name, digest, stamp: Stamp::of(&found) });
-            }
-        }
-        Ok(products)
-    }
+    pub _lease: Arc<Lock>,
+    /// Whether it is deleted with this.
+    pub is_temporary: bool,
 }
 
 impl<T> Entry<T> {
+    pub(super) fn new(record: Record, value: T, manifest: &Path) -> Self {
+        let Record { name, identity, binding, inputs, files, .. } = record;
+        Self {
+            folder: manifest.with_file_name(&name),
+            manifest: manifest.to_owned(),
+            state: Mutex::new(EntryState { inputs, files, lease: Weak::new(), touched: None }),
+            identity,
+            name,
+            binding,
+            value,
+        }
+    }
+
     pub fn path(&self, name: &str) -> String {
         self.folder.join(name).to_string_lossy().into_owned()
     }
 
-    pub fn state(&self) -> MutexGuard<'_, State> {
+    pub fn state(&self) -> MutexGuard<'_, EntryState> {
         self.state.lock()
     }
 
-    pub fn digest(&self, name: &str) -> Option<String> {
-        let state = self.state.lock();
-        state.files.iter().find(|file| file.name == name).map(|file| file.digest.clone())
+    pub fn has_files(&self) -> bool {
+        !self.state().files.is_empty()
+    }
+
+    /// Where one of its files is and what it holds. It changes whenever either does.
+    pub fn version_of(&self, name: &str) -> String {
+        format!("{} {}", self.path(name), self.digest(name).unwrap_or_default())
     }
 
     pub fn artifact(&self, kind: &str, name: &str) -> Option<Artifact> {
@@ -193,15 +105,27 @@ impl<T> Entry<T> {
         }
         Ok(bytes)
     }
+
+    fn digest(&self, name: &str) -> Option<String> {
+        self.state().files.iter().find(|file| file.name == name).map(|file| file.digest.clone())
+    }
 }
 
 impl<T> Held<T> {
+    pub(super) fn new(
+        entry: Arc<Entry<T>>,
+        folder: Option<Folder>,
+        provenance: Provenance,
+    ) -> Self {
+        Self { entry, _folder: folder, provenance }
+    }
+
     pub fn entry(&self) -> &Arc<Entry<T>> {
         &self.entry
     }
 
     pub fn is_stored(&self) -> bool {
-        self.origin != Origin::Unstored
+        !matches!(self.provenance, Provenance::Unstored(_))
     }
 }
 
@@ -215,7 +139,7 @@ impl<T> Deref for Held<T> {
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        if self.temporary {
+        if self.is_temporary {
             let _ = fs::remove_dir_all(&self.path);
         }
     }

@@ -8,29 +8,13 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::stamp::{Digests, Stamp};
+use super::cause::{InputChange, RebuildCause};
+use super::digests::Digests;
+use crate::platform::{Observation, Seen, Stamp};
+use crate::util::text::digest;
 
 /// How long a running evaluator goes without looking at the compiler and its system headers.
 pub const SYSTEM_RECHECK: Duration = Duration::from_secs(1);
-
-/// One look that a build took at the file system.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Observation {
-    pub path: PathBuf,
-    pub seen: Seen,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Seen {
-    /// A file, with the settled stamp that it had before it was read.
-    File(Stamp),
-    Folder,
-    /// A folder whose names were listed.
-    Listing,
-    Missing,
-    /// The look cannot be repeated: the file was changing, or could not be examined.
-    Unsure,
-}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inputs {
@@ -56,22 +40,6 @@ enum Input {
     Missing(PathBuf, Vec<PathBuf>, Option<Stamp>),
     /// Paths with equal content, and which of them are one file, as `#pragma once` asks.
     Twins(Vec<PathBuf>, Vec<usize>),
-}
-
-impl Observation {
-    /// Looks at a file that the engine is about to read or hand to a tool.
-    pub fn now(path: &Path) -> Self {
-        let look = || match path.metadata() {
-            Ok(found) if found.is_dir() => Seen::Folder,
-            Ok(found) => Stamp::of(&found).settled().map_or(Seen::Unsure, Seen::File),
-            Err(_) => Seen::Missing,
-        };
-        // A file that was just written settles within one tick of the clock.
-        let pause = |_| std::thread::sleep(Duration::from_millis(2));
-        let looks = std::iter::once(()).chain((0..10).map(pause)).map(|()| look());
-        let seen = { looks }.find(|seen| *seen != Seen::Unsure).unwrap_or(Seen::Unsure);
-        Self { path: path.to_owned(), seen }
-    }
 }
 
 impl Inputs {
@@ -114,12 +82,12 @@ impl Inputs {
                 }
                 Seen::Unsure => return Err(changed()),
             };
-            self.list(is_system(path)).push(input);
+            self.add(input, is_system(path));
         }
         for ((system, folder), names) in missing {
             let names = Vec::from_iter(names);
             let stamp = confirm_missing(folder, &names)?;
-            self.list(system).push(Input::Missing(folder.to_owned(), names, stamp));
+            self.add(Input::Missing(folder.to_owned(), names, stamp), system);
         }
         Ok(())
     }
@@ -154,7 +122,7 @@ impl Inputs {
     }
 
     /// Fails with what changed.
-    pub fn check(&mut self, digests: &Digests) -> Result<(), String> {
+    pub fn check(&mut self, digests: &Digests) -> Result<(), RebuildCause> {
         let start = Instant::now();
         let system_is_due = self.system_checked.is_none_or(|at| start - at >= SYSTEM_RECHECK);
         let system = if system_is_due { &mut self.system[..] } else { &mut [] };
@@ -176,8 +144,19 @@ impl Inputs {
         self.project.iter().chain(&self.system).filter_map(Input::file)
     }
 
-    fn list(&mut self, system: bool) -> &mut Vec<Input> {
-        if system { &mut self.system } else { &mut self.project }
+    /// A digest of what was read. No stamp enters it, and neither does the order of reading.
+    pub fn content_digest(&self) -> String {
+        let all = self.project.iter().chain(&self.system);
+        let contents: BTreeSet<_> = all.filter_map(Input::content).collect();
+        digest(contents)
+    }
+
+    fn add(&mut self, input: Input, is_system: bool) {
+        if is_system {
+            self.system.push(input);
+        } else {
+            self.project.push(input);
+        }
     }
 }
 
@@ -189,9 +168,26 @@ impl Input {
         }
     }
 
+    /// A path that is absent, or a folder that is only there, matters through the files found.
+    fn content(&self) -> Option<Vec<u8>> {
+        let named = |path: &Path, what: &str| {
+            [path.as_os_str().as_encoded_bytes(), b"\0", what.as_bytes(), b"\0"].concat()
+        };
+        match self {
+            Input::File(path, digest, _) | Input::Listing(path, digest) => {
+                Some(named(path, digest))
+            }
+            Input::Twins(paths, firsts) => {
+                let each = paths.iter().zip(firsts);
+                Some(each.flat_map(|(path, first)| named(path, &first.to_string())).collect())
+            }
+            Input::Folder(_) | Input::Missing(..) => None,
+        }
+    }
+
     /// Says whether the stamp was renewed.
-    fn check(&mut self, digests: &Digests) -> Result<bool, String> {
-        let said = |path: &Path, what: &str| format!("{} {what}", path.display());
+    fn check(&mut self, digests: &Digests) -> Result<bool, RebuildCause> {
+        let cause = |path: &Path, change| RebuildCause::Input(path.to_owned(), change);
         let renew = |stamp: &mut Option<Stamp>, now: Option<Stamp>| {
             std::mem::replace(stamp, now) != now && now.is_some()
         };
@@ -200,28 +196,29 @@ impl Input {
                 Ok(found) if Some(Stamp::of(&found)) == *stamp => Ok(false),
                 Ok(found) if found.is_file() => match digests.of(path) {
                     Ok((found, now)) if found == *digest => Ok(renew(stamp, now)),
-                    _ => Err(said(path, "changed")),
+                    _ => Err(cause(path, InputChange::Changed)),
                 },
-                _ => Err(said(path, "was deleted")),
+                _ => Err(cause(path, InputChange::Deleted)),
             },
             Input::Folder(path) if path.is_dir() => Ok(false),
-            Input::Folder(path) => Err(said(path, "was deleted")),
+            Input::Folder(path) => Err(cause(path, InputChange::Deleted)),
             Input::Listing(path, digest) => match listing(path) {
                 Ok(found) if found == *digest => Ok(false),
-                _ => Err(said(path, "has other files")),
+                _ => Err(cause(path, InputChange::OtherFiles)),
             },
             Input::Twins(paths, then) => {
-                let stamps = paths.iter().map(|path| path.metadata().ok().as_ref().map(Stamp::of));
+                let stamps = paths.iter().map(|path| Stamp::at(path));
                 match identities(stamps).iter().zip(then).position(|(now, then)| now != then) {
-                    Some(at) => Err(said(&paths[at], "became a link, or ceased to be one")),
+                    Some(at) => Err(cause(&paths[at], InputChange::Relinked)),
                     None => Ok(false),
                 }
             }
             Input::Missing(folder, names, stamp) => {
-                if stamp.is_some() && folder.metadata().ok().as_ref().map(Stamp::of) == *stamp {
+                if stamp.is_some() && Stamp::at(folder) == *stamp {
                     return Ok(false);
                 }
-                let now = confirm_missing(folder, names).map_err(|at| said(&at, "was created"))?;
+                let now = confirm_missing(folder, names)
+                    .map_err(|at| cause(&at, InputChange::Created))?;
                 Ok(renew(stamp, now))
             }
         }
@@ -247,7 +244,7 @@ fn confirm_missing(folder: &Path, names: &[PathBuf]) -> Result<Option<Stamp>, Pa
 /// For each stamp, the position of the first that is of the same file.
 fn identities(stamps: impl Iterator<Item = Option<Stamp>>) -> Vec<usize> {
     let mut first = HashMap::new();
-    let file = |stamp: Stamp| (stamp.0, stamp.1);
+    let file = |stamp: Stamp| (stamp.device, stamp.inode);
     stamps.enumerate().map(|(at, stamp)| *first.entry(stamp.map(file)).or_insert(at)).collect()
 }
 

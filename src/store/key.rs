@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 
+use crate::util::BUILD_ID;
+use crate::util::text::digest;
+
 /// A kind of entry. Each has its own folder, with a version in its name: a release that changes
 /// what an entry means takes a new version, and so never reads another release's entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +28,9 @@ pub struct Key {
     /// What stays the same when the ingredients change, so that a miss can say which one did.
     pub lineage: Option<String>,
     pub ingredients: Vec<(&'static str, String)>,
+    /// Cached files that the entry refers to by path. They say where it was built and not what it
+    /// is, so they are compared on lookup but enter no identity.
+    bindings: Vec<String>,
 }
 
 impl Bucket {
@@ -68,7 +74,8 @@ impl Bucket {
 
 impl Key {
     pub fn new(bucket: Bucket, subject: impl Into<String>) -> Self {
-        Self { bucket, subject: subject.into(), lineage: None, ingredients: Vec::new() }
+        let subject = subject.into();
+        Self { bucket, subject, lineage: None, ingredients: Vec::new(), bindings: Vec::new() }
     }
 
     pub fn with(mut self, name: &'static str, value: impl Display) -> Self {
@@ -86,7 +93,12 @@ impl Key {
 
     /// Adds a text that is too long to show, by its digest.
     pub fn with_text(self, name: &'static str, text: &str) -> Self {
-        self.with(name, short_hex(blake3::hash(text.as_bytes())))
+        self.with(name, digest([text]))
+    }
+
+    pub fn bound_to(mut self, files: impl IntoIterator<Item = String>) -> Self {
+        self.bindings.extend(files);
+        self
     }
 
     pub fn in_lineage(mut self, lineage: impl Into<Option<String>>) -> Self {
@@ -95,60 +107,16 @@ impl Key {
     }
 
     pub fn id(&self) -> String {
-        let mut hasher = blake3::Hasher::new();
         // The engine's own code decides what an entry holds, so it is an ingredient of them all.
-        hasher.update(crate::BUILD_ID.as_bytes()).update(self.bucket.folder().as_bytes());
-        for (name, value) in &self.ingredients {
-            hasher.update(name.as_bytes()).update(&(value.len() as u64).to_le_bytes());
-            hasher.update(value.as_bytes());
-        }
-        short_hex(hasher.finalize())
+        let ingredients = self.ingredients.iter().flat_map(|(name, value)| [*name, value]);
+        digest([BUILD_ID, self.bucket.folder()].into_iter().chain(ingredients))
+    }
+
+    pub(super) fn binding(&self) -> String {
+        digest(&self.bindings)
     }
 
     pub fn listing(&self) -> Vec<(String, String)> {
         self.ingredients.iter().map(|(name, value)| (name.to_string(), value.clone())).collect()
     }
-}
-
-/// The length of a key's id: 160 bits in hexadecimal.
-pub const ID_LENGTH: usize = 40;
-
-pub fn short_hex(hash: blake3::Hash) -> String {
-    hash.to_hex()[..ID_LENGTH].to_owned()
-}
-
-/// Says how two lists of ingredients differ.
-pub fn difference(old: &[(String, String)], new: &[(String, String)]) -> Option<String> {
-    let only = |these: &[(String, String)], those: &[(String, String)]| -> Vec<(String, String)> {
-        these.iter().filter(|item| !those.contains(item)).cloned().collect()
-    };
-    let (mut removed, added) = (only(old, new), only(new, old));
-    let mut changes = Vec::new();
-    for (name, value) in added {
-        changes.push(match removed.iter().position(|(other, _)| *other == name) {
-            Some(at) => match removed.remove(at).1 {
-                _ if is_opaque(&value) => format!("the {name} changed"),
-                before => format!("{name} `{before}` became `{value}`"),
-            },
-            None if is_opaque(&value) => format!("a {name} was added"),
-            None => format!("{name} `{value}` was added"),
-        });
-    }
-    changes.extend(removed.iter().map(|(name, value)| match is_opaque(value) {
-        true => format!("a {name} was removed"),
-        false => format!("{name} `{value}` was removed"),
-    }));
-    // A change that a person made explains the digests that follow from it.
-    if changes.iter().any(|change| change.contains('`')) {
-        changes.retain(|change| change.contains('`'));
-    }
-    match changes.is_empty() {
-        true => (old != new).then(|| "the order of its ingredients changed".to_owned()),
-        false => Some(changes.join(", ")),
-    }
-}
-
-/// Whether a text starts with a key's id, as the names of manifests and entry folders do.
-pub fn is_opaque(text: &str) -> bool {
-    text.as_bytes().get(..ID_LENGTH).is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit))
 }

@@ -11,19 +11,30 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::inputs::Inputs;
-use super::key::short_hex;
 use super::lock::Lock;
-use super::stamp::{Digests, Stamp};
+use super::{Digests, RebuildCause};
+use crate::platform::Stamp;
+use crate::util::text::short_hex;
 
 pub const EXTENSION: &str = "manifest";
 
 /// How many builds of one key are kept, for the versions of a header on different branches.
 pub const MAX_BUILDS: usize = 8;
 
-#[derive(Debug, Serialize, Deserialize)]
+/// How many hexadecimal digits follow the key's id in a build's name.
+pub const SUFFIX_LENGTH: usize = 16;
+
+/// Every release reads every other's records, to verify and evict them.
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Record {
-    /// The key's id and a random suffix. It names the build's folder, if it has files.
-    pub id: String,
+    /// It tells the build from the key's others, and names its folder if it has files.
+    #[serde(rename = "id")]
+    pub name: String,
+    #[serde(default)]
+    pub identity: String,
+    #[serde(default)]
+    pub binding: String,
+    /// Why it was built, in words.
     pub reason: String,
     pub commands: Vec<Vec<String>>,
     pub inputs: Inputs,
@@ -37,6 +48,10 @@ pub struct Product {
     pub name: String,
     pub digest: String,
     pub stamp: Stamp,
+}
+
+pub fn build_name(key_id: &str, digest: &str) -> String {
+    format!("{key_id}.{}", &digest[..SUFFIX_LENGTH])
 }
 
 /// The builds in a manifest. A missing or damaged manifest has none.
@@ -78,7 +93,7 @@ pub fn retire(
     let count = all.len();
     let mut records: Vec<_> = all.into_iter().flatten().collect();
     records.retain_mut(|record| {
-        let folder = path.with_file_name(&record.id);
+        let folder = path.with_file_name(&record.name);
         record.files.iter_mut().all(|file| file.check(&folder, digests).is_ok())
     });
     records.drain(..records.len().saturating_sub(keep));
@@ -89,9 +104,16 @@ pub fn retire(
     Ok((records, changed))
 }
 
+impl Record {
+    /// Roughly the bytes that its entry takes in memory.
+    pub fn weight(&self) -> usize {
+        1024 + self.value.get().len() + 300 * self.inputs.files().count()
+    }
+}
+
 impl Product {
     /// Fails with what is wrong. Says whether the stamp was renewed.
-    pub fn check(&mut self, folder: &Path, digests: &Digests) -> Result<bool, String> {
+    pub fn check(&mut self, folder: &Path, digests: &Digests) -> Result<bool, RebuildCause> {
         let path = folder.join(&self.name);
         match path.metadata().map(|found| Stamp::of(&found)) {
             Ok(stamp) if stamp == self.stamp => Ok(false),
@@ -99,8 +121,8 @@ impl Product {
                 self.stamp = stamp;
                 Ok(true)
             }
-            Ok(_) => Err(format!("the cached file {} was damaged", self.name)),
-            Err(_) => Err(format!("the cached file {} was deleted", self.name)),
+            Ok(_) => Err(RebuildCause::FileDamaged { name: self.name.clone() }),
+            Err(_) => Err(RebuildCause::FileDeleted { name: self.name.clone() }),
         }
     }
 }

@@ -5,6 +5,9 @@
 //! and publishes by appending to the manifest. Nothing is synced to disk: checksums and digests
 //! make a torn entry a miss. The store knows nothing of what its entries mean.
 
+mod cache;
+mod cause;
+mod digests;
 mod entry;
 mod inputs;
 mod key;
@@ -12,99 +15,93 @@ mod lock;
 mod manifest;
 mod publish;
 mod root;
-mod stamp;
+mod stage;
 pub mod upkeep;
 
 use std::any::Any;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use parking_lot::Mutex;
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::entry::{Entry, Held, Origin, Stage};
-use self::entry::{Folder, State};
-pub use self::inputs::{Inputs, Observation, SYSTEM_RECHECK, Seen};
-pub use self::key::{Bucket, Key, short_hex};
+pub use self::cache::{Cache, CacheLog, LoggedBuild, Purpose, Step};
+pub use self::cause::RebuildCause;
+pub use self::digests::Digests;
+pub use self::entry::{Entry, Held, Provenance};
+use self::entry::{EntryState, Folder};
+pub use self::inputs::{Inputs, SYSTEM_RECHECK};
+pub use self::key::{Bucket, Key};
 use self::lock::Lock;
-use self::manifest::Record;
 pub use self::root::{Root, unavailable};
-pub use self::stamp::{Digests, Stamp};
-use crate::job::{Job, Step};
-use crate::memo::Memo;
-use crate::wire::{Failure, Fallible};
+pub use self::stage::{Stage, Unstorable};
+use crate::platform::host;
+use crate::util::memo::Memo;
+use crate::wire::Fallible;
 
 pub struct Store {
     pub root: Root,
-    pub max_bytes: AtomicU64,
-    pub digests: Digests,
+    max_bytes: AtomicU64,
+    digests: Digests,
     /// Takes the builds that a read-only cache cannot. It is deleted with the evaluator.
     scratch: OnceLock<(tempfile::TempDir, Root)>,
-    private: OnceLock<()>,
+    is_known_private: AtomicBool,
     memory: Memo<String, Arc<dyn Any + Send + Sync>>,
     published: AtomicU64,
 }
 
-pub trait Value: Serialize + DeserializeOwned + Send + Sync + 'static {}
-impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Value for T {}
+pub trait Storable: Serialize + DeserializeOwned + Send + Sync + 'static {}
+impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Storable for T {}
+
+/// A key with its hashes, and the test that a stored value must pass.
+struct Lookup<'a, T> {
+    key: &'a Key,
+    id: String,
+    binding: String,
+    accept: &'a dyn Fn(&T) -> bool,
+}
 
 /// Why a lookup found nothing: the fault of the newest build, if there are builds.
-type Miss = Option<String>;
+type Miss = Option<RebuildCause>;
 
 pub const DEFAULT_MAX_BYTES: u64 = 5 << 30;
 
 impl Store {
     pub fn new(folder: PathBuf) -> Self {
         Self {
-            root: Root(folder),
+            root: Root::new(folder),
             max_bytes: AtomicU64::new(DEFAULT_MAX_BYTES),
             digests: Digests::default(),
             scratch: OnceLock::new(),
-            private: OnceLock::new(),
+            is_known_private: AtomicBool::new(false),
             memory: Memo::new(8 << 20),
             published: AtomicU64::new(0),
         }
     }
 
-    /// The entry for `key`, built by `build` if no stored one still holds.
-    pub fn get<T: Value>(
-        &self,
-        job: &Job<'_>,
-        key: &Key,
-        build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
-    ) -> Fallible<Held<T>> {
-        self.get_where(job, key, &|_| true, build)
+    pub fn max_bytes(&self) -> u64 {
+        self.max_bytes.load(Ordering::Relaxed)
     }
 
-    /// [`get`](Self::get), for entries that depend on more than files.
-    pub fn get_where<T: Value>(
-        &self,
-        job: &Job<'_>,
-        key: &Key,
-        accept: &dyn Fn(&T) -> bool,
-        build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
-    ) -> Fallible<Held<T>> {
-        if self.private.get().is_none() {
+    pub fn set_max_bytes(&self, bytes: u64) {
+        self.max_bytes.store(bytes, Ordering::Relaxed);
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.scratch.get().is_some()
+    }
+
+    fn check_private(&self) -> Fallible<()> {
+        if !self.is_known_private.load(Ordering::Relaxed) {
             self.root.check_private()?;
-            let _ = self.private.set(());
+            self.is_known_private.store(true, Ordering::Relaxed);
         }
-        let id = key.id();
-        let found = self.find(key.bucket, &id, accept);
-        // An explanation needs the toolchain and the shipped headers to name any other key.
-        if let Some(steps) = &job.explanation
-            && !matches!(key.bucket, Bucket::Toolchains | Bucket::Headers)
-        {
-            steps.borrow_mut().push(self.explain(key, &id, &found));
-            return found.map_err(|_| Failure(Vec::new()));
-        }
-        found.or_else(|_| self.build(job, key, &id, accept, build))
+        Ok(())
     }
 
-    pub fn owns(&self, path: &Path) -> bool {
+    fn owns(&self, path: &Path) -> bool {
         self.roots().any(|root| root.owns(path))
     }
 
@@ -112,116 +109,113 @@ impl Store {
         std::iter::once(&self.root).chain(self.scratch.get().map(|(_, root)| root))
     }
 
-    fn find<T: Value>(
-        &self,
-        bucket: Bucket,
-        id: &str,
-        accept: &dyn Fn(&T) -> bool,
-    ) -> Result<Held<T>, Miss> {
-        let remembered = self.memory.get(&id.to_owned()).and_then(|entry| entry.downcast().ok());
-        let mut miss = match remembered.map(|entry| self.hold(entry, accept)) {
-            Some(Ok(held)) => return Ok(held),
-            Some(Err(fault)) => Some(fault),
-            None => None,
-        };
+    fn find<T: Storable>(&self, lookup: &Lookup<'_, T>) -> Result<Held<T>, Miss> {
+        let mut miss = None;
+        if let Some(entry) = self.memory.get(&lookup.id).and_then(|entry| entry.downcast().ok()) {
+            match self.hold(entry, lookup) {
+                Ok(held) => return Ok(held),
+                Err(cause) => miss = Some(cause),
+            }
+        }
         for root in self.roots() {
-            let manifest = root.manifest(bucket, id);
+            let manifest = root.manifest(lookup.key.bucket, &lookup.id);
             for record in manifest::read(&manifest).into_iter().rev() {
-                let weight = weight(&record);
+                let weight = record.weight();
                 let Ok(value) = serde_json::from_str(record.value.get()) else { continue };
-                match self.hold(Arc::new(entry(record, value, &manifest)), accept) {
+                match self.hold(Arc::new(Entry::new(record, value, &manifest)), lookup) {
                     Ok(held) => {
-                        self.memory.insert(id.to_owned(), held.entry.clone(), weight);
+                        self.memory.insert(lookup.id.clone(), held.entry().clone(), weight);
                         self.save_stamps(&held);
                         return Ok(held);
                     }
-                    Err(fault) => miss = miss.or(Some(fault)),
+                    Err(cause) => miss = miss.or(Some(cause)),
                 }
             }
         }
         Err(miss)
     }
 
-    /// Leases a build, if it is whole and its inputs are as they were.
+    /// Leases a build, if it is whole and all that it depends on is as it was.
     fn hold<T>(
         &self,
         entry: Arc<Entry<T>>,
-        accept: &dyn Fn(&T) -> bool,
-    ) -> Result<Held<T>, String> {
-        let mut folder = Folder::default();
-        let mut guard = entry.state.lock();
-        let state = &mut *guard;
+        lookup: &Lookup<'_, T>,
+    ) -> Result<Held<T>, RebuildCause> {
+        let mut state = entry.state();
         state.inputs.check(&self.digests)?;
-        if !state.files.is_empty() {
-            let lease =
-                state.lease.upgrade().or_else(|| Lock::lease(&entry.folder).ok()?.map(Arc::new));
-            state.lease =
-                Arc::downgrade(folder.lease.insert(lease.ok_or("the cached files were deleted")?));
-            for file in &mut state.files {
-                state.inputs.renewed |= file.check(&entry.folder, &self.digests)?;
-            }
+        let folder = self.lease_files(&entry.folder, &mut state)?;
+        if entry.binding != lookup.binding {
+            return Err(RebuildCause::Unbound);
         }
-        // The manifest's time orders eviction. It matters little unless something was added.
+        self.note_use(&entry.manifest, &mut state);
+        drop(state);
+        if !(lookup.accept)(&entry.value) {
+            return Err(RebuildCause::FactChanged);
+        }
+        Ok(Held::new(entry, folder, Provenance::Found))
+    }
+
+    fn lease_files(
+        &self,
+        path: &Path,
+        state: &mut EntryState,
+    ) -> Result<Option<Folder>, RebuildCause> {
+        if state.files.is_empty() {
+            return Ok(None);
+        }
+        let lease = state.lease.upgrade().or_else(|| Lock::lease(path).ok()?.map(Arc::new));
+        let lease = lease.ok_or(RebuildCause::FolderDeleted)?;
+        state.lease = Arc::downgrade(&lease);
+        for file in &mut state.files {
+            state.inputs.renewed |= file.check(path, &self.digests)?;
+        }
+        Ok(Some(Folder { path: path.to_owned(), _lease: lease, is_temporary: false }))
+    }
+
+    /// The manifest's time orders eviction. It matters little unless something was added.
+    fn note_use(&self, manifest: &Path, state: &mut EntryState) {
         let published = self.published.load(Ordering::Relaxed);
         if state.touched.is_none_or(|(at, then)| then != published || at.elapsed().as_secs() > 0) {
-            let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
-            let times = Timestamps { last_access: now, last_modification: now };
-            let _ = rustix::fs::utimensat(CWD, &entry.manifest, &times, AtFlags::empty());
+            host::touch(manifest);
             state.touched = Some((Instant::now(), published));
         }
-        drop(guard);
-        if !accept(&entry.value) {
-            return Err("a fact that it asked for changed".to_owned());
-        }
-        Ok(Held { entry, _folder: folder, origin: Origin::Found })
     }
 
     /// Writes renewed stamps back, as after a restore from an archive, if that is possible now.
     fn save_stamps<T>(&self, entry: &Entry<T>) {
-        let mut state = entry.state.lock();
+        let mut state = entry.state();
         if !std::mem::take(&mut state.inputs.renewed) {
             return;
         }
         let Ok(Some(lock)) = Lock::manifest(&entry.manifest) else { return };
         let mut records = manifest::read(&entry.manifest);
-        if let Some(record) = records.iter_mut().find(|record| record.id == entry.id) {
-            (record.inputs, record.files) = (state.inputs.clone(), state.files.clone());
+        if let Some(record) = records.iter_mut().find(|record| record.name == entry.name) {
+            record.inputs = state.inputs.clone();
+            record.files = state.files.clone();
             let _ = manifest::rewrite(&lock, &records);
         }
     }
 
-    fn explain<T>(&self, key: &Key, id: &str, found: &Result<Held<T>, Miss>) -> Step {
-        let mut records = manifest::read(&self.root.manifest(key.bucket, id));
-        records.retain(|record| found.as_ref().map_or(true, |held| held.id == record.id));
-        let (built_because, commands) =
-            records.pop().map(|record| (record.reason, record.commands)).unwrap_or_default();
+    fn explain<T>(&self, lookup: &Lookup<'_, T>, found: &Result<Held<T>, Miss>) -> Step {
+        let mut records = manifest::read(&self.root.manifest(lookup.key.bucket, &lookup.id));
+        if let Ok(held) = found {
+            records.retain(|record| record.name == held.name);
+        }
+        let record = records.pop();
         let reason = match found {
-            Ok(_) => built_because,
-            Err(miss) => miss.clone().or_else(|| self.change_of_key(key)).unwrap_or_default(),
+            Ok(_) => record.as_ref().map(|it| it.reason.clone()).filter(|it| !it.is_empty()),
+            Err(miss) => {
+                miss.clone().or_else(|| self.change_of_key(lookup.key)).map(|it| it.to_string())
+            }
         };
         Step {
-            subject: key.subject.clone(),
-            key: id.to_owned(),
+            subject: lookup.key.subject.clone(),
+            key: lookup.id.clone(),
+            identity: found.as_ref().ok().map(|held| held.identity.clone()),
             up_to_date: found.is_ok(),
-            reason: if reason.is_empty() {
-                "the cache had no earlier build".into()
-            } else {
-                reason
-            },
-            ingredients: key.listing(),
-            commands,
+            reason: reason.unwrap_or_else(|| "the cache had no earlier build".to_owned()),
+            ingredients: lookup.key.listing(),
+            commands: record.map(|record| record.commands).unwrap_or_default(),
         }
     }
-}
-
-fn entry<T>(record: Record, value: T, manifest: &Path) -> Entry<T> {
-    let state =
-        State { inputs: record.inputs, files: record.files, lease: Weak::new(), touched: None };
-    let (folder, manifest) = (manifest.with_file_name(&record.id), manifest.to_owned());
-    Entry { id: record.id, folder, value, manifest, state: Mutex::new(state) }
-}
-
-/// Roughly the bytes that an entry takes in memory.
-fn weight(record: &Record) -> usize {
-    1024 + record.value.get().len() + 300 * record.inputs.files().count()
 }

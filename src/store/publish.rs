@@ -8,12 +8,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::entry::{Folder, Unstorable};
 use super::lock::Lock;
 use super::manifest::{self, MAX_BUILDS, Record};
-use super::root::seconds_now;
+use super::root::{Usage, seconds_now};
 use super::{
-    Bucket, Digests, Held, Inputs, Key, Origin, Root, Stage, Store, Value, key, unavailable, upkeep,
+    Bucket, Digests, Entry, Held, Key, Lookup, Provenance, RebuildCause, Root, Stage, Storable,
+    Store, Unstorable, unavailable, upkeep,
 };
 use crate::job::{Event, Job, TICK};
 use crate::wire::{Code, Fallible};
@@ -31,107 +31,120 @@ const QUIET_WAIT: Duration = Duration::from_millis(500);
 struct Claim {
     lock: Lock,
     manifest: PathBuf,
-    waited: bool,
+}
+
+/// The right to build a key.
+struct Turn {
+    manifest: PathBuf,
+    /// Absent where the build goes side by side with another.
+    claim: Option<Claim>,
 }
 
 impl Store {
-    pub(super) fn build<T: Value>(
+    pub(super) fn build<T: Storable>(
         &self,
         job: &Job<'_>,
-        key: &Key,
-        id: &str,
-        accept: &dyn Fn(&T) -> bool,
-        mut build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
+        lookup: &Lookup<'_, T>,
+        build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
     ) -> Fallible<Held<T>> {
-        let (manifest, claim) = self.claim(job, key, id)?;
-        let stale = match self.find(key.bucket, id, accept) {
+        let key = lookup.key;
+        let Turn { manifest, claim } = self.wait_for_turn(job, key, &lookup.id)?;
+        let cause = match self.find(lookup) {
             Ok(held) => return Ok(held),
-            Err(miss) => miss,
+            Err(miss) => miss.or_else(|| self.change_of_key(key)),
         };
-        // A run that was waited for and stored nothing has hung or crashed, and this one probably
-        // will too. Such runs go side by side rather than one after another.
-        let claim = claim.filter(|claim| key.bucket != Bucket::Results || !claim.waited);
-        let reason = stale.clone().or_else(|| self.change_of_key(key));
 
         job.tell(Event::Building, &key.subject);
-        let mut attempt = 1;
-        let (mut stage, value) = loop {
-            let mut stage = self.stage(id, &manifest);
-            let value = build(&mut stage)?;
-            match &stage.unstorable {
-                Some(Unstorable::Changed(path)) if attempt < ATTEMPTS => {
-                    tracing::info!(path = %path.display(), "changed during the build");
-                    attempt += 1;
-                }
-                _ => break (stage, value),
-            }
-        };
+        let built = self.build_steadily(&lookup.id, &manifest, build);
         job.tell(Event::Built, &key.subject);
+        let (mut stage, value) = built?;
 
-        let record = Record {
-            files: stage.products()?,
-            id: stage.id,
-            reason: reason.clone().unwrap_or_default(),
-            commands: stage.commands,
-            inputs: stage.inputs.finished(),
-            value: serde_json::value::to_raw_value(&value)
-                .map_err(|error| unavailable(&manifest, error))?,
-        };
-        let claim = claim.or_else(|| Claim::try_new(&manifest, true).ok().flatten());
-        let mut origin = Origin::Unstored;
-        if let Some(claim) = claim.filter(|_| stage.unstorable.is_none()) {
+        let claim = claim.or_else(|| Claim::try_new(&manifest).ok().flatten());
+        if claim.is_none() {
+            stage.decline(Unstorable::Contended);
+        }
+        let unstorable = stage.unstorable().cloned();
+        let reason = cause.as_ref().map(ToString::to_string).unwrap_or_default();
+        let json = serde_json::value::to_raw_value(&value);
+        let json = json.map_err(|error| unavailable(&manifest, error))?;
+        let (record, mut folder) = stage.finish(&lookup.binding, reason, json)?;
+        if let Some(claim) = claim.filter(|_| unstorable.is_none()) {
             let published = publish(&claim, &record, &self.digests);
             let bytes = published.map_err(|error| unavailable(&manifest, error))?;
-            stage.folder.temporary = record.files.is_empty() && stage.folder.lease.is_some();
-            if !record.files.is_empty() {
+            if let Some(folder) = folder.as_mut().filter(|_| !record.files.is_empty()) {
+                folder.is_temporary = false;
                 self.published.fetch_add(1, Ordering::Relaxed);
             }
             drop(claim);
             self.remember_key(key);
             self.account(bytes);
-            origin = Origin::Built { reason, stale: stale.is_some() };
         }
-        let weight = super::weight(&record);
-        let entry = Arc::new(super::entry(record, value, &manifest));
-        if origin != Origin::Unstored {
-            self.memory.insert(id.to_owned(), entry.clone(), weight);
+
+        let weight = record.weight();
+        let entry = Arc::new(Entry::new(record, value, &manifest));
+        if let Some(unstorable) = unstorable {
+            return Ok(Held::new(entry, folder, Provenance::Unstored(unstorable)));
         }
-        Ok(Held { entry, _folder: stage.folder, origin })
+        self.memory.insert(lookup.id.clone(), entry.clone(), weight);
+        Ok(Held::new(entry, folder, Provenance::Built(cause)))
     }
 
-    fn stage(&self, key_id: &str, manifest: &Path) -> Stage<'_> {
-        let id = format!("{key_id}.{:016x}", fastrand::u64(..) ^ u64::from(std::process::id()));
-        let folder = Folder { path: manifest.with_file_name(&id), lease: None, temporary: false };
-        let (inputs, commands) = (Inputs::default(), Vec::new());
-        Stage { store: self, id, folder, inputs, commands, unstorable: None }
+    /// Builds again, a few times, while the inputs change under the build.
+    fn build_steadily<'a, T>(
+        &'a self,
+        key_id: &'a str,
+        manifest: &'a Path,
+        mut build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
+    ) -> Fallible<(Stage<'a>, T)> {
+        let mut attempt = 1;
+        loop {
+            let mut stage = Stage::new(self, key_id, manifest);
+            let value = build(&mut stage)?;
+            match stage.unstorable() {
+                Some(Unstorable::InputChanged(path)) if attempt < ATTEMPTS => {
+                    tracing::info!(path = %path.display(), "changed during the build");
+                    attempt += 1;
+                }
+                _ => return Ok((stage, value)),
+            }
+        }
     }
 
     /// Polls for the lock, because a blocking wait could be neither cancelled nor timed.
-    fn claim(&self, job: &Job<'_>, key: &Key, id: &str) -> Fallible<(PathBuf, Option<Claim>)> {
-        let (start, mut pause) = (Instant::now(), Duration::from_micros(100));
-        let (mut waited, mut told) = (false, false);
+    fn wait_for_turn(&self, job: &Job<'_>, key: &Key, id: &str) -> Fallible<Turn> {
+        let is_run = key.bucket == Bucket::Results;
+        let start = Instant::now();
+        let mut pause = Duration::from_micros(100);
+        let mut has_waited = false;
+        let mut has_told = false;
         loop {
             let root = self.roots().last().unwrap_or(&self.root);
-            match Claim::in_root(root, key.bucket, id, waited) {
-                Ok(Some(claim)) => return Ok((claim.manifest.clone(), Some(claim))),
-                Ok(None) => waited = true,
+            let manifest = root.manifest(key.bucket, id);
+            match Claim::in_root(root, key.bucket, id) {
+                // A run that was waited for and stored nothing has hung or crashed, and this one
+                // probably will too. Such runs go side by side rather than one after another.
+                Ok(Some(_)) if is_run && has_waited => return Ok(Turn { manifest, claim: None }),
+                Ok(Some(claim)) => return Ok(Turn { manifest, claim: Some(claim) }),
+                Ok(None) => has_waited = true,
                 Err(error) if is_read_only(&error) && std::ptr::eq(root, &self.root) => {
-                    self.open_scratch().map_err(|_| unavailable(&root.0, error))?;
+                    self.open_scratch().map_err(|_| unavailable(root.path(), error))?;
                 }
-                Err(error) => return Err(unavailable(&root.0, error)),
+                Err(error) => return Err(unavailable(root.path(), error)),
             }
             job.check_cancelled()?;
-            if key.bucket == Bucket::Results {
-                if start.elapsed() > job.limits.run_time {
-                    return Ok((root.manifest(key.bucket, id), None));
-                }
-            } else if start.elapsed() > job.limits.compile_time {
-                let (subject, millis) = (&key.subject, job.limits.compile_time.as_millis());
-                let message = format!("waited {millis} ms for another request to build {subject}");
-                return Code::CompileTimeout.fail(message);
+            if is_run && start.elapsed() > job.limits.run_time {
+                return Ok(Turn { manifest, claim: None });
             }
-            if start.elapsed() > QUIET_WAIT && !std::mem::replace(&mut told, true) {
+            if !is_run && start.elapsed() > job.limits.compile_time {
+                return Code::CompileTimeout.fail(format!(
+                    "waited {} ms for another request to build {}",
+                    job.limits.compile_time.as_millis(),
+                    key.subject
+                ));
+            }
+            if start.elapsed() > QUIET_WAIT && !has_told {
                 job.tell(Event::Waiting, &key.subject);
+                has_told = true;
             }
             std::thread::sleep(pause);
             pause = TICK.min(pause * 2);
@@ -142,41 +155,36 @@ impl Store {
         let mut builder = tempfile::Builder::new();
         builder.prefix("cosmo-eval-").permissions(fs::Permissions::from_mode(0o700));
         let folder = builder.tempdir()?;
-        let root = Root(folder.path().to_owned());
+        let root = Root::new(folder.path().to_owned());
         let _ = self.scratch.set((folder, root));
         Ok(())
     }
 
-    pub fn is_read_only(&self) -> bool {
-        self.scratch.get().is_some()
-    }
-
     /// How a key differs from the last one of its lineage that was built.
-    pub(super) fn change_of_key(&self, key: &Key) -> Option<String> {
+    pub(super) fn change_of_key(&self, key: &Key) -> Option<RebuildCause> {
         let path = self.root.manifest(Bucket::History, &history_id(key)?);
         let last: Vec<_> = serde_json::from_str(manifest::read(&path).pop()?.value.get()).ok()?;
-        key::difference(&last, &key.listing())
+        RebuildCause::between(&last, &key.listing())
     }
 
     /// History only explains, so failing to write it is no error.
     fn remember_key(&self, key: &Key) -> Option<()> {
         let id = history_id(key)?;
-        let claim = Claim::in_root(&self.root, Bucket::History, &id, false).ok()??;
+        let claim = Claim::in_root(&self.root, Bucket::History, &id).ok()??;
         let value = serde_json::value::to_raw_value(&key.listing()).ok()?;
-        let (reason, commands, inputs, files) = Default::default();
-        manifest::rewrite(&claim.lock, &[Record { id, reason, commands, inputs, files, value }])
-            .ok()
+        manifest::rewrite(&claim.lock, &[Record { name: id, value, ..Record::default() }]).ok()
     }
 
     fn account(&self, added: u64) {
-        let (max, now) = (self.max_bytes.load(Ordering::Relaxed), seconds_now());
+        let max = self.max_bytes();
+        let now = seconds_now();
         let mut due = false;
         let _ = self.root.update_usage(|usage| {
             usage.bytes = usage.bytes.saturating_add(added);
             due = usage.bytes > max || now.abs_diff(usage.counted_at) > SWEEP_SECONDS;
             if due {
                 // Others need not start a walk of their own meanwhile.
-                (usage.bytes, usage.counted_at) = (0, now);
+                *usage = Usage { bytes: 0, counted_at: now };
             }
         });
         if due {
@@ -186,11 +194,11 @@ impl Store {
 }
 
 impl Claim {
-    fn in_root(root: &Root, bucket: Bucket, id: &str, waited: bool) -> io::Result<Option<Claim>> {
+    fn in_root(root: &Root, bucket: Bucket, id: &str) -> io::Result<Option<Claim>> {
         let manifest = root.manifest(bucket, id);
         // A new shard is missing, and `cache clean` may remove it again at once.
         for _ in 0..100 {
-            match Self::try_new(&manifest, waited) {
+            match Self::try_new(&manifest) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 outcome => return outcome,
             }
@@ -201,12 +209,12 @@ impl Claim {
             }
         }
         root.create(&root.shard(bucket, id))?;
-        Self::try_new(&manifest, waited)
+        Self::try_new(&manifest)
     }
 
-    fn try_new(manifest: &Path, waited: bool) -> io::Result<Option<Claim>> {
+    fn try_new(manifest: &Path) -> io::Result<Option<Claim>> {
         let lock = Lock::manifest(manifest)?;
-        Ok(lock.map(|lock| Claim { lock, manifest: manifest.to_owned(), waited }))
+        Ok(lock.map(|lock| Claim { lock, manifest: manifest.to_owned() }))
     }
 }
 
@@ -226,10 +234,11 @@ fn publish(claim: &Claim, record: &Record, digests: &Digests) -> io::Result<u64>
     }
     let line = manifest::append(&claim.lock, record)?;
     if !record.files.is_empty() {
-        let listed: Vec<_> = others.iter().chain([record]).map(|build| build.id.as_str()).collect();
+        let listed: Vec<_> =
+            others.iter().chain([record]).map(|build| build.name.as_str()).collect();
         upkeep::sweep_key(&claim.manifest, &listed);
     }
-    let sizes = record.files.iter().map(|file| file.stamp.size()).chain([line]);
+    let sizes = record.files.iter().map(|file| file.stamp.size).chain([line]);
     Ok(sizes.map(upkeep::on_disk).sum())
 }
 

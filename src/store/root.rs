@@ -9,7 +9,7 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileExt as _, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt as _, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -18,10 +18,11 @@ use fs4::FileExt;
 use super::key::Bucket;
 use super::lock::Lock;
 use super::manifest;
+use crate::platform::host;
 use crate::wire::{Code, Failure, Fallible};
 
 #[derive(Clone, Debug)]
-pub struct Root(pub PathBuf);
+pub struct Root(PathBuf);
 
 /// An estimate that spares each publication a walk of the cache.
 #[derive(Clone, Copy, Default)]
@@ -37,6 +38,14 @@ const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n\
                    # cosmo-eval can rebuild everything here.\n";
 
 impl Root {
+    pub fn new(folder: PathBuf) -> Self {
+        Self(folder)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
     pub fn shard(&self, bucket: Bucket, id: &str) -> PathBuf {
         self.0.join(bucket.folder()).join(&id[..2])
     }
@@ -53,17 +62,12 @@ impl Root {
 
     /// Refuses a folder in which someone else could plant code for us to run.
     pub fn check_private(&self) -> Fallible<()> {
-        let user = rustix::process::geteuid().as_raw();
-        // Where each user has a group of their own, folders are group-writable by default.
-        let own_group = |group| group == user && group == rustix::process::getegid().as_raw();
         let buckets = Bucket::ALL.iter().map(|bucket| self.0.join(bucket.folder()));
         for folder in std::iter::once(self.0.clone()).chain(buckets) {
             let Ok(found) = folder.metadata() else { continue };
-            let fault = if found.uid() != user && found.uid() != 0 {
+            let fault = if host::belongs_to_another_user(&found) {
                 "belongs to another user"
-            } else if found.mode() & 0o002 != 0
-                || (found.mode() & 0o020 != 0 && !own_group(found.gid()))
-            {
+            } else if host::is_writable_by_others(&found) {
                 "is writable by other users"
             } else {
                 continue;

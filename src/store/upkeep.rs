@@ -10,10 +10,10 @@ use std::time::SystemTime;
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use super::key::{ID_LENGTH, is_opaque};
 use super::lock::Lock;
-use super::root::{USAGE_FILE, seconds_now};
+use super::root::{USAGE_FILE, Usage, seconds_now};
 use super::{Bucket, Digests, Root, manifest};
+use crate::util::text::{DIGEST_LENGTH, starts_with_digest};
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Tally {
@@ -35,7 +35,7 @@ pub struct Damage {
 }
 
 /// Everything on disk for one key.
-struct Slot {
+struct KeyFiles {
     bucket: String,
     manifest: PathBuf,
     folders: Vec<PathBuf>,
@@ -46,25 +46,26 @@ struct Slot {
 /// The entries and bytes in each bucket.
 pub fn measure(root: &Root) -> BTreeMap<String, Tally> {
     let mut buckets: BTreeMap<String, Tally> = BTreeMap::new();
-    for slot in slots(root) {
-        buckets.entry(slot.bucket).or_default().add(slot.bytes);
+    for key in all_keys(root) {
+        buckets.entry(key.bucket).or_default().add(key.bytes);
     }
     buckets
 }
 
 /// Hashes every file of this release's buckets again. Returns how many keys it saw, and the damage.
 pub fn verify(root: &Root) -> (usize, Vec<Damage>) {
-    let slots: Vec<_> = slots(root).into_iter().filter(Slot::is_current).collect();
-    let (digests, mut damage) = (Digests::default(), Vec::new());
+    let keys: Vec<_> = all_keys(root).into_iter().filter(KeyFiles::is_current).collect();
+    let digests = Digests::default();
+    let mut damage = Vec::new();
     let mut report = |path: PathBuf, fault: &str| damage.push(Damage { path, fault: fault.into() });
-    for slot in &slots {
-        for record in manifest::lines(&fs::read(&slot.manifest).unwrap_or_default()) {
+    for key in &keys {
+        for record in manifest::lines(&fs::read(&key.manifest).unwrap_or_default()) {
             let Some(record) = record else {
-                report(slot.manifest.clone(), "a record fails its checksum");
+                report(key.manifest.clone(), "a record fails its checksum");
                 continue;
             };
             for file in &record.files {
-                let path = slot.manifest.with_file_name(&record.id).join(&file.name);
+                let path = key.manifest.with_file_name(&record.name).join(&file.name);
                 match digests.of(&path) {
                     Ok((digest, _)) if digest == file.digest => {}
                     Ok(_) => report(path, "the content does not match its digest"),
@@ -73,34 +74,35 @@ pub fn verify(root: &Root) -> (usize, Vec<Damage>) {
             }
         }
     }
-    (slots.len(), damage)
+    (keys.len(), damage)
 }
 
 /// Sweeps abandoned and damaged builds. Then, if the cache is over `max_bytes`, evicts the least
 /// recently used entries until there is room for some more.
 pub fn prune(root: &Root, max_bytes: u64) -> Removal {
-    let mut slots = slots(root);
+    let mut keys = all_keys(root);
     let mut removal = Removal::default();
-    for slot in slots.iter_mut().filter(|slot| slot.is_current()) {
-        let before = slot.bytes;
-        if slot.sweep() {
-            removal.removed.add(before - slot.bytes.min(before));
+    for key in keys.iter_mut().filter(|key| key.is_current()) {
+        let before = key.bytes;
+        if key.sweep() {
+            removal.removed.add(before - key.bytes.min(before));
         }
     }
-    slots.retain(|slot| slot.bytes > 0);
-    slots.sort_by_key(|slot| slot.used);
-    let mut total: u64 = slots.iter().map(|slot| slot.bytes).sum();
+    keys.retain(|key| key.bytes > 0);
+    keys.sort_by_key(|key| key.used);
+    let mut total: u64 = keys.iter().map(|key| key.bytes).sum();
     let goal = if total > max_bytes { max_bytes / 10 * 9 } else { total };
-    for slot in slots {
-        if total > goal && slot.remove() {
-            total -= slot.bytes;
-            removal.removed.add(slot.bytes);
+    for key in keys {
+        if total > goal && key.remove() {
+            total -= key.bytes;
+            removal.removed.add(key.bytes);
         } else {
-            removal.kept.add(slot.bytes);
+            removal.kept.add(key.bytes);
         }
     }
-    if removal.kept.entries > 0 || root.0.join(USAGE_FILE).exists() {
-        let _ = root.update_usage(|usage| (usage.bytes, usage.counted_at) = (total, seconds_now()));
+    if removal.kept.entries > 0 || root.path().join(USAGE_FILE).exists() {
+        let _ =
+            root.update_usage(|usage| *usage = Usage { bytes: total, counted_at: seconds_now() });
     }
     removal
 }
@@ -135,7 +137,7 @@ impl Tally {
     }
 }
 
-impl Slot {
+impl KeyFiles {
     /// Another release's records cannot be read, but its entries can be evicted whole.
     fn is_current(&self) -> bool {
         Bucket::ALL.iter().any(|bucket| bucket.folder() == self.bucket)
@@ -145,7 +147,7 @@ impl Slot {
         let Ok(Some(lock)) = Lock::manifest(&self.manifest) else { return false };
         let retired = manifest::retire(&lock, &self.manifest, usize::MAX, &Digests::default());
         let Ok((records, retired)) = retired else { return false };
-        let listed: Vec<_> = records.iter().map(|record| record.id.as_str()).collect();
+        let listed: Vec<_> = records.iter().map(|record| record.name.as_str()).collect();
         let swept = !self.folders.is_empty() && sweep_key(&self.manifest, &listed);
         let emptied = records.is_empty() && fs::remove_file(&self.manifest).is_ok();
         let changed = retired || swept || emptied;
@@ -169,30 +171,32 @@ fn remove_folder(folder: &Path) -> bool {
     }
 }
 
-fn slots(root: &Root) -> Vec<Slot> {
-    let mut slots: BTreeMap<PathBuf, Slot> = BTreeMap::new();
+fn all_keys(root: &Root) -> Vec<KeyFiles> {
+    let mut keys: BTreeMap<PathBuf, KeyFiles> = BTreeMap::new();
     for (bucket, shard) in shards(root) {
         for (name, path) in children(&shard) {
             let manifest = path.with_extension(manifest::EXTENSION);
-            let is_manifest = is_opaque(&name)
-                && name[ID_LENGTH..].strip_prefix('.') == Some(manifest::EXTENSION);
+            let is_manifest = starts_with_digest(&name)
+                && name[DIGEST_LENGTH..].strip_prefix('.') == Some(manifest::EXTENSION);
             if !is_manifest && !is_build_folder(&name) {
                 continue;
             }
-            let slot = slots.entry(manifest.clone()).or_insert_with(|| {
+            let key = keys.entry(manifest.clone()).or_insert_with(|| {
                 let used = manifest.metadata().and_then(|found| found.modified());
-                let (bucket, used) = (bucket.clone(), used.unwrap_or(SystemTime::UNIX_EPOCH));
-                Slot { bucket, manifest, folders: Vec::new(), bytes: 0, used }
+                let used = used.unwrap_or(SystemTime::UNIX_EPOCH);
+                KeyFiles { bucket: bucket.clone(), manifest, folders: Vec::new(), bytes: 0, used }
             });
-            slot.bytes += size(&path);
-            slot.folders.extend((!is_manifest).then_some(path));
+            key.bytes += size(&path);
+            if !is_manifest {
+                key.folders.push(path);
+            }
         }
     }
-    slots.into_values().collect()
+    keys.into_values().collect()
 }
 
 fn shards(root: &Root) -> Vec<(String, PathBuf)> {
-    let buckets = children(&root.0).filter(|(name, _)| Bucket::is_folder(name));
+    let buckets = children(root.path()).filter(|(name, _)| Bucket::is_folder(name));
     let shards = buckets.flat_map(|(bucket, path)| {
         let shards = children(&path).filter(|(name, _)| name.len() == 2 && is_hex(name));
         shards.map(move |(_, shard)| (bucket.clone(), shard))
@@ -208,8 +212,9 @@ fn children(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
 }
 
 fn is_build_folder(name: &str) -> bool {
-    let suffix = is_opaque(name).then(|| name[ID_LENGTH..].strip_prefix('.')).flatten();
-    suffix.is_some_and(|suffix| suffix.len() == 16 && is_hex(suffix))
+    let suffix =
+        starts_with_digest(name).then(|| name[DIGEST_LENGTH..].strip_prefix('.')).flatten();
+    suffix.is_some_and(|suffix| suffix.len() == manifest::SUFFIX_LENGTH && is_hex(suffix))
 }
 
 fn is_hex(text: &str) -> bool {

@@ -78,23 +78,11 @@ pub struct Failure(pub Vec<Diagnostic>);
 
 pub type Fallible<T> = Result<T, Failure>;
 
-macro_rules! codes {
-    ($($variant:ident $name:literal)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Code { $($variant),* }
-
-        impl Code {
-            #[cfg(test)]
-            const ALL: &[Code] = &[$(Code::$variant),*];
-
-            pub fn name(self) -> &'static str {
-                match self { $(Code::$variant => concat!("cosmo.eval.", $name)),* }
-            }
-        }
-    };
-}
+/// Starts the message of a note that gives a remedy.
+const HINT: &str = "hint: ";
 
 codes! {
+    Code "cosmo.eval."
     InvalidRequest "invalid-request"
     InvalidConfig "invalid-config"
     MissingClang "missing-clang-compile-support"
@@ -140,8 +128,14 @@ impl Code {
 
 impl Diagnostic {
     pub(crate) fn new(severity: Severity, code: &str, message: impl Into<String>) -> Self {
-        let (code, message) = (code.to_owned(), message.into());
-        Self { severity, code, message, span: None, notes: Vec::new(), rendered: None }
+        Self {
+            severity,
+            code: code.to_owned(),
+            message: message.into(),
+            span: None,
+            notes: Vec::new(),
+            rendered: None,
+        }
     }
 
     pub(crate) fn at(mut self, span: Option<Span>) -> Self {
@@ -150,7 +144,7 @@ impl Diagnostic {
     }
 
     pub(crate) fn hint(mut self, remedy: impl fmt::Display) -> Self {
-        self.notes.push(Note { message: format!("hint: {remedy}"), span: None });
+        self.notes.push(Note { message: format!("{HINT}{remedy}"), span: None });
         self
     }
 
@@ -158,8 +152,20 @@ impl Diagnostic {
         self.code == code.name()
     }
 
+    /// Its own place, and then those of its notes.
+    pub(crate) fn spans(&self) -> impl Iterator<Item = &Span> {
+        self.span.iter().chain(self.notes.iter().filter_map(|note| note.span.as_ref()))
+    }
+
     pub(crate) fn is_error(&self) -> bool {
         self.severity == Severity::Error
+    }
+}
+
+impl Note {
+    /// The remedy, if this note gives one.
+    pub(crate) fn as_hint(&self) -> Option<&str> {
+        self.message.strip_prefix(HINT)
     }
 }
 
@@ -202,8 +208,9 @@ impl From<Diagnostic> for Failure {
 }
 
 impl Failure {
-    pub fn has(&self, code: Code) -> bool {
-        self.0.iter().any(|diagnostic| diagnostic.is(code))
+    /// Ends a request that has nothing more to do, and no error.
+    pub fn silent() -> Self {
+        Self(Vec::new())
     }
 
     /// Fails if any of `diagnostics` is an error.
@@ -217,19 +224,5 @@ impl Failure {
     pub fn into_first_error(mut self) -> Diagnostic {
         let first = self.0.iter().position(Diagnostic::is_error).unwrap_or(0);
         self.0.swap_remove(first)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Code;
-
-    #[test]
-    fn the_manual_lists_every_code() {
-        let manual = include_str!("../../docs/contract.md");
-        for code in Code::ALL {
-            let name = code.name().trim_start_matches("cosmo.eval.");
-            assert!(manual.contains(&format!("| `{name}` |")), "{name} is not in the manual");
-        }
     }
 }

@@ -7,6 +7,8 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, value};
 use serde_json::Value;
 
+use crate::util::text::without_bom;
+
 /// The most bytes that one request may hold.
 pub const MAX_REQUEST_BYTES: usize = 64 << 20;
 
@@ -63,10 +65,6 @@ pub fn with_trees<const N: usize, T: Send>(
         let thread = thread.map_err(|error| (N, format!("cannot start a thread: {error}")))?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
-}
-
-pub fn without_bom(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
 /// Rewrites serde's "unknown field `x`, expected one of ..." to name only the nearest known field.
@@ -225,7 +223,9 @@ const MAX_VALUES: usize = 4_000_000;
 
 /// Measures nesting without recursion, and refuses what is past the limits.
 fn measure(text: &str) -> Result<usize, String> {
-    let (mut depth, mut deepest, mut values) = (0usize, 0, 0);
+    let mut depth = 0usize;
+    let mut deepest = 0;
+    let mut values = 0;
     let mut bytes = text.bytes().enumerate();
     while let Some((at, byte)) = bytes.next() {
         match byte {

@@ -3,9 +3,33 @@
 //! These types mirror what callers send, so any of them may be invalid. `resolve` turns a request
 //! into working types, once.
 
+/// Defines an enum of stable names, and the test that the manual lists each.
+macro_rules! codes {
+    ($kind:ident $prefix:literal $($variant:ident $name:literal)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $kind { $($variant),* }
+
+        impl $kind {
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => concat!($prefix, $name)),* }
+            }
+        }
+
+        #[test]
+        fn the_manual_lists_every_code() {
+            let manual = include_str!("../../docs/contract.md");
+            for name in [$($name),*] {
+                assert!(manual.contains(&format!("| `{name}` |")), "{name} is not in the manual");
+            }
+        }
+    };
+}
+
 mod diagnostic;
 mod facts;
 pub(crate) mod json;
+pub mod macros;
+mod notes;
 mod request;
 mod result;
 
@@ -15,6 +39,8 @@ pub use facts::{
     Access, BaseFacts, BitRange, CallFacts, Enumerator, FactAnswer, FactError, FactQuery,
     FieldFacts, MethodFacts, RequestedFact, TypeFacts, TypeKind, ValueFacts,
 };
+pub use notes::CacheNote;
+pub(crate) use notes::NoteCode;
 pub use request::{
     CosmoEvalRequest, ExpectedContextKey, OutputKind, PrecompiledContextKey, Purity,
     ResourceLimits, TargetSettings, ToolchainIdentity,

@@ -65,7 +65,7 @@ pub struct CosmoEvalRequest {
     /// The context key that the caller expects.
     #[serde(deserialize_with = "given_option")]
     pub precompiled_context_key: Option<ExpectedContextKey>,
-    /// `clang-modules` (the default) or `clang-textual`.
+    /// `clang-modules` (the default), `clang-textual` or `clang-plain`.
     pub backend: Option<String>,
     /// Queries about C++ types, values and calls.
     #[serde(deserialize_with = "given")]
@@ -216,7 +216,8 @@ impl CosmoEvalRequest {
 
     /// A request that runs a provider declared in `cosmo-eval.toml` on `input`.
     pub fn for_provider(identity: impl Into<String>, input: impl Into<String>) -> Self {
-        let (provider_identity, serialized_input) = (Some(identity.into()), Some(input.into()));
+        let provider_identity = Some(identity.into());
+        let serialized_input = Some(input.into());
         Self { provider_identity, serialized_input, ..Self::default() }
     }
 }

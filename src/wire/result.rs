@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Diagnostic, FactAnswer, Failure, ToolchainIdentity};
+use super::{CacheNote, Code, Diagnostic, FactAnswer, Failure, ToolchainIdentity};
 
 /// What came of a request. Every request gets one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -88,6 +88,9 @@ pub struct CacheSummary {
     pub artifact_path: String,
     /// Why things were rebuilt or included as text.
     pub message: String,
+    /// Every rebuild, and every faster way that was not taken, with its cause.
+    #[serde(default)]
+    pub notes: Vec<CacheNote>,
     /// How the headers reached the provider.
     pub mode: CacheMode,
     /// How many modules this request built.

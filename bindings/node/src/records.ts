@@ -493,7 +493,7 @@ export interface TargetSettings {
  */
 export interface CosmoEvalRequest {
   /**
-   * `clang-modules` (the default) or `clang-textual`.
+   * `clang-modules` (the default), `clang-textual` or `clang-plain`.
    */
   backend?: string | null;
   /**
@@ -622,6 +622,23 @@ export interface BitRange {
   sizeBits: number;
 }
 /**
+ * One rebuild, or one faster way that was not taken.
+ */
+export interface CacheNote {
+  /**
+   * A stable name for the kind of note. Later releases may add more.
+   */
+  code: string;
+  /**
+   * What happened and why, for a person.
+   */
+  message: string;
+  /**
+   * The header or the cache entry that it is about.
+   */
+  subject?: string | null;
+}
+/**
  * What the cache did for a request.
  */
 export interface CacheSummary {
@@ -642,6 +659,10 @@ export interface CacheSummary {
    * How many modules this request built.
    */
   modulesBuilt: number;
+  /**
+   * Every rebuild, and every faster way that was not taken, with its cause.
+   */
+  notes: CacheNote[];
   provider: CacheState;
   result: CacheState;
   state: CacheState;

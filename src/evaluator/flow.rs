@@ -1,0 +1,131 @@
+//! Takes one request through the steps: resolve, plan, prepare, run, report.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::time::Instant;
+
+use super::Evaluator;
+use crate::job::{CancelToken, Job, Observer};
+use crate::plan::Plan;
+use crate::prepare;
+use crate::report::{self, Trail};
+use crate::resolve::{self, expected};
+use crate::run::{self, RunSettings};
+use crate::store::{Cache, Purpose, Step};
+use crate::tools::Services;
+use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Failure, Fallible};
+
+/// What the command line can add to a request.
+#[derive(Clone, Copy, Default)]
+pub struct Extras<'a> {
+    /// A file to use as the provider's source.
+    pub file: Option<&'a Path>,
+    /// Where the request's relative paths start, instead of the evaluator's working directory.
+    pub directory: Option<&'a Path>,
+    pub observer: Option<Observer<'a>>,
+    pub purpose: Purpose,
+}
+
+/// A result, and what the command line wants to know beside it.
+#[derive(Default)]
+pub struct Evaluation {
+    pub result: CosmoEvalResult,
+    /// The entries that an explanation reached.
+    pub steps: Vec<Step>,
+    /// Whether an entry's text was taken as a macro's output.
+    pub is_macro: bool,
+}
+
+impl Evaluator {
+    pub(crate) fn evaluate_with(
+        &self,
+        request: &CosmoEvalRequest,
+        cancel: &CancelToken,
+        extras: Extras<'_>,
+    ) -> Evaluation {
+        let compiler = request.compiler_id.as_deref();
+        let identity = request.eval_identity.as_deref();
+        let _span = tracing::info_span!("request", compiler, identity).entered();
+        let start = Instant::now();
+        let mut job = Job::new(cancel);
+        job.observer = extras.observer;
+        let attempt = AssertUnwindSafe(|| self.evaluate_in(&mut job, request, extras));
+        let outcome = catch_unwind(attempt).unwrap_or_else(|panic| Err(bug(&*panic)));
+        let mut evaluation = outcome.unwrap_or_else(|failure| Evaluation {
+            result: CosmoEvalResult::refusal(failure),
+            ..Evaluation::default()
+        });
+        self.janitor.note_request(&self.kept);
+        evaluation.result.timings_millis = job.timings_millis(start.elapsed());
+        evaluation
+    }
+
+    /// Fails only for a request that cannot be described.
+    fn evaluate_in(
+        &self,
+        job: &mut Job<'_>,
+        request: &CosmoEvalRequest,
+        extras: Extras<'_>,
+    ) -> Fallible<Evaluation> {
+        job.check_cancelled()?;
+        let mut trail = job.phase("resolve", || {
+            let package = self.package()?;
+            let directory = extras.directory.unwrap_or(self.directory());
+            let description = resolve::describe(request, extras.file, &package, directory)?;
+            Fallible::Ok(Trail::new(package, description))
+        })?;
+        job.limits = trail.description.limits;
+
+        let cache = Cache::new(&self.store, job, extras.purpose);
+        let failure =
+            self.take_steps(self.kept.tools.services(job, &cache), request, &mut trail).err();
+        let is_macro = trail.ran.as_ref().is_some_and(|ran| ran.run.is_macro);
+        let log = cache.into_log();
+        Ok(Evaluation {
+            result: report::assemble(trail, failure, &log),
+            steps: log.steps,
+            is_macro,
+        })
+    }
+
+    fn take_steps(
+        &self,
+        services: Services<'_>,
+        request: &CosmoEvalRequest,
+        trail: &mut Trail,
+    ) -> Fallible<()> {
+        let Services { job, abilities, .. } = services;
+        let description = &trail.description;
+
+        let target = job.phase("toolchain", || description.target(services))?;
+        trail.toolchain = Some(target.identity());
+        expected::check_version(request, target.toolchain())?;
+        let host = job.phase("toolchain", || description.host(services, &target))?;
+
+        let plan = Plan::new(description, target, host, abilities);
+        trail.key_id = plan.target.key_id.clone();
+        expected::check_key(request, &plan.target.target, &trail.key_id)?;
+
+        let (prepared, outcome) = prepare::prepare(services, plan);
+        let prepared = trail.prepared.insert(prepared);
+        outcome?;
+
+        let settings = RunSettings {
+            input: request.serialized_input.as_deref().unwrap_or_default(),
+            output_kind: request.output_kind,
+            purity: request.purity,
+            sandbox: description.sandbox,
+        };
+        trail.ran =
+            job.phase("run", || run::run(services, &self.kept.loader, prepared, settings))?;
+        Ok(())
+    }
+}
+
+fn bug(panic: &(dyn std::any::Any + Send)) -> Failure {
+    let message =
+        panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+    Code::InternalError
+        .error(format!("cosmo-eval has a bug: {}", message.unwrap_or("it panicked")))
+        .into()
+}

@@ -1,0 +1,184 @@
+//! The public face of the library. It owns what outlives a request, and hands it to the steps.
+
+mod flow;
+mod janitor;
+mod open;
+mod warm;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::flow::{Evaluation, Extras};
+use self::janitor::{Janitor, Kept};
+pub use self::warm::WarmReport;
+use crate::job::CancelToken;
+use crate::resolve;
+use crate::resolve::config::{Package, PackageLoader};
+use crate::store::{DEFAULT_MAX_BYTES, Store};
+use crate::tools::{Lifetime, Tools};
+use crate::util::paths::absolute;
+use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, Fallible, json};
+
+/// Evaluates requests. It owns its child processes, which end when it is dropped.
+///
+/// It is `Send` and `Sync`, and every method may be called from many threads at once. Evaluators
+/// share nothing but the cache on disk.
+pub struct Evaluator {
+    // It is dropped first, so that dropping `kept` ends every child.
+    janitor: Janitor,
+    kept: Arc<Kept>,
+    pub(crate) store: Store,
+    packages: PackageLoader,
+}
+
+/// How to open an [`Evaluator`]. Relative paths start at the working directory.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object of options")]
+#[non_exhaustive]
+pub struct Options {
+    /// Where relative paths start, and `cosmo-eval.toml` is looked for. The default is the process's.
+    pub working_directory: Option<PathBuf>,
+    /// The config, instead of the nearest `cosmo-eval.toml`.
+    pub config_path: Option<PathBuf>,
+    /// The cache, instead of `COSMO_EVAL_CACHE_DIR`, the config's, or the user's.
+    pub cache_dir: Option<PathBuf>,
+    /// How many compilers and providers may run at once. The default is the number of cores.
+    pub jobs: Option<usize>,
+    /// The `cosmo-eval` executable. The default is the one beside the library, then on `PATH`.
+    pub helper_path: Option<PathBuf>,
+}
+
+/// A provider declared in `cosmo-eval.toml`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ProviderInfo {
+    /// What a request's `providerIdentity` calls it.
+    pub identity: String,
+    /// Its C++ file.
+    pub source: String,
+    /// Its context, if it has one.
+    pub context: Option<String>,
+    /// The functions that it defines.
+    pub entry_points: Vec<String>,
+}
+
+impl Options {
+    /// Reads options from JSON, with the same care as a request.
+    pub fn from_json(text: &str) -> Result<Self, Diagnostic> {
+        json::parse(text)
+            .map_err(|why| Code::InvalidConfig.error(format!("invalid options: {why}")))
+    }
+}
+
+impl Evaluator {
+    /// Reads the config and the environment. It starts no process and needs no Clang yet.
+    pub fn new(options: Options) -> Result<Self, Diagnostic> {
+        Self::open(&options, Lifetime::ManyRequests).map_err(Failure::into_first_error)
+    }
+
+    /// Compiles, runs and answers what `request` asks for.
+    pub fn evaluate(&self, request: &CosmoEvalRequest) -> CosmoEvalResult {
+        self.evaluate_cancellable(request, &CancelToken::new())
+    }
+
+    /// [`evaluate`](Self::evaluate), stopping promptly once `cancel` is cancelled.
+    ///
+    /// ```
+    /// use cosmo_eval::{CancelToken, CosmoEvalRequest, Evaluator, Options};
+    ///
+    /// let evaluator = Evaluator::new(Options::default())?;
+    /// let cancel = CancelToken::new();
+    /// cancel.cancel();
+    /// let result = evaluator.evaluate_cancellable(&CosmoEvalRequest::default(), &cancel);
+    /// assert_eq!(result.diagnostics[0].code, "cosmo.eval.cancelled");
+    /// # Ok::<(), cosmo_eval::Diagnostic>(())
+    /// ```
+    pub fn evaluate_cancellable(
+        &self,
+        request: &CosmoEvalRequest,
+        cancel: &CancelToken,
+    ) -> CosmoEvalResult {
+        self.evaluate_with(request, cancel, Extras::default()).result
+    }
+
+    /// Evaluates a request given as JSON. A malformed one gets a result too.
+    ///
+    /// ```
+    /// use cosmo_eval::{CancelToken, Evaluator, Options};
+    ///
+    /// let evaluator = Evaluator::new(Options::default())?;
+    /// let result = evaluator.evaluate_json(br#"{"header": []}"#, &CancelToken::new());
+    /// assert!(result.diagnostics[0].message.contains("the nearest known one is `headers`"));
+    /// # Ok::<(), cosmo_eval::Diagnostic>(())
+    /// ```
+    pub fn evaluate_json(&self, request: &[u8], cancel: &CancelToken) -> CosmoEvalResult {
+        match parse_request(request) {
+            Ok(request) => self.evaluate_cancellable(&request, cancel),
+            Err(error) => CosmoEvalResult::refusal(error),
+        }
+    }
+
+    /// Builds the named contexts with their support libraries and providers, in parallel.
+    /// With no names, it builds the whole package.
+    pub fn warm(&self, contexts: &[&str], cancel: &CancelToken) -> WarmReport {
+        self.warm_observed(contexts, cancel, None)
+    }
+
+    /// The package's providers, by name.
+    pub fn providers(&self) -> Result<Vec<ProviderInfo>, Diagnostic> {
+        let package = self.package().map_err(Failure::into_first_error)?;
+        let providers = package.config.provider.iter().map(|(identity, section)| ProviderInfo {
+            identity: identity.clone(),
+            source: absolute(&package.root, &section.source),
+            context: package.context_of(section).map(str::to_owned),
+            entry_points: section
+                .entry_points
+                .clone()
+                .unwrap_or_else(|| vec![resolve::DEFAULT_ENTRY.to_owned()]),
+        });
+        Ok(providers.collect())
+    }
+
+    /// The config as it is now.
+    pub(crate) fn package(&self) -> Fallible<Arc<Package>> {
+        let package = self.packages.load()?;
+        let max_size = package.config.cache.max_size;
+        self.store.set_max_bytes(max_size.map_or(DEFAULT_MAX_BYTES, |size| size.bytes));
+        Ok(package)
+    }
+
+    pub(crate) fn tools(&self) -> &Tools {
+        &self.kept.tools
+    }
+
+    pub(crate) fn directory(&self) -> &Path {
+        self.tools().environment.directory()
+    }
+
+    pub(crate) fn jobs(&self) -> usize {
+        self.tools().slots.capacity()
+    }
+
+    pub(crate) fn can_sandbox(&self) -> bool {
+        self.kept.loader.can_sandbox()
+    }
+}
+
+impl std::fmt::Debug for Evaluator {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Evaluator").field("directory", &self.directory()).finish_non_exhaustive()
+    }
+}
+
+pub fn parse_request(bytes: &[u8]) -> Result<CosmoEvalRequest, Diagnostic> {
+    if bytes.len() > json::MAX_REQUEST_BYTES {
+        return Err(resolve::too_large());
+    }
+    let text =
+        std::str::from_utf8(bytes).map_err(|error| format!("the request is not UTF-8: {error}"));
+    text.and_then(json::parse).map_err(|why| Code::InvalidRequest.error(why))
+}

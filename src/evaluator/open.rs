@@ -1,0 +1,84 @@
+//! Opens an evaluator: its working directory, its config, its cache and its tools.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::janitor::{Janitor, Kept};
+use super::{Evaluator, Options};
+use crate::platform::Abilities;
+use crate::resolve::config::{Package, PackageLoader};
+use crate::run::Loader;
+use crate::store::Store;
+use crate::tools::{Environment, Lifetime, Residents, Slots, Symbols, Toolchains, Tools};
+use crate::util::paths::absolute;
+use crate::wire::{Code, Diagnostic, Fallible};
+
+const MAX_JOBS: usize = 1024;
+
+impl Evaluator {
+    pub(crate) fn open(options: &Options, lifetime: Lifetime) -> Fallible<Self> {
+        let directory = working_directory(given(&options.working_directory))?;
+        let within = |path: &Path| PathBuf::from(absolute(&directory, path));
+        let packages =
+            PackageLoader::new(directory.clone(), given(&options.config_path).map(within));
+        let package = packages.load()?;
+        let environment = Environment::capture(&directory);
+        let cache = match given(&options.cache_dir) {
+            Some(folder) => within(folder),
+            None => usual_cache(&package, &environment)?,
+        };
+        let abilities =
+            Abilities::without(environment.get("COSMO_EVAL_WITHOUT").unwrap_or_default())
+                .map_err(|why| Code::InvalidConfig.error(format!("COSMO_EVAL_WITHOUT: {why}")))?;
+        let loader = Loader::new(given(&options.helper_path).map(within), &abilities);
+        let tools = Tools {
+            environment,
+            abilities,
+            slots: Slots::new(jobs(options.jobs)?),
+            toolchains: Toolchains::default(),
+            residents: Residents::new(lifetime),
+            symbols: Symbols::default(),
+        };
+        Ok(Self {
+            janitor: Janitor::default(),
+            kept: Arc::new(Kept { tools, loader }),
+            store: Store::new(cache),
+            packages,
+        })
+    }
+}
+
+/// An option's path, unless it is absent or empty.
+fn given(path: &Option<PathBuf>) -> Option<&Path> {
+    path.as_deref().filter(|path| !path.as_os_str().is_empty())
+}
+
+fn working_directory(given: Option<&Path>) -> Result<PathBuf, Diagnostic> {
+    let directory = given.unwrap_or(Path::new("."));
+    match directory.canonicalize() {
+        Ok(real) if real.is_dir() && real.to_str().is_some() => Ok(real),
+        _ => Err(Code::InvalidConfig.error(format!(
+            "the working directory {} is not a folder with a UTF-8 path",
+            directory.display()
+        ))),
+    }
+}
+
+fn usual_cache(package: &Package, environment: &Environment) -> Result<PathBuf, Diagnostic> {
+    let configured = package.config.cache.dir.as_ref();
+    (environment.path("COSMO_EVAL_CACHE_DIR"))
+        .or_else(|| configured.map(|folder| absolute(&package.root, folder).into()))
+        .or_else(|| environment.path("XDG_CACHE_HOME").map(|folder| folder.join("cosmo-eval")))
+        .or_else(|| std::env::home_dir().map(|home| home.join(".cache/cosmo-eval")))
+        .ok_or_else(|| {
+            Code::CacheUnavailable.error("there is no home folder").hint("set COSMO_EVAL_CACHE_DIR")
+        })
+}
+
+fn jobs(asked: Option<usize>) -> Result<usize, Diagnostic> {
+    match asked {
+        Some(0) => Err(Code::InvalidConfig.error("`jobs` cannot be zero")),
+        Some(jobs) => Ok(jobs.min(MAX_JOBS)),
+        None => Ok(std::thread::available_parallelism().map_or(1, usize::from).min(MAX_JOBS)),
+    }
+}

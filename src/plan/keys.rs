@@ -1,0 +1,57 @@
+//! The ingredients that a context gives to every key.
+
+use super::ContextPlan;
+use crate::resolve::Target;
+use crate::resolve::support::{Support, SupportKind};
+use crate::store::{Bucket, Key};
+
+impl ContextPlan {
+    /// The start of the key of anything that the context's compiler builds.
+    pub fn key(&self, bucket: Bucket, subject: impl Into<String>) -> Key {
+        compiler_key(&self.target, bucket, subject.into())
+    }
+
+    /// What an entry is, apart from its ingredients, so that a miss can say which of them changed.
+    pub fn lineage(&self, what: impl std::fmt::Display) -> String {
+        format!("{}: {what}", self.target.context.home)
+    }
+}
+
+/// The `PrecompiledContextKey`.
+pub fn context_key(target: &Target) -> Key {
+    let context = &target.context;
+    let mut key = compiler_key(target, Bucket::Contexts, String::new())
+        .with_each("header", &context.headers)
+        .with_each("import", &context.names)
+        .with_each("sanitizer", &context.sanitizers);
+    for support in &context.support {
+        key = with_support(key, support);
+    }
+    for source in &context.primes {
+        key = key.with_text("priming source", &source.text);
+    }
+    key
+}
+
+/// The fingerprint covers the standard, target and options. They are listed too, so that a change
+/// can be named.
+fn compiler_key(target: &Target, bucket: Bucket, subject: String) -> Key {
+    let toolchain = target.toolchain();
+    Key::new(bucket, subject)
+        .with("compiler", format_args!("{} {}", toolchain.compiler[0], toolchain.version))
+        .with("compiler or its options", &toolchain.fingerprint)
+        .with("standard", &target.context.standard)
+        .with("target", &toolchain.triple)
+        .with("profile", &target.context.profile)
+        .with_each("option", &target.context.options)
+}
+
+fn with_support(key: Key, support: &Support) -> Key {
+    let key = key.with("support library", &support.name);
+    match &support.kind {
+        SupportKind::Sources(paths) => key.with_each("source", paths.iter().map(|it| it.display())),
+        SupportKind::Library(path) => key.with("library", path.display()),
+        SupportKind::PkgConfig(package) => key.with("package", package),
+        SupportKind::Label => key,
+    }
+}

@@ -1,0 +1,206 @@
+//! What a layer is, and the rules that say whether a header may be one and may share its code.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::survey::Survey;
+use super::{CodeCause, LayerRefusal, PrimingCause, start_up};
+use crate::platform::Object;
+use crate::resolve::Header;
+use crate::wire::Diagnostic;
+
+/// What came of a header, or of priming. Storing a refusal is how a context remembers it.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum Layer {
+    Module(LayerModule),
+    /// The header adds nothing to the layers below.
+    Empty,
+    Refused(LayerRefusal),
+    /// Priming only costs speed when it fails, so its errors become these warnings.
+    Unprimed(PrimingCause, Vec<Diagnostic>),
+}
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LayerModule {
+    /// Its name for Clang.
+    pub name: String,
+    /// Absent for priming.
+    pub header: Option<Header>,
+    /// Absent if its functions are compiled here, and so left out of providers.
+    pub unshared: Option<CodeCause>,
+    pub traces: Traces,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// What a header leaves for the text that follows it.
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Traces {
+    /// Each module gets its own unnamed namespace, where a plain program has one.
+    pub opens_unnamed_namespace: bool,
+    /// The value of `__COUNTER__` afterwards.
+    pub counter: u64,
+    /// The names of the macros that it defines, with a space after each.
+    pub macros: String,
+    /// The macros that it or a layer below may push, perhaps where a later header expands a macro.
+    pub pushable: BTreeSet<String>,
+    /// How the strings start that a project header's variables may point to.
+    pub literals: BTreeSet<String>,
+    /// Directives to repeat after each import of the module.
+    pub replay: String,
+}
+
+/// What preprocessing a header showed.
+#[derive(Default)]
+pub struct Preview {
+    pub survey: Survey,
+    pub has_diagnostics: bool,
+    pub reads_new_file: bool,
+}
+
+/// What the layers below leave for it.
+#[derive(Default)]
+pub struct Below {
+    pub counter: u64,
+    pub opens_unnamed_namespace: bool,
+}
+
+/// Warnings that Clang gives or withholds by what comes later in the unit.
+const OPEN_WARNINGS: &[&str] = &["-Wundefined-", "-Wpragma-pack"];
+
+/// Warnings that Clang only gives because modules are in use.
+const MODULE_WARNINGS: &[&str] = &["-Wambiguous-macro", "-Wmodule", "-Wodr"];
+
+impl Layer {
+    pub fn module(&self) -> Option<&LayerModule> {
+        match self {
+            Self::Module(module) => Some(module),
+            _ => None,
+        }
+    }
+}
+
+/// What a header comes to, if its preprocessed text alone decides that it is no module.
+pub fn judge_preview(preview: &Preview, below: &Below) -> Option<Layer> {
+    let Survey { leak, has_content, traces } = &preview.survey;
+    let changes_nothing = !has_content
+        && traces.counter == below.counter
+        && !preview.has_diagnostics
+        && !preview.reads_new_file;
+    if let Some(leak) = leak {
+        Some(Layer::Refused(LayerRefusal::Leaks(leak.clone())))
+    } else if changes_nothing {
+        Some(Layer::Empty)
+    } else if traces.opens_unnamed_namespace && below.opens_unnamed_namespace {
+        Some(Layer::Refused(LayerRefusal::ReopensUnnamedNamespace))
+    } else {
+        None
+    }
+}
+
+/// Judges what Clang said of a header as a module.
+pub fn judge_diagnostics(said: &[Diagnostic]) -> Result<(), LayerRefusal> {
+    if let Some(error) = said.iter().find(|diagnostic| diagnostic.is_error()) {
+        return Err(LayerRefusal::DoesNotCompile { clang_said: error.message.clone() });
+    }
+    if said.iter().any(|warning| is_one_of(OPEN_WARNINGS, warning) || is_about_modules(warning)) {
+        return Err(LayerRefusal::WarningsDependOnLaterCode);
+    }
+    Ok(())
+}
+
+/// Clang warns of unused declarations at the end of a program, and never for those of a module.
+pub fn compare_warnings(
+    as_module: &[Diagnostic],
+    as_text: &[Diagnostic],
+) -> Result<(), LayerRefusal> {
+    if as_module.len() != as_text.len() {
+        return Err(LayerRefusal::WarningsDependOnLaterCode);
+    }
+    Ok(())
+}
+
+/// What a plain program defines, runs or links whether or not it is used must stay in providers.
+pub fn judge_code(code: &Object) -> Result<(), CodeCause> {
+    let mut functions = code.symbols.iter().filter(|it| it.is_function && it.section.is_some());
+    if functions.any(|function| !function.is_weak && !function.is_private) {
+        return Err(CodeCause::OrdinaryFunction);
+    }
+    if start_up::is_its_own(code) {
+        return Err(CodeCause::OwnStartUp);
+    }
+    Ok(())
+}
+
+/// From a module, a template's initializers run before all others. In a plain program, those of
+/// inline variables go first.
+pub fn judge_initializers(code: &Object, below: &[&Object]) -> Result<(), LayerRefusal> {
+    match start_up::sensitive_instantiation(code, below) {
+        Some(variable) => Err(LayerRefusal::EarlyInitializer { variable }),
+        None => Ok(()),
+    }
+}
+
+pub fn is_about_modules(diagnostic: &Diagnostic) -> bool {
+    is_one_of(MODULE_WARNINGS, diagnostic)
+}
+
+/// Whether a module's top-level blocks, each of which states its length, fill the file exactly.
+pub fn is_whole(module: &[u8]) -> bool {
+    const AST_BLOCK: u8 = 8;
+    let Some(mut rest) = module.strip_prefix(b"CPCH") else { return false };
+    let mut has_ast = false;
+    while let Some((&[head, _, _, _, a, b, c, d], body)) = rest.split_first_chunk() {
+        has_ast |= head >> 2 == AST_BLOCK;
+        let length = 4 * u32::from_le_bytes([a, b, c, d]) as usize;
+        let Some(after) = body.get(length..) else { return false };
+        rest = after;
+    }
+    has_ast && rest.is_empty()
+}
+
+fn is_one_of(flags: &[&str], diagnostic: &Diagnostic) -> bool {
+    flags.iter().any(|flag| diagnostic.message.contains(flag))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::sharing::tests::object;
+    use crate::wire::Code;
+
+    #[test]
+    fn a_header_is_empty_only_if_nothing_shows_that_it_was_read() {
+        let judge = |preview| judge_preview(&preview, &Below::default());
+        assert_eq!(judge(Preview::default()), Some(Layer::Empty));
+        assert_eq!(judge(Preview { reads_new_file: true, ..Preview::default() }), None);
+        assert_eq!(judge(Preview { has_diagnostics: true, ..Preview::default() }), None);
+        let counted = Below { counter: 1, ..Below::default() };
+        assert_eq!(judge_preview(&Preview::default(), &counted), None);
+    }
+
+    #[test]
+    fn only_one_layer_may_open_the_unnamed_namespace() {
+        let traces = Traces { opens_unnamed_namespace: true, ..Traces::default() };
+        let survey = Survey { has_content: true, traces, leak: None };
+        let preview = Preview { survey, ..Preview::default() };
+        assert_eq!(judge_preview(&preview, &Below::default()), None);
+        let below = Below { opens_unnamed_namespace: true, ..Below::default() };
+        let refused = Layer::Refused(LayerRefusal::ReopensUnnamedNamespace);
+        assert_eq!(judge_preview(&preview, &below), Some(refused));
+    }
+
+    #[test]
+    fn a_warning_that_later_code_could_silence_ends_the_chain() {
+        let judge = |message: &str| judge_diagnostics(&[Code::ClangWarning.warning(message)]);
+        assert_eq!(judge("unused variable [-Wunused-variable]"), Ok(()));
+        let open = judge("inline function is not defined [-Wundefined-inline]");
+        assert_eq!(open, Err(LayerRefusal::WarningsDependOnLaterCode));
+    }
+
+    #[test]
+    fn only_inline_functions_are_shared() {
+        assert_eq!(judge_code(&object(&["inline f"])), Ok(()));
+        assert_eq!(judge_code(&object(&["function f"])), Err(CodeCause::OrdinaryFunction));
+    }
+}

@@ -1,0 +1,196 @@
+//! Step 2: decides what is built, and in which way.
+//!
+//! Everything here is data, or a pure rule from evidence to a decision. [`Plan`] is what can be
+//! decided before anything is built. The rules in the submodules judge what `prepare` then finds.
+//! Nothing here reads a file, starts a process or looks in the cache.
+
+mod fallback;
+mod keys;
+pub mod layer;
+mod outline;
+pub mod priming;
+pub mod retreat;
+pub mod sharing;
+mod start_up;
+pub mod survey;
+
+use std::sync::Arc;
+
+pub use self::fallback::*;
+use crate::platform::{Abilities, Ability};
+use crate::resolve::{Backend, Description, Provider, Target};
+use crate::tools::Toolchain;
+use crate::wire::RequestedFact;
+
+pub struct Plan {
+    /// The context that facts are about.
+    pub target: ContextPlan,
+    /// Whether that context is built at once, rather than when a provider first asks about it.
+    pub builds_target: bool,
+    pub facts: Vec<RequestedFact>,
+    pub code: CodePlan,
+    pub provider: Option<Arc<Provider>>,
+}
+
+/// For which machine the support libraries and the provider are built.
+pub enum CodePlan {
+    /// The target is foreign, and only its headers and facts are wanted.
+    Nothing,
+    /// The target is foreign, and the request would run a provider on it.
+    Refused,
+    ForTarget,
+    ForHost(ContextPlan),
+}
+
+#[derive(Clone)]
+pub struct ContextPlan {
+    pub target: Arc<Target>,
+    /// The hash of the `PrecompiledContextKey`.
+    pub key_id: String,
+    pub way: Way,
+}
+
+/// How a context's headers reach a provider, and what the provider becomes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Way {
+    /// As a chain of modules, whose compiled code is shared unless there is a cause.
+    Modules {
+        unshared: Option<CodeCause>,
+    },
+    Text(TextCause),
+    /// As text, into a program of its own.
+    Executable(ExecutableCause),
+}
+
+impl Plan {
+    pub fn new(
+        description: &Description,
+        target: Arc<Target>,
+        host: Option<Arc<Target>>,
+        abilities: &Abilities,
+    ) -> Self {
+        let is_foreign = target.toolchain().is_foreign();
+        let has_provider = description.provider.is_some();
+        let code = match host {
+            Some(host) => CodePlan::ForHost(ContextPlan::new(host, abilities)),
+            None if !is_foreign => CodePlan::ForTarget,
+            None if has_provider => CodePlan::Refused,
+            None => CodePlan::Nothing,
+        };
+        Self {
+            target: ContextPlan::new(target, abilities),
+            builds_target: !is_foreign || !has_provider || !description.facts.is_empty(),
+            facts: description.facts.clone(),
+            code,
+            provider: description.provider.clone(),
+        }
+    }
+}
+
+impl ContextPlan {
+    fn new(target: Arc<Target>, abilities: &Abilities) -> Self {
+        let way =
+            way(target.context.backend, target.toolchain(), &target.shipped_headers, abilities);
+        Self { key_id: keys::context_key(&target).id(), target, way }
+    }
+
+    /// Whether the context is an entry of the cache at all.
+    pub fn is_cached(&self) -> bool {
+        !matches!(
+            self.way,
+            Way::Executable(_) | Way::Text(TextCause::Requested | TextCause::Unwatched)
+        )
+    }
+
+    pub fn shares_code(&self) -> bool {
+        self.way == Way::Modules { unshared: None }
+    }
+}
+
+fn way(backend: Backend, toolchain: &Toolchain, cache_path: &str, abilities: &Abilities) -> Way {
+    if backend == Backend::Plain {
+        Way::Executable(ExecutableCause::Requested)
+    } else if !abilities.has(Ability::Loader) {
+        Way::Executable(ExecutableCause::NoLoader)
+    } else if let Some(cause) = text_cause(backend, toolchain, cache_path) {
+        Way::Text(cause)
+    } else {
+        Way::Modules { unshared: unshared_cause(toolchain, abilities) }
+    }
+}
+
+fn text_cause(backend: Backend, toolchain: &Toolchain, cache_path: &str) -> Option<TextCause> {
+    if backend == Backend::Textual {
+        Some(TextCause::Requested)
+    } else if !toolchain.is_watched {
+        Some(TextCause::Unwatched)
+    } else if cache_path.contains('=') {
+        Some(TextCause::CachePathHasEquals)
+    } else if toolchain.has_option(|option| option == "-include" || option == "-imacros") {
+        Some(TextCause::ForcedInclude)
+    } else {
+        None
+    }
+}
+
+fn unshared_cause(toolchain: &Toolchain, abilities: &Abilities) -> Option<CodeCause> {
+    let Some(linker) = &toolchain.linker else { return Some(CodeCause::NotNeeded) };
+    if !abilities.has(Ability::SharedCode) {
+        Some(CodeCause::PlatformLacks)
+    } else if linker.uses_libcxx {
+        Some(CodeCause::Libcxx)
+    } else if toolchain.has_option(|option| option.starts_with("-fvisibility")) {
+        Some(CodeCause::Visibility)
+    } else if toolchain.optimizes() {
+        Some(CodeCause::Optimizes)
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::util::text::words;
+
+    fn toolchain(options: &[&str]) -> Toolchain {
+        let linker = Some(Default::default());
+        Toolchain { compiler: words(options), linker, is_watched: true, ..Toolchain::default() }
+    }
+
+    fn way_with(backend: Backend, options: &[&str], without: &str) -> Way {
+        way(backend, &toolchain(options), "/cache", &Abilities::without(without).unwrap())
+    }
+
+    #[test]
+    fn the_fastest_way_is_the_default() {
+        assert_eq!(way_with(Backend::Modules, &["-O0"], ""), Way::Modules { unshared: None });
+    }
+
+    #[test]
+    fn an_option_costs_only_what_it_must() {
+        let unshared = |cause| Way::Modules { unshared: Some(cause) };
+        let given = |option| way_with(Backend::Modules, &[option], "");
+        assert_eq!(given("-O2"), unshared(CodeCause::Optimizes));
+        assert_eq!(given("-fvisibility=hidden"), unshared(CodeCause::Visibility));
+        assert_eq!(given("-imacros"), Way::Text(TextCause::ForcedInclude));
+    }
+
+    #[test]
+    fn a_missing_ability_has_a_way_around_it() {
+        let without = |ability| way_with(Backend::Modules, &[], ability);
+        assert_eq!(without("loader"), Way::Executable(ExecutableCause::NoLoader));
+        assert_eq!(
+            without("shared-code"),
+            Way::Modules { unshared: Some(CodeCause::PlatformLacks) }
+        );
+        assert_eq!(without("residents,sandbox"), Way::Modules { unshared: None });
+    }
+
+    #[test]
+    fn a_backend_that_was_asked_for_is_the_cause() {
+        assert_eq!(way_with(Backend::Textual, &["-imacros"], ""), Way::Text(TextCause::Requested));
+        let plain = Way::Executable(ExecutableCause::Requested);
+        assert_eq!(way_with(Backend::Plain, &[], "loader"), plain);
+    }
+}

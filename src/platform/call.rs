@@ -1,0 +1,91 @@
+//! What the host learns from one call of an entry, in terms that are the same on every platform.
+
+use std::process::ExitStatus;
+
+use super::{Observation, Signal};
+
+/// How much of each standard stream is kept from its start, and from its end.
+pub const PREVIEW_BYTES: usize = 4096;
+
+/// Something that the host must act on.
+pub enum Message {
+    /// The provider asks for a fact, and waits.
+    Query(Vec<u8>),
+    Ended(Ending),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Done,
+    /// The call's process ended early.
+    Exited(ExitStatus),
+    HelperDied,
+    TimedOut,
+    /// The value would have had this many bytes.
+    TooLarge(u64),
+}
+
+#[derive(Default)]
+pub struct Transcript {
+    pub returned: Option<Returned>,
+    pub stdout: Stream,
+    pub stderr: Stream,
+    /// What the provider used or tried, each with its subject.
+    pub effects: Vec<(Effect, String)>,
+    pub crash: Option<Crash>,
+    /// The paths that the loader looked at.
+    pub loaded: Vec<Observation>,
+}
+
+pub enum Returned {
+    Text(Vec<u8>),
+    /// Text that `<cosmo/macro.hpp>` made.
+    Macro(Vec<u8>),
+    NullPointer,
+    NotLoaded(LoadFailure),
+}
+
+pub enum LoadFailure {
+    Undefined { symbol: String },
+    Other { message: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Read,
+    Look,
+    Write,
+    Program,
+    Other,
+    Clock,
+    Entropy,
+}
+
+pub struct Crash {
+    pub signal: Signal,
+    pub was_out_of_memory: bool,
+    /// Those that are in the call's images, innermost first.
+    pub frames: Vec<Frame>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Frame {
+    pub image: usize,
+    pub offset: u64,
+}
+
+#[derive(Default)]
+pub struct Stream {
+    pub bytes: u64,
+    pub head: Vec<u8>,
+    pub tail: Vec<u8>,
+}
+
+impl Stream {
+    pub(super) fn add(&mut self, bytes: &[u8]) {
+        self.bytes += bytes.len() as u64;
+        self.head.extend(bytes.iter().take(PREVIEW_BYTES - self.head.len()));
+        self.tail.extend(&bytes[bytes.len().saturating_sub(PREVIEW_BYTES)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(PREVIEW_BYTES));
+    }
+}

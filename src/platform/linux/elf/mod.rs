@@ -1,0 +1,11 @@
+//! ELF: reading objects and shared libraries, and writing the one file that we make ourselves.
+
+mod library;
+mod object;
+mod root;
+mod symbolize;
+
+pub use self::library::{Library, LibraryKind, static_bytes};
+pub use self::object::{made_inert, read_object};
+pub use self::root::root;
+pub use self::symbolize::locate;

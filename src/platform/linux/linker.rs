@@ -1,0 +1,134 @@
+//! The linker as the driver would run it for a shared object, and the options that we add.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::util::paths::is_program;
+use crate::util::text::words;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Linker {
+    /// The program, its options and the start files.
+    before: Vec<String>,
+    end_files: Vec<String>,
+    /// The options that name every library which the driver would, static parts included.
+    pub libraries: Vec<String>,
+    pub folders: Vec<String>,
+    /// The shared libraries of C++ that an ordinary program would load, in the loader's order.
+    pub cxx_runtime: Vec<PathBuf>,
+    /// Those of the system, which follow them.
+    pub system_runtime: Vec<PathBuf>,
+    pub uses_libcxx: bool,
+}
+
+/// Makes a library call its own functions, whatever else defines them.
+pub const BIND_OWN_FUNCTIONS: &str = "-Bsymbolic-functions";
+
+/// The `-l` names of the C and C++ runtime, which every provider has.
+pub const RUNTIME_NAMES: &[&str] =
+    &["c", "m", "dl", "rt", "pthread", "util", "gcc", "gcc_s", "stdc++", "c++"];
+
+const LIBSTDCXX: &[&str] = &["libstdc++.so.6"];
+const LIBCXX: &[&str] = &["libc++.so.1", "libc++abi.so.1"];
+const SYSTEM: &[&str] =
+    &["libm.so.6", "libgcc_s.so.1", "libpthread.so.0", "libc.so.6", "ld-linux-x86-64.so.2"];
+
+const FAST_MATH: &str = "crtfastmath.o";
+
+impl Linker {
+    /// Splits the driver's `command` around `object`. Fails with what is missing.
+    pub fn from_driver(
+        command: &[String],
+        compiler: &[String],
+        object: &str,
+    ) -> Result<Self, String> {
+        let at = command.iter().position(|argument| argument == object);
+        let (before, after) = command.split_at(at.ok_or("Clang printed no link command")?);
+        if !is_program(Path::new(&before[0])) {
+            return Err(format!("the linker `{}` is missing; install binutils", before[0]));
+        }
+        let mut before = without_needless(before);
+        if let Some(output) = before.iter().position(|argument| argument == "-o") {
+            before.drain(output..output + 2);
+        }
+        let (mut end_files, libraries): (Vec<_>, Vec<_>) =
+            without_needless(&after[1..]).into_iter().partition(|it| it.ends_with(".o"));
+
+        let folders = command.iter().filter_map(|argument| argument.strip_prefix("-L"));
+        let folders: Vec<_> = folders.map(str::to_owned).collect();
+        let find =
+            |name: &&str| folders.iter().map(|at| Path::new(at).join(name)).find(|at| at.is_file());
+        // With fast math a program flushes denormals, but a newer driver leaves that out of a library.
+        if has_fast_math(compiler) && !end_files.iter().any(|file| file.ends_with(FAST_MATH)) {
+            end_files.splice(..0, find(&FAST_MATH).map(|path| path.to_string_lossy().into_owned()));
+        }
+
+        let uses_libcxx = libraries.iter().any(|library| library == "-lc++");
+        let (cxx, package) = match uses_libcxx {
+            true => (LIBCXX, "libc++-N-dev and libc++abi-N-dev"),
+            false => (LIBSTDCXX, "libstdc++-N-dev"),
+        };
+        if find(&cxx[0]).is_none() {
+            return Err(format!("the C++ library {} is missing; install {package}", cxx[0]));
+        }
+        let cxx_runtime = cxx.iter().filter_map(find).collect();
+        let system_runtime = SYSTEM.iter().filter_map(find).collect();
+        Ok(Self { before, end_files, libraries, folders, cxx_runtime, system_runtime, uses_libcxx })
+    }
+
+    pub fn program(&self) -> &str {
+        &self.before[0]
+    }
+
+    pub fn runtime(&self) -> impl Iterator<Item = &Path> {
+        self.cxx_runtime.iter().chain(&self.system_runtime).map(PathBuf::as_path)
+    }
+
+    /// The program, and each file that it puts into or beside every output.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let named = self.before.iter().chain(&self.end_files).map(Path::new);
+        named.filter(|path| path.is_absolute() && path.is_file()).chain(self.runtime())
+    }
+
+    /// The command that links `inputs` into a shared object.
+    pub fn command(&self, inputs: &[String], output: &str) -> Vec<String> {
+        let mut arguments = [&self.before[..], inputs, &self.end_files].concat();
+        // The last two spare the loader some mappings on every call.
+        for keyword in ["noexecstack", "lazy", "norelro", "noseparate-code"] {
+            arguments.extend(words(&["-z", keyword]));
+        }
+        arguments.extend(words(&["-o", output]));
+        arguments
+    }
+}
+
+/// The ways to take a whole archive into a shared object, to be tried in order. Code that was built
+/// for an executable only links the second way, where it binds to its own variables.
+pub fn whole_archive(archive: &str) -> [Vec<String>; 2] {
+    ["--no-undefined-version", "-Bsymbolic"].map(|binding| {
+        words(&[binding, "--strip-debug", "--whole-archive", archive, "--no-whole-archive"])
+    })
+}
+
+/// What `-lNAME` means to the linker.
+pub fn find_library(name: &str, folders: &[String]) -> Option<PathBuf> {
+    let files = |folder: &String| {
+        ["so", "a"].map(|kind| Path::new(folder).join(format!("lib{name}.{kind}")))
+    };
+    folders.iter().flat_map(files).find(|file| file.is_file())
+}
+
+/// Drops start files that only serve the obsolete `_init` and `_fini`, and an unused note.
+fn without_needless(arguments: &[String]) -> Vec<String> {
+    let is_needless = |argument: &str| {
+        argument.ends_with("/crti.o")
+            || argument.ends_with("/crtn.o")
+            || argument.starts_with("--build-id")
+    };
+    arguments.iter().filter(|argument| !is_needless(argument)).cloned().collect()
+}
+
+fn has_fast_math(compiler: &[String]) -> bool {
+    compiler.iter().any(|option| option == "-ffast-math" || option == "-funsafe-math-optimizations")
+}

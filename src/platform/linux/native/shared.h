@@ -1,0 +1,74 @@
+// The numbers and names that Rust and the preloaded libraries agree on.
+// build.rs copies them into Rust, so each has a line of its own.
+
+#pragma once
+
+// The descriptors that a child is given.
+enum {
+  SHIM_FD = 100,
+  WATCH_FD = 101,
+  SOURCE_FD = 102,
+  PRELUDE_FD = 103,
+  OWN_HEADER_FD = 104,
+  CONTROL_FD = 105,
+  PRODUCT_FD = 106,
+  SCRATCH_FD = 107,
+  OBJECT_FD = 108,
+  CHANNEL_FD = 198,
+  EVENTS_FD = 199,
+  // All of the above are below this, so a descriptor can wait here.
+  FIRST_SPARE_FD = 200,
+  // A call's shared objects have this one and those after it.
+  FIRST_IMAGE_FD = 300,
+};
+
+// Where a process opens its own descriptors. It needs no quoting anywhere.
+#define DESCRIPTOR_FOLDER "/proc/self/fd/"
+
+// A resident forks when it looks for this file, which never exists.
+#define FORK_PATH "/proc/self/fd/fork"
+
+#define RESIDENT_VARIABLE "COSMO_EVAL_RESIDENT"
+#define WATCH_PROGRAM_VARIABLE "COSMO_EVAL_TRACE_PROGRAM"
+
+// What a resident says at first. Its later replies are wait statuses.
+enum {
+  RESIDENT_READY = -1,
+  RESIDENT_UNUSABLE = -2,
+};
+
+// The first byte of a record of a look at a path.
+enum {
+  SEEN_FILE = 'F',
+  SEEN_FOLDER = 'D',
+  SEEN_LISTING = 'L',
+  SEEN_MISSING = 'M',
+  SEEN_UNSURE = 'U',
+};
+
+// How long a file's stamp takes to settle where times are whole seconds.
+enum {
+  COARSE_TICK_NANOS = 2000000000,
+};
+
+// The first byte of a helper's event.
+enum {
+  // The build's id, a space, and how the helper's start went.
+  EVENT_HELLO = 'H',
+  // A call's process ended with this wait status.
+  EVENT_EXITED = 'X',
+  // A fatal signal's number and `errno`. The frames of its backtrace follow.
+  EVENT_CRASHED = 'C',
+  // An offset and the library that it is in.
+  EVENT_FRAME = 'F',
+  // A record of the loader's look at a path.
+  EVENT_LOADED = 'L',
+  // The rest name what the provider used or tried.
+  EVENT_READ = 'r',
+  EVENT_LOOK = 's',
+  EVENT_WRITE = 'w',
+  EVENT_OTHER = 'x',
+  EVENT_PROGRAM = 'p',
+  EVENT_CLOCK = 'c',
+  EVENT_ENTROPY = 'e',
+};

@@ -1,0 +1,261 @@
+//! A context as a chain of modules, one per header, each importing the one before.
+//!
+//! A chain keeps the order of includes, lets contexts that start alike share their first layers,
+//! and never rebuilds a layer for an edit above it. The first header that cannot be a module ends
+//! the chain: it and all that follow are included as text.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::layer::{CODE_OBJECT, LayerBuild, MODULE, Sharing};
+use crate::plan::layer::{Below, Layer, LayerModule, Traces};
+use crate::plan::{ContextPlan, Fallback, LayerRefusal, TextCause, Way};
+use crate::platform::Object;
+use crate::resolve::Header;
+use crate::store::{Bucket, Held, Key, Stage};
+use crate::tools::{Services, Symbols, Unit};
+use crate::util::lex;
+use crate::util::text::words;
+use crate::wire::{CacheMode, Code, Diagnostic, Failure, Fallible};
+
+pub type LayerEntry = Arc<Held<Layer>>;
+
+#[derive(Clone, Default)]
+pub struct Chain {
+    /// Every header, whichever way it arrives.
+    pub headers: Vec<Header>,
+    /// The layers that are modules, lowest first.
+    pub modules: Vec<LayerEntry>,
+    /// The entries of the headers that turned out empty, or ended the chain.
+    others: Vec<LayerEntry>,
+    /// The headers that follow the modules as text.
+    pub tail: Vec<Header>,
+    /// Why the chain has ended, if it has.
+    pub ending: Option<Fallback>,
+    /// How many of the modules may hold compiled code.
+    code_limit: usize,
+}
+
+impl Chain {
+    /// The chain of a context's own headers.
+    pub fn build(services: Services<'_>, plan: &ContextPlan, code_limit: usize) -> Fallible<Self> {
+        let mut chain = match &plan.way {
+            Way::Text(cause) => return Ok(Self::textual(plan, *cause)),
+            Way::Executable(cause) => return Ok(Self::ended(plan, Fallback::Executable(*cause))),
+            Way::Modules { unshared: None } => Self { code_limit, ..Self::default() },
+            Way::Modules { unshared: Some(_) } => Self::default(),
+        };
+        for header in &plan.target.context.headers {
+            if !chain.extend(services, plan, header)? {
+                chain.headers.push(header.clone());
+                chain.tail.push(header.clone());
+            }
+        }
+        Ok(chain)
+    }
+
+    /// No modules at all.
+    pub fn textual(plan: &ContextPlan, cause: TextCause) -> Self {
+        Self::ended(plan, Fallback::AllText(cause))
+    }
+
+    /// Adds a header as a layer and says so, unless the chain has ended or ends at it.
+    pub fn extend(
+        &mut self,
+        services: Services<'_>,
+        plan: &ContextPlan,
+        header: &Header,
+    ) -> Fallible<bool> {
+        if self.ending.is_some() {
+            return Ok(false);
+        }
+        let entry = Arc::new(self.layer_for(services, plan, header)?);
+        let refusal = match &entry.value {
+            _ if !entry.is_stored() => Some(LayerRefusal::KeepsChanging),
+            Layer::Refused(refusal) => Some(refusal.clone()),
+            _ => None,
+        };
+        if let Some(refusal) = refusal {
+            self.ending = Some(Fallback::TextFrom(header.clone(), refusal));
+            self.others.push(entry);
+            return Ok(false);
+        }
+        self.headers.push(header.clone());
+        match entry.value {
+            Layer::Module(_) => self.modules.push(entry),
+            _ => self.others.push(entry),
+        }
+        Ok(true)
+    }
+
+    /// The start of the key of anything that is built on this chain.
+    pub fn key(&self, plan: &ContextPlan, bucket: Bucket, subject: impl Into<String>) -> Key {
+        plan.key(bucket, subject)
+            .with_each("layer below", self.modules.last().map(|top| &top.identity))
+            .with_each("header as text", &self.tail)
+            .bound_to([plan.target.shipped_headers.clone()])
+    }
+
+    /// The start of the key of a module that imports this chain, and so records where its files are.
+    pub fn layer_key(&self, plan: &ContextPlan, subject: impl Into<String>) -> Key {
+        let top = self.modules.last().map(|top| top.version_of(MODULE));
+        self.key(plan, Bucket::Layers, subject).bound_to(top)
+    }
+
+    /// What brings the context into a translation unit.
+    pub fn prelude(&self) -> String {
+        let includes = self.tail.iter().map(|header| format!("#include {header}\n"));
+        std::iter::once(self.import()).chain(includes).collect()
+    }
+
+    /// The options for a unit that starts with the [`prelude`](Self::prelude).
+    pub fn options(&self) -> Vec<String> {
+        if self.modules.is_empty() { Vec::new() } else { self.module_options() }
+    }
+
+    /// Clang's diagnostics for the headers alone.
+    pub fn check(
+        &self,
+        services: Services<'_>,
+        plan: &ContextPlan,
+    ) -> Fallible<Held<Vec<Diagnostic>>> {
+        let key = self
+            .key(plan, Bucket::Contexts, "the context")
+            .with("context key", &plan.key_id)
+            .in_lineage(plan.lineage(format_args!("context {}", self.spelling())));
+        services.cache.get(&key, |stage| {
+            if self.tail.is_empty() {
+                return Ok(self.warnings());
+            }
+            let said = self.compile_alone(services, plan, stage)?;
+            if self.modules.is_empty() || Failure::check(&said).is_ok() {
+                return Ok(said);
+            }
+            Self::textual(plan, TextCause::Reference).compile_alone(services, plan, stage)
+        })
+    }
+
+    pub fn mode(&self) -> CacheMode {
+        if self.modules.is_empty() && self.ending.is_some() {
+            CacheMode::Textual
+        } else {
+            CacheMode::Modules
+        }
+    }
+
+    /// Its headers, one to a line.
+    pub fn spelling(&self) -> String {
+        self.headers.iter().flat_map(|header| [header.as_str(), "\n"]).collect()
+    }
+
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        self.each_module().flat_map(|module| module.warnings.iter().cloned()).collect()
+    }
+
+    pub fn each_module(&self) -> impl Iterator<Item = &LayerModule> {
+        self.modules.iter().filter_map(|entry| entry.value.module())
+    }
+
+    pub fn traces(&self) -> impl Iterator<Item = &Traces> {
+        self.each_module().map(|module| &module.traces)
+    }
+
+    /// What the modules leave for the text above them.
+    pub fn below(&self) -> Below {
+        Below {
+            counter: self.traces().last().map_or(0, |top| top.counter),
+            opens_unnamed_namespace: self.traces().any(|it| it.opens_unnamed_namespace),
+        }
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &LayerEntry> {
+        self.modules.iter().chain(&self.others)
+    }
+
+    /// The compiled code of the modules that have any.
+    pub fn code(&self, symbols: &Symbols) -> Fallible<Vec<Arc<Object>>> {
+        self.modules.iter().filter_map(|entry| code_of(symbols, entry).transpose()).collect()
+    }
+
+    /// The digests of the files that the modules read.
+    pub fn file_digests(&self) -> HashSet<String> {
+        let mut digests = HashSet::new();
+        for entry in &self.modules {
+            digests.extend(entry.state().inputs.files().map(|(_, digest)| digest.to_owned()));
+        }
+        digests
+    }
+
+    pub fn import(&self) -> String {
+        let import = |top: &LayerModule| format!("#pragma clang module import {}\n", top.name);
+        let import = self.each_module().last().map(import).unwrap_or_default();
+        // Clang loads a module's macro when it first reads the name. `push_macro` has the name in a
+        // string, so it would save "undefined". Mentioning each name loads them all.
+        //
+        // The pragmas around that are needed with no module too. Until it has seen one, Clang does
+        // not note the state of warnings, and gives an `-include` that of the main file's end.
+        let names: String = self.traces().map(|traces| &*traces.macros).collect();
+        let mention = lex::quietly(&format!(
+            "#define __cosmo_eval_macros {names}\n#undef __cosmo_eval_macros\n"
+        ));
+        let replays: String = self.traces().map(|traces| &*traces.replay).collect();
+        [import, mention, replays].concat()
+    }
+
+    /// Explicit modules only: Clang's own cache has races, and would follow stray module maps.
+    /// A module names those below it, so only the top one is given.
+    pub fn module_options(&self) -> Vec<String> {
+        let mut options = words(&["-fmodules", "-fno-implicit-modules", "-fno-pch-timestamp"]);
+        options.extend(self.modules.last().map(load_option));
+        options
+    }
+
+    fn ended(plan: &ContextPlan, ending: Fallback) -> Self {
+        let headers = plan.target.context.headers.clone();
+        Self { tail: headers.clone(), headers, ending: Some(ending), ..Self::default() }
+    }
+
+    fn layer_for(
+        &self,
+        services: Services<'_>,
+        plan: &ContextPlan,
+        header: &Header,
+    ) -> Fallible<Held<Layer>> {
+        let with_code = self.modules.len() < self.code_limit;
+        let sharing = if with_code { Sharing::WithCode } else { Sharing::DeclarationsOnly };
+        let lineage = format!("layer {} {header} {with_code}", self.headers.len());
+        let key = self
+            .layer_key(plan, format!("the layer {header}"))
+            .with("header", header)
+            .with("compiled code", with_code)
+            .in_lineage(plan.lineage(lineage));
+        services.cache.get(&key, |stage| {
+            let text = format!("#include {header}");
+            LayerBuild::new(services, plan, self, stage, &text).of_header(header, sharing)
+        })
+    }
+
+    fn compile_alone(
+        &self,
+        services: Services<'_>,
+        plan: &ContextPlan,
+        stage: &mut Stage<'_>,
+    ) -> Fallible<Vec<Diagnostic>> {
+        let compiler = plan.target.compiler(services);
+        let options = [self.options(), words(&["-fsyntax-only"])].concat();
+        let output = compiler.compile(stage, &Unit::of_prelude(&self.prelude()), &options)?;
+        let said = compiler.diagnostics(&output, Code::ContextCompileFailed, None);
+        Ok([self.warnings(), said].concat())
+    }
+}
+
+pub fn load_option(layer: &LayerEntry) -> String {
+    format!("-fmodule-file={}", layer.path(MODULE))
+}
+
+pub fn code_of(symbols: &Symbols, layer: &LayerEntry) -> Fallible<Option<Arc<Object>>> {
+    match layer.value.module() {
+        Some(LayerModule { unshared: None, .. }) => symbols.object(layer, CODE_OBJECT).map(Some),
+        _ => Ok(None),
+    }
+}

@@ -1,0 +1,83 @@
+//! Reads `-fdump-record-layouts`, for what debug information leaves to run time or leaves out.
+
+use std::collections::HashMap;
+
+pub struct Layouts<'a> {
+    by_name: HashMap<&'a str, &'a str>,
+    /// The name of the type that each query probed, and the size of the probe, which is a pointer.
+    probed: HashMap<usize, (&'a str, u64)>,
+}
+
+/// Offsets are in bytes.
+#[derive(Default)]
+pub struct Layout {
+    /// Absent where the ABI never reuses tail padding.
+    pub data_size: Option<u64>,
+    /// In Clang's order of virtual bases.
+    pub virtual_bases: Vec<u64>,
+    /// The offsets of pointers to virtual tables.
+    pub table_pointers: Vec<u64>,
+    pub pointer_bits: u64,
+    /// The offsets of MSVC's four-byte `vtordisp` fields.
+    pub displacements: Vec<u64>,
+}
+
+impl<'a> Layouts<'a> {
+    pub fn parse(dump: &'a str) -> Self {
+        let mut by_name = HashMap::new();
+        let mut probed = HashMap::new();
+        for record in
+            dump.split("*** Dumping ").filter_map(|part| part.strip_prefix("AST Record Layout\n"))
+        {
+            let mut lines = lines(record).map(|(_, text)| text);
+            let name = lines.next().unwrap_or_default().trim_end_matches(" (empty)");
+            let query = name
+                .strip_prefix("struct __cosmo_eval::__probe<")
+                .and_then(|rest| rest.split(',').next()?.parse().ok());
+            let pointee = lines.next().and_then(|field| field.trim().strip_suffix(" * __pointer"));
+            probed.extend(
+                query.zip(
+                    pointee
+                        .map(|name| name.trim_start_matches("volatile "))
+                        .zip(number(record, "[sizeof=")),
+                ),
+            );
+            by_name.insert(name, record);
+        }
+        Self { by_name, probed }
+    }
+
+    pub fn of(&self, query: usize) -> Option<Layout> {
+        let (name, pointer_size) = self.probed.get(&query)?;
+        let record = self.by_name.get(name)?;
+        let mut layout = Layout {
+            data_size: number(record, " dsize="),
+            pointer_bits: 8 * pointer_size,
+            ..Layout::default()
+        };
+        for (offset, text) in lines(record) {
+            let Ok(offset) = offset.parse() else { continue };
+            let is_own = !text.starts_with("    ");
+            let text = text.trim().trim_end_matches(" (empty)");
+            if is_own && text.ends_with("virtual base)") {
+                layout.virtual_bases.push(offset);
+            } else if text.starts_with('(') && text.ends_with("table pointer)") {
+                layout.table_pointers.push(offset);
+            } else if text.starts_with("(vtordisp") {
+                layout.displacements.push(offset);
+            }
+        }
+        Some(layout)
+    }
+}
+
+fn lines(record: &str) -> impl Iterator<Item = (&str, &str)> {
+    record
+        .lines()
+        .filter_map(|line| line.split_once(" | "))
+        .map(|(offset, text)| (offset.trim(), text))
+}
+
+fn number(record: &str, label: &str) -> Option<u64> {
+    record.rsplit_once(label)?.1.split(',').next()?.parse().ok()
+}

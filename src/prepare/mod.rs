@@ -1,0 +1,188 @@
+//! Step 3: builds or finds the layers, facts, support libraries and provider that a plan calls for.
+//!
+//! It gathers evidence by running tools, and leaves each decision to a rule in `plan`. It never
+//! runs a provider. What it makes is a [`Prepared`], which any number of threads can run at once.
+
+pub mod adapter;
+mod blame;
+mod chain;
+mod context;
+mod executable;
+mod facts;
+mod layer;
+mod priming;
+pub mod provider;
+pub mod support;
+
+use std::sync::Arc;
+
+pub use self::chain::{Chain, LayerEntry};
+pub use self::context::PreparedContext;
+pub use self::executable::Executable;
+pub use self::layer::{CODE_LIBRARY, MODULE};
+use self::provider::{Basis, Compiled, ProviderBuild};
+use self::support::SupportLibrary;
+use crate::plan::{CodePlan, Plan, Way};
+use crate::resolve::Provider;
+use crate::store::Held;
+use crate::tools::Services;
+use crate::wire::{Code, Diagnostic, FactAnswer, Failure, Fallible, RequestedFact};
+
+/// All that a request has built, as far as it got.
+pub struct Prepared {
+    /// The context that facts are about.
+    pub target: PreparedContext,
+    /// The context that the provider is built in, if that is another.
+    pub host: Option<PreparedContext>,
+    pub provider: Option<Arc<Provider>>,
+    /// One answer for each requested fact.
+    pub facts: Vec<FactAnswer>,
+    pub support: Vec<Held<SupportLibrary>>,
+    pub basis: Option<Basis>,
+    pub program: Option<Program>,
+    /// What Clang says about the headers, where no provider's build repeats it.
+    pub header_warnings: Vec<Diagnostic>,
+}
+
+/// A compiled provider. It may hold errors instead of code.
+pub enum Program {
+    Loadable(Held<Compiled>),
+    Executable(Held<Executable>),
+}
+
+/// What was built stays in the first value even if the second is a failure.
+pub fn prepare(services: Services<'_>, plan: Plan) -> (Prepared, Fallible<()>) {
+    let mut prepared = Prepared {
+        target: PreparedContext::new(plan.target.clone()),
+        host: None,
+        provider: plan.provider.clone(),
+        facts: Vec::new(),
+        support: Vec::new(),
+        basis: None,
+        program: None,
+        header_warnings: Vec::new(),
+    };
+    let outcome = prepared.build(services, plan);
+    (prepared, outcome)
+}
+
+impl Prepared {
+    /// The context that support libraries and the provider are built in.
+    pub fn code_context(&self) -> &PreparedContext {
+        self.host.as_ref().unwrap_or(&self.target)
+    }
+
+    /// The provider's chain, or failing that the last context's that was built.
+    pub fn chain(&self) -> Option<&Chain> {
+        let of_provider = self.basis.as_ref().map(|basis| &basis.chain);
+        of_provider.or(self.code_context().built_chain()).or(self.target.built_chain())
+    }
+
+    /// The program, if it has code.
+    pub fn working_program(&self) -> Option<&Program> {
+        self.program.as_ref().filter(|it| !it.diagnostics().iter().any(Diagnostic::is_error))
+    }
+
+    fn build(&mut self, services: Services<'_>, plan: Plan) -> Fallible<()> {
+        if plan.builds_target {
+            self.target.build(services)?;
+            self.answer_facts(services, &plan.facts)?;
+        }
+        match plan.code {
+            CodePlan::Refused => return Err(plan.target.target.toolchain().cannot_run_code()),
+            CodePlan::Nothing => {}
+            CodePlan::ForTarget => self.build_code(services)?,
+            CodePlan::ForHost(host) => {
+                self.host.insert(PreparedContext::new(host)).build(services)?;
+                self.build_code(services)?;
+            }
+        }
+        if self.provider.is_none() {
+            let said = self.code_context().diagnostics(services)?;
+            Failure::check(said)?;
+            self.header_warnings = said.to_vec();
+        }
+        Ok(())
+    }
+
+    fn answer_facts(&mut self, services: Services<'_>, facts: &[RequestedFact]) -> Fallible<()> {
+        let queries = facts.iter().filter_map(|fact| match fact {
+            RequestedFact::Query(query) => Some(query),
+            RequestedFact::Label(_) => None,
+        });
+        let mut answers = self.target.ask(services, &queries.collect::<Vec<_>>())?.into_iter();
+        let mut errors = Vec::new();
+        for (at, fact) in facts.iter().enumerate() {
+            let answer = match fact {
+                RequestedFact::Label(label) => Some(FactAnswer::Label(label.clone())),
+                RequestedFact::Query(_) => answers.next(),
+            };
+            if let Some(FactAnswer::Error(failed)) = &answer {
+                errors.push(
+                    Code::FactFailed.error(format!("requestedFacts[{at}]: {}", failed.error)),
+                );
+            }
+            self.facts.extend(answer);
+        }
+        Failure::check(&errors)
+    }
+
+    fn build_code(&mut self, services: Services<'_>) -> Fallible<()> {
+        match self.code_context().plan.way {
+            Way::Executable(_) => self.build_executable(services)?,
+            Way::Modules { .. } | Way::Text(_) => self.build_loadable(services)?,
+        }
+        let said = self.program.as_ref().map(Program::diagnostics).unwrap_or_default();
+        if said.iter().any(Diagnostic::is_error) {
+            // An error in the headers is the context's, and is reported as that.
+            Failure::check(self.code_context().diagnostics(services)?)?;
+        }
+        Failure::check(said)
+    }
+
+    fn build_executable(&mut self, services: Services<'_>) -> Fallible<()> {
+        let Some(provider) = &self.provider else { return Ok(()) };
+        let context = self.code_context();
+        let build = || executable::get(services, &context.plan, context.chain(services)?, provider);
+        self.program = Some(Program::Executable(services.job.phase("compile", build)?));
+        Ok(())
+    }
+
+    fn build_loadable(&mut self, services: Services<'_>) -> Fallible<()> {
+        let job = services.job;
+        let context = self.host.as_ref().unwrap_or(&self.target);
+        let plan = &context.plan;
+        self.support = job.phase("support", || support::build_all(services, plan))?;
+        let chain = context.chain(services)?.clone();
+        let provider = self.provider.as_deref();
+        let basis = job.phase("context", || Basis::new(services, plan, chain, provider))?;
+        let basis = self.basis.insert(basis);
+        let Some(provider) = provider else { return Ok(()) };
+
+        let build = ProviderBuild { services, plan, provider, support: &self.support };
+        let compiled = job.phase("compile", || build.get(basis))?;
+        // A run finds the library when it needs it, but a stored result needs none.
+        let warms_macro_library = compiled.value.uses_macro_library
+            && provider.invoke.is_empty()
+            && Failure::check(&compiled.value.diagnostics).is_ok();
+        self.program = Some(Program::Loadable(compiled));
+        if warms_macro_library {
+            job.phase("support", || support::macro_library(services, &plan.target))?;
+        }
+        Ok(())
+    }
+}
+
+impl Program {
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        match self {
+            Self::Loadable(compiled) => &compiled.value.diagnostics,
+            Self::Executable(executable) => &executable.value.diagnostics,
+        }
+    }
+}
+
+const _: () = {
+    const fn is_shareable<T: Send + Sync + 'static>() {}
+    is_shareable::<Prepared>();
+};

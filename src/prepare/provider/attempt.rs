@@ -1,0 +1,98 @@
+//! One try at compiling and linking a provider on one basis.
+
+use super::{Basis, Compiled, ProviderBuild, link};
+use crate::plan::layer::is_about_modules;
+use crate::plan::retreat::Setback;
+use crate::platform::Signal;
+use crate::prepare::{MODULE, adapter, blame};
+use crate::resolve::Backend;
+use crate::store::{Stage, Unstorable};
+use crate::tools::shipped::ADAPTER;
+use crate::tools::{Compiler, LINE_TABLES, NoResident, ToolOutput, Unit};
+use crate::util::text::words;
+use crate::wire::{Diagnostic, Fallible};
+
+pub struct Attempt<'a> {
+    pub build: &'a ProviderBuild<'a>,
+    pub basis: &'a Basis,
+    pub round: Round,
+}
+
+/// Later rounds are too rare to deserve a resident compiler.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Round {
+    First,
+    Later,
+}
+
+impl Attempt<'_> {
+    /// The inner `Ok` is final: the provider works, or fails as it does with plain Clang.
+    pub fn run(&self, stage: &mut Stage<'_>) -> Fallible<Result<Compiled, Setback>> {
+        let ProviderBuild { services, provider, .. } = *self.build;
+        let uses_modules = !self.basis.chain.modules.is_empty();
+        let (output, no_resident) = self.compile_object(stage)?;
+        let said = blame::said(&self.compiler(), provider, &output);
+        if uses_modules && (!output.status.success() || said.iter().any(is_about_modules)) {
+            return Ok(Err(Setback::Rejected));
+        }
+        if !output.status.success() {
+            let diagnostics = self.explain_failure(stage, &output)?;
+            return Ok(Ok(Compiled { diagnostics, ..Compiled::default() }));
+        }
+
+        let link = || link::link(self.build, self.basis, stage, &output.stdout);
+        let mut compiled = match services.job.phase("link", link)? {
+            Ok(compiled) => compiled,
+            Err(conflict) => return Ok(Err(Setback::Conflict(conflict))),
+        };
+        if uses_modules && compiled.diagnostics.iter().any(Diagnostic::is_error) {
+            return Ok(Err(Setback::Rejected));
+        }
+        compiled.diagnostics = [self.basis.chain.warnings(), said, compiled.diagnostics].concat();
+        compiled.no_resident = no_resident;
+        Ok(Ok(compiled))
+    }
+
+    fn compile_object(&self, stage: &mut Stage<'_>) -> Fallible<(ToolOutput, Option<NoResident>)> {
+        let source = adapter::adapted(self.build.provider, &self.basis.text);
+        let prelude = self.basis.chain.prelude();
+        let unit = self.unit(&prelude, &source);
+        let options = [self.basis.options(), words(&LINE_TABLES), words(&["-emit-obj"])].concat();
+        let is_reference = self.build.plan.target.context.backend != Backend::Modules;
+        let mut no_resident = None;
+        if self.round == Round::First && !is_reference {
+            let modules: Vec<_> = self.basis.layers().map(|it| it.version_of(MODULE)).collect();
+            match self.compiler().compile_in_resident(stage, &unit, &options, &modules)? {
+                Ok(output) => return Ok((output, None)),
+                Err(cause) => no_resident = Some(cause),
+            }
+        }
+        Ok((self.compiler().compile(stage, &unit, &options)?, no_resident))
+    }
+
+    fn explain_failure(
+        &self,
+        stage: &mut Stage<'_>,
+        failed: &ToolOutput,
+    ) -> Fallible<Vec<Diagnostic>> {
+        if Signal::of(failed.status).is_some() {
+            stage.decline(Unstorable::CutShort);
+        }
+        let compiler = self.compiler();
+        let prelude = self.basis.chain.prelude();
+        let recompile = &mut |source: &str, action: &[String]| {
+            let options = [&self.basis.options(), action].concat();
+            compiler.compile(stage, &self.unit(&prelude, source), &options)
+        };
+        blame::explain_failure(&compiler, self.build.provider, &self.basis.text, failed, recompile)
+    }
+
+    fn unit<'u>(&'u self, prelude: &'u str, source: &'u str) -> Unit<'u> {
+        let directory = self.basis.directory(self.build.provider);
+        Unit { own_header: ADAPTER, prelude, source, directory }
+    }
+
+    fn compiler(&self) -> Compiler<'_> {
+        self.build.plan.target.compiler(self.build.services)
+    }
+}

@@ -1,0 +1,87 @@
+//! What a provider is compiled against.
+
+use std::path::Path;
+
+use crate::plan::{ContextPlan, PrimingCause};
+use crate::prepare::chain::load_option;
+use crate::prepare::priming::Priming;
+use crate::prepare::{Chain, LayerEntry};
+use crate::resolve::Provider;
+use crate::resolve::header::{blanked, leading_includes};
+use crate::tools::Services;
+use crate::wire::{Diagnostic, Fallible};
+
+#[derive(Clone)]
+pub struct Basis {
+    /// The context's chain, and then the provider's own leading includes.
+    pub chain: Chain,
+    pub(super) priming: Priming,
+    /// The provider's text, less the includes that are in the chain.
+    pub(super) text: String,
+}
+
+/// A text that has none of these cannot name a file.
+const FILE_MARKS: &[&str] = &["#", "%:", "??=", "incbin"];
+
+impl Basis {
+    /// With no provider, this only primes the context.
+    pub fn new(
+        services: Services<'_>,
+        plan: &ContextPlan,
+        chain: Chain,
+        provider: Option<&Provider>,
+    ) -> Fallible<Self> {
+        let mut basis = Self::unprimed(services, plan, chain, provider)?;
+        basis.priming = Priming::build(services, plan, &basis.chain)?;
+        Ok(basis)
+    }
+
+    /// The chain's modules, and then the priming layer.
+    pub fn layers(&self) -> impl Iterator<Item = &LayerEntry> {
+        self.chain.modules.iter().chain(self.priming.layer())
+    }
+
+    /// Why the priming that there is cannot be used, and what its author should be told.
+    pub fn unused_priming(&self) -> Option<(&PrimingCause, &[Diagnostic])> {
+        match &self.priming {
+            Priming::Unused(cause, warnings) => Some((cause, warnings)),
+            Priming::Absent | Priming::Ready(_) => None,
+        }
+    }
+
+    pub(super) fn unprimed(
+        services: Services<'_>,
+        plan: &ContextPlan,
+        mut chain: Chain,
+        provider: Option<&Provider>,
+    ) -> Fallible<Self> {
+        let mut text = String::new();
+        if let Some(Provider { source, .. }) = provider {
+            let mut taken = Vec::new();
+            for (header, range) in leading_includes(&source.text, &source.directory) {
+                if !chain.extend(services, plan, &header)? {
+                    break;
+                }
+                taken.push(range);
+            }
+            text = blanked(&source.text, taken);
+        }
+        Ok(Self { chain, priming: Priming::Absent, text })
+    }
+
+    pub(super) fn options(&self) -> Vec<String> {
+        let mut options = self.chain.options();
+        options.extend(self.priming.layer().map(load_option));
+        options
+    }
+
+    /// The folder to compile in. Where that cannot matter it is the root, so that providers in
+    /// different folders share entries and residents.
+    pub(super) fn directory<'a>(&self, provider: &'a Provider) -> &'a Path {
+        if FILE_MARKS.iter().any(|mark| self.text.contains(mark)) {
+            &provider.source.directory
+        } else {
+            Path::new("/")
+        }
+    }
+}

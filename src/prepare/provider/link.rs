@@ -1,0 +1,130 @@
+//! Links a provider's object, and checks that all which it needs will be loaded with it.
+
+use super::{Basis, Compiled, LIBRARY, ProviderBuild};
+use crate::plan::sharing::{Conflict, Linkage};
+use crate::platform::Object;
+use crate::prepare::adapter;
+use crate::prepare::chain::code_of;
+use crate::prepare::support::{self, Form};
+use crate::resolve::support::SupportKind;
+use crate::store::Stage;
+use crate::tools::{Link, parse_object};
+use crate::util::text::demangle;
+use crate::wire::{Code, Diagnostic, Fallible};
+
+/// The most undefined symbols that an error lists.
+const MAX_LISTED: usize = 20;
+
+/// If the link fails, the error is the one diagnostic of the inner `Ok`.
+pub fn link(
+    build: &ProviderBuild<'_>,
+    basis: &Basis,
+    stage: &mut Stage<'_>,
+    bytes: &[u8],
+) -> Fallible<Result<Compiled, Conflict>> {
+    let ProviderBuild { services, plan, .. } = *build;
+    let object = parse_object(bytes)?;
+    let code = basis.layers().map(|layer| code_of(services.symbols, layer));
+    let code = code.collect::<Fallible<Vec<_>>>()?;
+    let layers: Vec<_> = code.iter().map(Option::as_deref).collect();
+
+    let mut link = Link::new(services, plan.target.toolchain())?;
+    let wanted = load_support(build, &mut link)?;
+    let mut objects = std::iter::once(&object).chain(layers.iter().flatten().copied());
+    let uses_macro_library = objects.any(support::needs_macro_library);
+    if uses_macro_library {
+        link.load_beside(&support::path(&support::macro_library(services, &plan.target)?))?;
+    }
+
+    let literals = basis.chain.traces().flat_map(|traces| &traces.literals);
+    let linkage = Linkage {
+        provider: &object,
+        layers: &layers,
+        wanted: &wanted,
+        is_outside: &|name| link.is_beside(name),
+        literals: &literals.map(String::as_str).collect::<Vec<_>>(),
+    };
+    let needed = match linkage.layers_needed() {
+        Ok(needed) => needed,
+        Err(conflict) => return Ok(Err(conflict)),
+    };
+
+    link.add_object(bytes, &object)?;
+    let error = write_library(build, stage, link, &object, &layers, wanted)?;
+    if error.is_some() {
+        stage.clear();
+    }
+    Ok(Ok(Compiled {
+        diagnostics: error.into_iter().collect(),
+        layers: needed,
+        uses_macro_library,
+        replaces_allocation: object.replaces_allocation(),
+        ..Compiled::default()
+    }))
+}
+
+/// Returns what the support sources need. An ordinary link takes their whole objects, so all of
+/// that must exist.
+fn load_support(build: &ProviderBuild<'_>, link: &mut Link<'_>) -> Fallible<Vec<String>> {
+    let mut wanted = Vec::new();
+    for library in build.support {
+        let symbols = link.load_beside(&support::path(library))?;
+        if matches!(library.value.form, Form::Compiled) {
+            wanted.extend_from_slice(&symbols.undefined);
+        }
+    }
+    Ok(wanted)
+}
+
+/// Runs the linker, and returns the error if that fails or leaves anything undefined.
+fn write_library(
+    build: &ProviderBuild<'_>,
+    stage: &mut Stage<'_>,
+    mut link: Link<'_>,
+    object: &Object,
+    layers: &[Option<&Object>],
+    mut wanted: Vec<String>,
+) -> Fallible<Option<Diagnostic>> {
+    let is_defined = |link: &Link<'_>, name: &str| {
+        object.exports(name)
+            || link.is_beside(name)
+            || layers.iter().flatten().any(|layer| layer.exports(name))
+    };
+    if object.needs().any(|symbol| !symbol.is_weak && !is_defined(&link, &symbol.name)) {
+        // It may be in a static part of the runtime, or hidden in an archive.
+        for library in build.support {
+            if let Form::Static(archive) = &library.value.form {
+                link.add_arguments([archive.to_string_lossy()]);
+            }
+        }
+        link.add_all_libraries();
+    }
+    let linked = match link.run(stage, LIBRARY)? {
+        Ok(linked) => linked,
+        Err(message) => return Ok(Some(Code::ProviderLinkFailed.error(message))),
+    };
+    wanted.extend_from_slice(&linked.undefined);
+    wanted.retain(|name| !linked.exports(name) && !is_defined(&link, name));
+    Ok((!wanted.is_empty()).then(|| undefined(build, &wanted)))
+}
+
+fn undefined(build: &ProviderBuild<'_>, symbols: &[String]) -> Diagnostic {
+    let names: Vec<_> = symbols.iter().take(MAX_LISTED).map(|name| demangle(name)).collect();
+    let functions: Vec<_> = names.iter().filter_map(|name| name.split(['(', '[']).next()).collect();
+    let is_undefined = |entry: &&String| functions.contains(&entry.trim_start_matches("::"));
+    if let Some(entry) = build.provider.entries.iter().find(is_undefined) {
+        return adapter::missing(build.provider, entry);
+    }
+    let mut error = Code::ProviderLinkFailed
+        .error(format!("nothing defines `{}`", names.join("`, `")))
+        .hint("define it, or add the library that has it to the context's support libraries");
+    for support in &build.plan.target.context.support {
+        if support.kind == SupportKind::Label {
+            error = error.hint(format!(
+                "`{}` is neither a [support] section nor a library in `librarySearchPaths`",
+                support.name
+            ));
+        }
+    }
+    error
+}

@@ -1,0 +1,190 @@
+//! Support libraries: native code that is built or linked once and shared by providers.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::plan::ContextPlan;
+use crate::platform::{LibraryKind, Object, Observation, host, linker};
+use crate::resolve::Target;
+use crate::resolve::support::{SupportInput, fault};
+use crate::store::{Bucket, Held, Key, Stage};
+use crate::tools::{
+    Compiler, LINE_TABLES, Language, Link, Services, Toolchain, Unit, parse_object, shipped,
+};
+use crate::util::text::words;
+use crate::wire::{Code, Diagnostic, Failure, Fallible};
+
+pub const LIBRARY: &str = "support.so";
+
+/// How the namespace of `<cosmo/macro.hpp>` is mangled.
+const MACRO_NAMESPACE: &str = "5cosmo2v1";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SupportLibrary {
+    pub name: String,
+    pub form: Form,
+    pub warnings: Vec<Diagnostic>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Form {
+    /// Compiled from sources into the entry's [`LIBRARY`].
+    Compiled,
+    /// This archive, linked whole into the entry's [`LIBRARY`].
+    Static(PathBuf),
+    /// A shared library, loaded where it is so that it finds its own dependencies.
+    Shared(PathBuf),
+}
+
+pub fn build_all(
+    services: Services<'_>,
+    plan: &ContextPlan,
+) -> Fallible<Vec<Held<SupportLibrary>>> {
+    let build = |(name, input)| match input {
+        SupportInput::Sources(sources) => from_sources(services, plan, name, sources),
+        SupportInput::File(path) => prebuilt(services, plan.target.toolchain(), name, &path),
+    };
+    plan.target.support_inputs()?.into_iter().map(build).collect()
+}
+
+/// The code behind `<cosmo/macro.hpp>`, which serves every context of a toolchain.
+pub fn macro_library(services: Services<'_>, target: &Target) -> Fallible<Held<SupportLibrary>> {
+    let toolchain = target.driver.for_own_code().toolchain(services)?;
+    let toolchain = &toolchain.value;
+    let key =
+        Key::new(Bucket::Support, "the macro library").with("compiler", &toolchain.fingerprint);
+    services.cache.get_own(&key, |stage| {
+        let compiler = Compiler::new(services, toolchain, &target.shipped_headers);
+        let bytes = compile_own_code(&compiler, stage, "library/")?;
+        let mut link = Link::new(services, toolchain)?;
+        link.add_object(&bytes, &parse_object(&bytes)?)?;
+        link.add_arguments([linker::BIND_OWN_FUNCTIONS]);
+        link.run(stage, LIBRARY)?.map_err(|why| fault("cosmo", why))?;
+        Ok(SupportLibrary { name: "cosmo".to_owned(), form: Form::Compiled, warnings: Vec::new() })
+    })
+}
+
+pub fn needs_macro_library(object: &Object) -> bool {
+    object.needs().any(|it| it.name.starts_with("_Z") && it.name.contains(MACRO_NAMESPACE))
+}
+
+/// The object of one folder of the shipped sources.
+pub fn compile_own_code(
+    compiler: &Compiler<'_>,
+    stage: &mut Stage<'_>,
+    folder: &str,
+) -> Fallible<Vec<u8>> {
+    let unit = Unit { source: &shipped::unit_of(folder), ..Unit::of_prelude("") };
+    let output = compiler.compile(stage, &unit, &words(&["-O1", "-w", "-emit-obj"]))?;
+    Failure::check(&compiler.diagnostics(&output, Code::ContextCompileFailed, None))?;
+    Ok(output.stdout)
+}
+
+/// The file to load.
+pub fn path(library: &Held<SupportLibrary>) -> PathBuf {
+    match &library.value.form {
+        Form::Shared(path) => path.clone(),
+        Form::Compiled | Form::Static(_) => library.folder.join(LIBRARY),
+    }
+}
+
+pub fn kind_of(name: &str, path: &Path) -> Fallible<LibraryKind> {
+    let shown = path.display();
+    let kind = LibraryKind::of(path);
+    let kind = kind.map_err(|error| fault(name, format!("cannot read {shown}: {error}")))?;
+    kind.ok_or_else(|| fault(name, format!("{shown} is not a static or shared library")))
+}
+
+fn from_sources(
+    services: Services<'_>,
+    plan: &ContextPlan,
+    name: &str,
+    sources: &[PathBuf],
+) -> Fallible<Held<SupportLibrary>> {
+    let key = plan
+        .key(Bucket::Support, format!("the support library {name}"))
+        .with("name", name)
+        .with_each("source", sources.iter().map(|path| path.display()))
+        .in_lineage(plan.lineage(format_args!("support {name}")));
+    services.cache.get(&key, |stage| {
+        let mut objects = Vec::new();
+        let mut warnings = Vec::new();
+        for (at, source) in sources.iter().enumerate() {
+            let object = format!("{at}.o");
+            warnings.extend(compile_source(services, &plan.target, stage, source, &object)?);
+            Failure::check(&warnings)?;
+            parse_object(&stage.read(&object)?)?;
+            objects.push(stage.path(&object)?);
+        }
+        let mut link = Link::new(services, plan.target.toolchain())?;
+        link.add_arguments(&objects);
+        link.add_all_libraries();
+        link.run(stage, LIBRARY)?.map_err(|why| fault(name, why))?;
+        for object in objects {
+            let _ = std::fs::remove_file(object);
+        }
+        Ok(SupportLibrary { name: name.to_owned(), form: Form::Compiled, warnings })
+    })
+}
+
+fn compile_source(
+    services: Services<'_>,
+    target: &Target,
+    stage: &mut Stage<'_>,
+    source: &Path,
+    object: &str,
+) -> Fallible<Vec<Diagnostic>> {
+    let language = Language::of(source);
+    let toolchain = target.driver.for_support(language).toolchain(services)?;
+    let compiler = Compiler::new(services, &toolchain.value, &target.shipped_headers);
+    let mut options = words(&LINE_TABLES);
+    options.extend(words(&["-emit-obj", "-o", &stage.path(object)?]));
+    options.extend(words(&["-x", language.name(), &source.to_string_lossy()]));
+    let output = compiler.run(stage, &options)?;
+    Ok(compiler.diagnostics(&output, Code::ContextCompileFailed, None))
+}
+
+fn prebuilt(
+    services: Services<'_>,
+    toolchain: &Toolchain,
+    name: &str,
+    path: &Path,
+) -> Fallible<Held<SupportLibrary>> {
+    let key = Key::new(Bucket::Support, format!("the support library {name}"))
+        .with("toolchain", &toolchain.identity)
+        .with("name", name)
+        .with("library", path.display());
+    services.cache.get(&key, |stage| {
+        let before = Observation::now(path);
+        let form = match kind_of(name, path)? {
+            LibraryKind::Shared => Form::Shared(path.to_owned()),
+            LibraryKind::Static => {
+                link_archive(services, toolchain, stage, path)?.map_err(|why| fault(name, why))?;
+                Form::Static(path.to_owned())
+            }
+        };
+        stage.observe(&[before], &host::is_system_path);
+        Ok(SupportLibrary { name: name.to_owned(), form, warnings: Vec::new() })
+    })
+}
+
+/// The inner error is the linker's last message.
+fn link_archive(
+    services: Services<'_>,
+    toolchain: &Toolchain,
+    stage: &mut Stage<'_>,
+    archive: &Path,
+) -> Fallible<Result<(), String>> {
+    let mut message = String::new();
+    for arguments in linker::whole_archive(&archive.to_string_lossy()) {
+        let mut link = Link::new(services, toolchain)?;
+        link.add_arguments(arguments);
+        link.add_all_libraries();
+        match link.run(stage, LIBRARY)? {
+            Ok(_) => return Ok(Ok(())),
+            Err(why) => message = why,
+        }
+    }
+    Ok(Err(message))
+}

@@ -1,0 +1,129 @@
+//! Step 5: assembles the result from what the other steps left, and puts their causes into words.
+//!
+//! It decides nothing and does no work. No other module fills in a result.
+
+mod notes;
+mod render;
+mod summary;
+mod words;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use self::render::render;
+use crate::prepare::{MODULE, Prepared, Program, provider, support};
+use crate::resolve::Description;
+use crate::resolve::config::Package;
+use crate::run::Ran;
+use crate::store::CacheLog;
+use crate::util::paths::absolute;
+use crate::wire::{Artifact, CosmoEvalResult, Diagnostic, Failure, ToolchainIdentity};
+
+/// What a request's steps have produced, as far as it got.
+pub struct Trail {
+    pub package: Arc<Package>,
+    pub description: Description,
+    pub toolchain: Option<ToolchainIdentity>,
+    pub key_id: String,
+    pub prepared: Option<Prepared>,
+    pub ran: Option<Ran>,
+}
+
+impl Trail {
+    pub fn new(package: Arc<Package>, description: Description) -> Self {
+        let key_id = String::new();
+        Self { package, description, toolchain: None, key_id, prepared: None, ran: None }
+    }
+}
+
+/// `failure` is what stopped the request, if anything did.
+pub fn assemble(trail: Trail, failure: Option<Failure>, log: &CacheLog) -> CosmoEvalResult {
+    let mut result = CosmoEvalResult {
+        cache_summary: summary::of(&trail, log),
+        dependencies: dependencies(&trail.description, log),
+        toolchain_identity: trail.toolchain,
+        ..CosmoEvalResult::default()
+    };
+    if let Some(prepared) = &trail.prepared {
+        result.diagnostics = warnings(prepared);
+        result.artifacts = artifacts(prepared);
+        result.support_binding_metadata = support_names(prepared);
+        result.requested_cpp_facts = prepared.facts.clone();
+    }
+    if let Some(ran) = trail.ran {
+        add_run(&mut result, ran);
+    }
+    result.diagnostics.extend(failure.into_iter().flat_map(|Failure(diagnostics)| diagnostics));
+    for diagnostic in &mut result.diagnostics {
+        present(diagnostic, &trail.package, &trail.description);
+    }
+    result.settle_status();
+    result
+}
+
+fn dependencies(description: &Description, log: &CacheLog) -> Vec<String> {
+    let paths: BTreeSet<_> = log.dependencies.iter().chain(&description.dependencies).collect();
+    paths.into_iter().map(|path| absolute(Path::new("/"), path)).collect()
+}
+
+/// A program with an error is the request's failure, and brings its warnings with it.
+fn warnings(prepared: &Prepared) -> Vec<Diagnostic> {
+    let mut warnings = Vec::new();
+    for library in &prepared.support {
+        warnings.extend_from_slice(&library.value.warnings);
+    }
+    if let Some((_, about_priming)) = prepared.basis.as_ref().and_then(|it| it.unused_priming()) {
+        warnings.extend_from_slice(about_priming);
+    }
+    warnings.extend_from_slice(&prepared.header_warnings);
+    if let Some(program) = prepared.working_program() {
+        warnings.extend_from_slice(program.diagnostics());
+    }
+    warnings
+}
+
+fn artifacts(prepared: &Prepared) -> Vec<Artifact> {
+    let layers = prepared.basis.iter().flat_map(|basis| basis.layers());
+    let mut artifacts: Vec<_> = layers.filter_map(|it| it.artifact("module", MODULE)).collect();
+    for library in &prepared.support {
+        artifacts.extend(library.artifact("support-library", support::LIBRARY));
+    }
+    if let Some(Program::Loadable(compiled)) = &prepared.program {
+        artifacts.extend(compiled.artifact("provider", provider::LIBRARY));
+    }
+    artifacts
+}
+
+fn support_names(prepared: &Prepared) -> Vec<String> {
+    let mut names = match &prepared.program {
+        Some(Program::Executable(executable)) => executable.value.support.clone(),
+        _ => prepared.support.iter().map(|library| library.value.name.clone()).collect(),
+    };
+    names.dedup();
+    names
+}
+
+fn add_run(result: &mut CosmoEvalResult, Ran { run, sandbox_warning, .. }: Ran) {
+    result.diagnostics.extend(sandbox_warning);
+    result.diagnostics.extend(run.diagnostics);
+    result.requested_cpp_facts.extend(run.facts.into_iter().map(|(_, answer)| answer));
+    for binding in run.bindings {
+        if !result.support_binding_metadata.contains(&binding) {
+            result.support_binding_metadata.push(binding);
+        }
+    }
+    result.serialized_output = run.outputs.first().map(|first| first.serialized_output.clone());
+    result.outputs = run.outputs;
+    result.captured_output = run.captured;
+}
+
+/// Gives a diagnostic its place in the config, if it has one there, and its text for people.
+fn present(diagnostic: &mut Diagnostic, package: &Package, description: &Description) {
+    let Description { section, provider, context, .. } = description;
+    if let Some(section) = section {
+        package.place(section, diagnostic);
+    }
+    let sources: Vec<_> = provider.iter().map(|it| &it.source).chain(&context.primes).collect();
+    diagnostic.rendered = Some(render(diagnostic, &sources, &context.directory));
+}

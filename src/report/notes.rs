@@ -1,0 +1,117 @@
+//! Collects a note for every rebuild, and for every faster way that a request did not take.
+
+use super::{Trail, words};
+use crate::plan::{CodeCause, Fallback, PrimingCause, Way};
+use crate::prepare::provider::Compiled;
+use crate::prepare::{Chain, Prepared, Program};
+use crate::run::Storage;
+use crate::store::{CacheLog, Provenance, Unstorable};
+use crate::tools::NoResident;
+use crate::wire::{CacheNote, NoteCode};
+
+pub struct Remark {
+    pub note: CacheNote,
+    /// Whether the summary's `message` has it too.
+    pub is_headline: bool,
+}
+
+pub fn of(trail: &Trail, log: &CacheLog) -> Vec<Remark> {
+    let mut remarks = Vec::new();
+    for build in &log.builds {
+        if let Provenance::Built(Some(cause)) = &build.provenance {
+            // The first rebuild is the cause, and the rest follow from it.
+            let is_headline = remarks.is_empty();
+            remarks.push(Remark { note: words::rebuild(&build.subject, cause), is_headline });
+        }
+    }
+    if let Some(prepared) = &trail.prepared {
+        let has_own_priming = !trail.description.context.primes.is_empty();
+        for fallback in fallbacks(prepared) {
+            let is_headline = match &fallback {
+                Fallback::UnsharedCode(_, cause) => matches!(cause, CodeCause::Conflict(_)),
+                Fallback::Unprimed(cause) => {
+                    has_own_priming && *cause != PrimingCause::DoesNotCompile
+                }
+                Fallback::AllText(_) | Fallback::TextFrom(..) | Fallback::Executable(_) => true,
+            };
+            remarks.push(Remark { note: words::fallback(&fallback), is_headline });
+        }
+    }
+    let details = no_resident(trail).into_iter().chain(not_stored(trail, log));
+    remarks.extend(details.map(|note| Remark { note, is_headline: false }));
+    if log.is_read_only {
+        let message =
+            "the cache is read-only, so what is built lasts only as long as this evaluator";
+        let note = CacheNote::new(NoteCode::CacheReadOnly, message.to_owned(), None);
+        remarks.push(Remark { note, is_headline: true });
+    }
+    remarks
+}
+
+fn fallbacks(prepared: &Prepared) -> Vec<Fallback> {
+    let Some(chain) = prepared.chain() else { return Vec::new() };
+    let compiled = match prepared.working_program() {
+        Some(Program::Loadable(compiled)) => &compiled.value,
+        _ => &Compiled::default(),
+    };
+    let mut fallbacks = compiled.fallbacks.clone();
+    if !compiled.left_the_chain {
+        fallbacks.extend(chain.ending.clone());
+    }
+    fallbacks.extend(unshared_code(&prepared.code_context().plan.way, chain));
+    if let Some((cause, _)) = prepared.basis.as_ref().and_then(|basis| basis.unused_priming()) {
+        fallbacks.push(Fallback::Unprimed(cause.clone()));
+    }
+    fallbacks
+}
+
+fn unshared_code(way: &Way, chain: &Chain) -> Vec<Fallback> {
+    let mut causes = Vec::new();
+    if let Way::Modules { unshared: Some(cause) } = way
+        && !chain.modules.is_empty()
+    {
+        causes.push((None, cause));
+    }
+    for module in chain.each_module() {
+        if let Some(cause) = &module.unshared {
+            causes.push((module.header.clone(), cause));
+        }
+    }
+    causes.retain(|(_, cause)| **cause != CodeCause::NotNeeded);
+    causes
+        .into_iter()
+        .map(|(header, cause)| Fallback::UnsharedCode(header, cause.clone()))
+        .collect()
+}
+
+fn no_resident(trail: &Trail) -> Option<CacheNote> {
+    let Program::Loadable(compiled) = trail.prepared.as_ref()?.program.as_ref()? else {
+        return None;
+    };
+    let cause = compiled.value.no_resident.filter(|_| compiled.provenance != Provenance::Found)?;
+    let why = match cause {
+        NoResident::NotWorthwhile => return None,
+        NoResident::PlatformLacks => "this platform has none",
+        NoResident::ClangUnsuited => "this Clang cannot be forked after its prelude",
+        NoResident::SourceTooLarge => "the source is larger than the room that it has",
+        NoResident::Lost => "it ended, or a header changed while it was read",
+    };
+    let message = format!("a resident compiler is not used: {why}");
+    Some(CacheNote::new(NoteCode::NoResidentCompiler, message, None))
+}
+
+fn not_stored(trail: &Trail, log: &CacheLog) -> Vec<CacheNote> {
+    let mut notes = Vec::new();
+    for build in &log.builds {
+        match &build.provenance {
+            // The note of the backend says this.
+            Provenance::Unstored(Unstorable::Reference) => {}
+            Provenance::Unstored(cause) => notes.push(words::not_stored(&build.subject, cause)),
+            Provenance::Found | Provenance::Built(_) => {}
+        }
+    }
+    if let Some(Storage::Impossible(cause)) = trail.ran.as_ref().map(|ran| &ran.storage) {
+        notes.push(words::not_stored("the result", cause));
+    }
+    notes
+}

@@ -1,0 +1,68 @@
+//! Draws a diagnostic for a person, with the source lines that it points at.
+
+use std::ops::Range;
+use std::path::Path;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use crate::util::text::Source;
+use crate::wire::{Diagnostic, Severity, Span};
+
+/// Notes past this many are listed without their source lines.
+const MAX_SNIPPETS: usize = 6;
+
+/// `sources` are the texts that have no file. A span's relative path starts at `directory`.
+pub fn render(diagnostic: &Diagnostic, sources: &[&Source], directory: &Path) -> String {
+    let level = match diagnostic.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Note => Level::NOTE,
+    };
+    let spans =
+        std::iter::once(&diagnostic.span).chain(diagnostic.notes.iter().map(|note| &note.span));
+    let lines: Vec<_> = (spans.clone().enumerate())
+        .map(|(at, span)| {
+            span.as_ref()
+                .filter(|_| at < MAX_SNIPPETS)
+                .and_then(|span| line(span, sources, directory))
+        })
+        .collect();
+    let notes = diagnostic.notes.iter().map(|note| match note.as_hint() {
+        Some(hint) => Level::HELP.with_name("hint").primary_title(hint),
+        None => Level::NOTE.primary_title(&note.message),
+    });
+    let titles =
+        std::iter::once(level.primary_title(&diagnostic.message).id(&diagnostic.code)).chain(notes);
+    let groups = titles.zip(spans).zip(&lines).map(|((title, span), line)| match (span, line) {
+        (Some(span), Some((text, range))) => title.element(
+            Snippet::source(text)
+                .line_start(span.line as usize)
+                .path(&span.file)
+                .annotation(AnnotationKind::Primary.span(range.clone())),
+        ),
+        (Some(span), None) => title.element(
+            Origin::path(&span.file).line(span.line as usize).char_column(span.column as usize),
+        ),
+        (None, _) => Group::with_title(title),
+    });
+    Renderer::plain().render(&groups.collect::<Vec<_>>())
+}
+
+/// The line that a span starts on, and the part of it to underline.
+fn line(span: &Span, sources: &[&Source], directory: &Path) -> Option<(String, Range<usize>)> {
+    let text = match sources.iter().find(|source| source.name == span.file) {
+        // After `#line`, a number no longer says which line is meant.
+        Some(source) if source.text.contains("#line") => return None,
+        Some(source) => source.text.clone(),
+        None => {
+            let path = directory.join(&span.file);
+            path.metadata().ok().filter(|found| found.is_file() && found.len() < 16 << 20)?;
+            std::fs::read_to_string(path).ok()?
+        }
+    };
+    let line = text.lines().nth((span.line as usize).checked_sub(1)?)?;
+    let start = (span.column as usize).checked_sub(1)?;
+    let end = span.end_column.filter(|_| span.end_line == Some(span.line));
+    let end = end.map_or(start, |end| (end as usize).saturating_sub(1).max(start));
+    line.get(start..end).map(|_| (line.to_owned(), start..end))
+}

@@ -1,0 +1,88 @@
+//! Assembles a result's `cacheSummary`.
+
+use super::{Trail, notes};
+use crate::prepare::{MODULE, Prepared, Program};
+use crate::run::Storage;
+use crate::store::{Bucket, CacheLog, LoggedBuild, Provenance};
+use crate::wire::{CacheMode, CacheState, CacheSummary};
+
+pub fn of(trail: &Trail, log: &CacheLog) -> CacheSummary {
+    let prepared = trail.prepared.as_ref();
+    let state = prepared.map_or(CacheState::Unknown, |prepared| context_state(prepared, log));
+    let remarks = notes::of(trail, log);
+    let is_module = |build: &&LoggedBuild| build.bucket == Bucket::Layers && build.has_files;
+    CacheSummary {
+        key_id: trail.key_id.clone(),
+        state,
+        artifact_path: prepared.and_then(top_module).unwrap_or_default(),
+        message: message(&remarks, state),
+        notes: remarks.into_iter().map(|remark| remark.note).collect(),
+        mode: prepared.and_then(mode).unwrap_or_default(),
+        modules_built: log.builds.iter().filter(is_module).count() as u32,
+        provider: match prepared.and_then(|prepared| prepared.program.as_ref()) {
+            Some(Program::Loadable(compiled)) => state_of(&compiled.provenance),
+            _ => CacheState::Disabled,
+        },
+        result: match trail.ran.as_ref().map(|ran| &ran.storage) {
+            Some(Storage::Entry(provenance)) => state_of(provenance),
+            _ => CacheState::Disabled,
+        },
+    }
+}
+
+fn context_state(prepared: &Prepared, log: &CacheLog) -> CacheState {
+    if prepared.chain().is_none() {
+        return CacheState::Unknown;
+    }
+    if !prepared.code_context().plan.is_cached() {
+        return CacheState::Disabled;
+    }
+    let mut state = CacheState::Reused;
+    for build in &log.builds {
+        let is_context =
+            matches!(build.bucket, Bucket::Layers | Bucket::Contexts | Bucket::Support);
+        match &build.provenance {
+            Provenance::Built(Some(cause)) if is_context && cause.is_staleness() => {
+                return CacheState::Invalidated;
+            }
+            Provenance::Built(_) if is_context => state = CacheState::Created,
+            _ => {}
+        }
+    }
+    state
+}
+
+/// The context's own top module, or failing that the top one that the provider's includes made.
+fn top_module(prepared: &Prepared) -> Option<String> {
+    let of_context = prepared.code_context().built_chain().and_then(|chain| chain.modules.last());
+    Some(of_context.or(prepared.chain()?.modules.last())?.path(MODULE))
+}
+
+fn mode(prepared: &Prepared) -> Option<CacheMode> {
+    match prepared.working_program() {
+        Some(Program::Loadable(compiled)) => Some(compiled.value.mode),
+        _ => prepared.chain().map(|chain| chain.mode()),
+    }
+}
+
+fn message(remarks: &[notes::Remark], state: CacheState) -> String {
+    let headlines = remarks.iter().filter(|remark| remark.is_headline);
+    let headlines: Vec<_> = headlines.map(|remark| remark.note.message.as_str()).collect();
+    match state {
+        CacheState::Created if headlines.is_empty() => {
+            "the cache did not have this context".to_owned()
+        }
+        CacheState::Reused if headlines.is_empty() => {
+            "nothing that the context depends on has changed".to_owned()
+        }
+        _ => headlines.join("; "),
+    }
+}
+
+fn state_of(provenance: &Provenance) -> CacheState {
+    match provenance {
+        Provenance::Found => CacheState::Reused,
+        Provenance::Built(_) => CacheState::Created,
+        Provenance::Unstored(_) => CacheState::Disabled,
+    }
+}

@@ -1,0 +1,210 @@
+//! Resolves what a provider is compiled against: a section of the config, then the request's lists.
+
+use std::path::{Path, PathBuf};
+
+use super::config::{self, ContextSection, Package};
+use super::options::CompileOptions;
+use super::support::Support;
+use super::{Header, invalid};
+use crate::tools::ClangChoice;
+use crate::util::lex;
+use crate::util::paths::absolute;
+use crate::util::text::{Source, given};
+use crate::wire::{Code, CosmoEvalRequest, Diagnostic};
+
+pub const DEFAULT_STANDARD: &str = "c++17";
+pub const DEFAULT_PROFILE: &str = "dev";
+
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    /// Where the request comes from, for telling one context's history from another's.
+    pub home: String,
+    pub directory: PathBuf,
+    pub backend: Backend,
+    pub clang: ClangChoice,
+    pub gnu_toolchain: Option<String>,
+    pub standard: String,
+    pub triple: Option<String>,
+    pub profile: String,
+    pub options: Vec<String>,
+    /// The `-fsanitize=` options, which only [`Backend::Plain`] takes.
+    pub sanitizers: Vec<String>,
+    pub headers: Vec<Header>,
+    /// Qualified names that must resolve.
+    pub names: Vec<String>,
+    pub support: Vec<Support>,
+    pub primes: Vec<Source>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Backend {
+    #[default]
+    Modules,
+    Textual,
+    Plain,
+}
+
+/// The context, and the files that were read for it.
+pub fn resolve(
+    request: &CosmoEvalRequest,
+    backend: Backend,
+    section_name: Option<&str>,
+    package: &Package,
+    directory: &Path,
+) -> Result<(Context, Vec<PathBuf>), Diagnostic> {
+    let sections = &package.config.context;
+    let section = match section_name {
+        Some(name) => sections
+            .get(name)
+            .ok_or_else(|| invalid("context", config::no_such("context", name, sections)))?,
+        None => &ContextSection::default(),
+    };
+    let identity = &request.toolchain_identity;
+    let target = &request.target;
+    let program =
+        |name: &str, base| if name.contains('/') { absolute(base, name) } else { name.into() };
+    let standard = given(&target.cxx_standard).or(given(&section.std));
+    let mut context = Context {
+        home: format!("{}#{}", package.root.display(), section_name.unwrap_or_default()),
+        directory: directory.to_owned(),
+        backend,
+        clang: ClangChoice {
+            requested: given(&identity.clang_executable).map(|name| program(name, directory)),
+            configured: given(&package.config.toolchain.clang)
+                .map(|name| program(name, &package.root)),
+        },
+        gnu_toolchain: given(&identity.gnu_toolchain).map(|path| absolute(directory, path)),
+        standard: standard.unwrap_or(DEFAULT_STANDARD).to_owned(),
+        triple: given(&target.target_triple).map(str::to_owned),
+        profile: given(&target.build_profile).unwrap_or(DEFAULT_PROFILE).to_owned(),
+        ..Context::default()
+    };
+
+    let mut options = CompileOptions::new(backend);
+    add_section_options(&mut options, section, package)?;
+    context.add_section(section, package)?;
+    let mut files: Vec<_> = context.primes.iter().map(|it| PathBuf::from(&it.name)).collect();
+    add_request_options(&mut options, request, directory)?;
+    context.add_request(request, package)?;
+    context.headers.splice(..0, options.forced_headers);
+    context.options = options.arguments;
+    context.sanitizers = options.sanitizers;
+    files.extend(options.files);
+    Ok((context, files))
+}
+
+impl Backend {
+    pub(super) fn named(name: Option<&str>) -> Result<Self, Diagnostic> {
+        match name {
+            None | Some("clang-modules" | "clang-pch-executable") => Ok(Self::Modules),
+            Some("clang-textual") => Ok(Self::Textual),
+            Some("clang-plain") => Ok(Self::Plain),
+            Some(name @ ("clang-repl" | "clangInterpreter" | "clang-interpreter")) => {
+                let message =
+                    format!("`{name}` is an interpreter, which can differ from ordinary Clang");
+                Err(Code::UnsupportedBackend.error(message).hint("use `clang-modules`"))
+            }
+            Some(name) => Err(invalid(
+                "backend",
+                format!("{name:?} is neither `clang-modules`, `clang-textual` nor `clang-plain`"),
+            )),
+        }
+    }
+}
+
+impl Context {
+    fn add_section(
+        &mut self,
+        section: &ContextSection,
+        package: &Package,
+    ) -> Result<(), Diagnostic> {
+        for spelling in &section.headers {
+            let header = Header::parse(spelling, &package.root);
+            self.headers.push(header.map_err(|why| package.error_about(spelling, why))?);
+        }
+        for name in &section.support {
+            self.support.extend(Support::declared(name.get_ref(), package));
+        }
+        for path in &section.prime {
+            let source = Source::read(&package.root.join(path));
+            self.primes.push(source.map_err(|why| package.error_about(path, why))?);
+        }
+        Ok(())
+    }
+
+    fn add_request(
+        &mut self,
+        request: &CosmoEvalRequest,
+        package: &Package,
+    ) -> Result<(), Diagnostic> {
+        for (at, spelling) in request.headers.iter().enumerate() {
+            let header = Header::parse(spelling, &self.directory);
+            self.headers.push(header.map_err(|why| invalid(&format!("headers[{at}]"), why))?);
+        }
+        for (at, import) in request.imports.iter().enumerate() {
+            self.add_import(import).map_err(|why| invalid(&format!("imports[{at}]"), why))?;
+        }
+        for name in &request.support_library_identities {
+            if self.support.iter().all(|support| support.name != *name) {
+                let searched = || Support::searched(name, request, &self.directory);
+                self.support.push(Support::declared(name, package).unwrap_or_else(searched));
+            }
+        }
+        for (at, text) in request.prime_sources.iter().enumerate() {
+            self.primes.push(Source::inline(
+                format!("<primeSources[{at}]>"),
+                text,
+                &self.directory,
+            ));
+        }
+        Ok(())
+    }
+
+    fn add_import(&mut self, import: &str) -> Result<(), String> {
+        if let Some(name) = import.strip_prefix("c++/") {
+            self.headers.push(Header::parse(&format!("<{name}>"), &self.directory)?);
+        } else if lex::is_qualified_name(import) {
+            self.names.push(import.to_owned());
+        } else {
+            return Err(format!("{import:?} is neither `c++/HEADER` nor a qualified name"));
+        }
+        Ok(())
+    }
+}
+
+fn add_section_options(
+    options: &mut CompileOptions,
+    section: &ContextSection,
+    package: &Package,
+) -> Result<(), Diagnostic> {
+    let mut all = include_options(&section.include_paths, &package.root);
+    all.extend(section.defines.iter().map(|define| format!("-D{define}")));
+    all.extend_from_slice(&section.options);
+    options.extend(&all, &package.root).map_err(|refusal| {
+        let name = refusal.option.strip_prefix("-D");
+        let define = section.defines.iter().find(|define| name == Some(define));
+        package.error_about(define.unwrap_or(&refusal.option), refusal.to_string())
+    })
+}
+
+fn add_request_options(
+    options: &mut CompileOptions,
+    request: &CosmoEvalRequest,
+    base: &Path,
+) -> Result<(), Diagnostic> {
+    let includes = include_options(&request.include_paths, base);
+    for (field, list) in [("includePaths", &includes), ("compileOptions", &request.compile_options)]
+    {
+        options.extend(list, base).map_err(|refusal| {
+            match list.iter().position(|option| *option == refusal.option) {
+                Some(at) => invalid(&format!("{field}[{at}]"), refusal),
+                None => invalid(field, refusal),
+            }
+        })?;
+    }
+    Ok(())
+}
+
+fn include_options(folders: &[String], base: &Path) -> Vec<String> {
+    folders.iter().map(|folder| format!("-I{}", absolute(base, folder))).collect()
+}

@@ -1,0 +1,87 @@
+//! Asks pkg-config about a context's packages.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::Context;
+use super::support::{SupportKind, fault};
+use crate::platform::{Ability, Command, WatchScope, host, linker};
+use crate::store::{Bucket, Held, Key, Unstorable};
+use crate::tools::{Services, process};
+use crate::util::paths::absolute;
+use crate::util::text::words;
+use crate::wire::Fallible;
+
+/// What pkg-config says of a package.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct PkgConfig {
+    pub compile_options: Vec<String>,
+    pub folders: Vec<String>,
+    /// Each is a path, or a name for `-l`.
+    pub libraries: Vec<String>,
+}
+
+const VARIABLES: &[&str] = &["PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR", "PKG_CONFIG_SYSROOT_DIR"];
+
+pub fn ask_all(services: Services<'_>, context: &Context) -> Fallible<Vec<Held<PkgConfig>>> {
+    let mut answers = Vec::new();
+    for support in &context.support {
+        if let SupportKind::PkgConfig(package) = &support.kind {
+            answers.push(ask(services, &support.name, package)?);
+        }
+    }
+    Ok(answers)
+}
+
+fn ask(services: Services<'_>, name: &str, package: &str) -> Fallible<Held<PkgConfig>> {
+    let environment = services.environment;
+    let directory = environment.directory();
+    let values: Vec<_> =
+        VARIABLES.iter().map(|it| environment.get(it).unwrap_or_default()).collect();
+    let mut key = Key::new(Bucket::Support, format!("the pkg-config package {package}"))
+        .with("package", package)
+        .with_each("search path", &values);
+    if values.iter().any(|value| !value.is_empty()) {
+        key = key.with("directory", directory.display());
+    }
+    services.cache.get(&key, |stage| {
+        let program = environment.find_program("pkg-config");
+        let program = program.ok_or_else(|| fault(name, "pkg-config is not installed"))?;
+        let arguments = words(&[&program, "--cflags", "--libs", "--", package]);
+        stage.note_command(&arguments);
+        let mut command = Command::new(arguments, directory);
+        command.environment = environment.only(VARIABLES);
+        let watched = process::run_watched(services, command, WatchScope::Files)?;
+        stage.observe(&watched.observations, &host::is_system_path);
+        if !services.abilities.has(Ability::Watch) {
+            stage.decline(Unstorable::Unwatched);
+        }
+        match shlex::split(&String::from_utf8_lossy(&watched.output.stdout)) {
+            Some(flags) if watched.output.status.success() => Ok(sort_flags(flags, directory)),
+            _ => Err(fault(name, format!("pkg-config: {}", watched.output.stderr.trim()))),
+        }
+    })
+}
+
+fn sort_flags(flags: Vec<String>, directory: &Path) -> PkgConfig {
+    let mut found = PkgConfig::default();
+    let mut flags = flags.into_iter();
+    while let Some(flag) = flags.next() {
+        if let Some(folder) = flag.strip_prefix("-L") {
+            found.folders.push(absolute(directory, folder));
+        } else if let Some(library) = flag.strip_prefix("-l") {
+            if !linker::RUNTIME_NAMES.contains(&library) {
+                found.libraries.push(library.to_owned());
+            }
+        } else if flag == "-isystem" {
+            found.compile_options.push(flag);
+            found.compile_options.extend(flags.next());
+        } else if flag.starts_with('/') {
+            found.libraries.push(flag);
+        } else if !flag.starts_with("-Wl,") {
+            found.compile_options.push(flag);
+        }
+    }
+    found
+}

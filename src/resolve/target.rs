@@ -1,0 +1,93 @@
+//! Binds a context to a real toolchain, for the target that it names and, if need be, for the host.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Context;
+use super::packages::{self, PkgConfig};
+use crate::platform::host;
+use crate::store::{Entry, Held};
+use crate::tools::{Compiler, Driver, Language, Services, Toolchain, shipped};
+use crate::wire::{Code, Fallible, ToolchainIdentity};
+
+/// A context, and the compiler that builds it.
+pub struct Target {
+    pub context: Context,
+    pub driver: Driver,
+    /// What pkg-config said of the context's packages, in their order.
+    pub packages: Vec<Held<PkgConfig>>,
+    /// The folder that holds `cosmo/macro.hpp`.
+    pub shipped_headers: String,
+    toolchain: Arc<Entry<Toolchain>>,
+    _shipped: Held<()>,
+}
+
+impl Target {
+    pub fn new(services: Services<'_>, mut context: Context) -> Fallible<Self> {
+        let packages = packages::ask_all(services, &context)?;
+        let shipped = shipped::files(services.cache)?;
+        let driver = driver(services, &context, &packages)?;
+        let toolchain = driver.toolchain(services)?;
+        if toolchain.value.is_foreign() {
+            // These serve providers, which are never built for a foreign target.
+            context.headers.retain(|header| !header.is_shipped());
+        }
+        let shipped_headers = shipped.path(shipped::INCLUDE);
+        Ok(Self { context, driver, packages, shipped_headers, toolchain, _shipped: shipped })
+    }
+
+    pub fn toolchain(&self) -> &Toolchain {
+        &self.toolchain.value
+    }
+
+    pub fn compiler<'a>(&'a self, services: Services<'a>) -> Compiler<'a> {
+        Compiler::new(services, self.toolchain(), &self.shipped_headers)
+    }
+
+    pub fn identity(&self) -> ToolchainIdentity {
+        let Toolchain { executable, version, .. } = self.toolchain();
+        ToolchainIdentity {
+            clang_executable: Some(executable.clone()),
+            gnu_toolchain: self.context.gnu_toolchain.clone(),
+            llvm_version: Some(version.clone()),
+            clang_version: Some(version.clone()),
+            target_platform: Some(host::NAME.to_owned()),
+            target_architecture: Some(std::env::consts::ARCH.to_owned()),
+            ..ToolchainIdentity::default()
+        }
+    }
+}
+
+fn driver(
+    services: Services<'_>,
+    context: &Context,
+    packages: &[Held<PkgConfig>],
+) -> Fallible<Driver> {
+    let executable = services.toolchains.find(&context.clang, services.environment)?;
+    let mut arguments = vec![format!("-std={}", context.standard)];
+    if let Some(triple) = &context.triple {
+        arguments.push(format!("--target={triple}"));
+    }
+    if let Some(path) = &context.gnu_toolchain {
+        if !Path::new(path).is_dir() {
+            return Code::MissingClang.fail(format!(
+                "toolchainIdentity.gnuToolchain selects `{path}`, which is not a folder"
+            ));
+        }
+        arguments.push(format!("--gcc-toolchain={path}"));
+    }
+    if context.profile == "release" {
+        arguments.push("-O2".to_owned());
+    }
+    arguments.extend_from_slice(&context.options);
+    for package in packages {
+        arguments.extend_from_slice(&package.value.compile_options);
+    }
+    Ok(Driver {
+        executable,
+        language: Language::Cxx,
+        arguments,
+        directory: context.directory.clone(),
+        for_host: context.triple.as_deref().is_none_or(host::can_run),
+    })
+}

@@ -1,0 +1,171 @@
+//! Calls a provider's entries in order, and answers its queries.
+
+use serde::{Deserialize, Serialize};
+
+use super::call::{Call, CallResult};
+use super::loader::{LoadSet, Loader};
+use super::verdict::ReturnedText;
+use super::{RunSettings, executable};
+use crate::platform::{Observation, PREVIEW_BYTES, Part, Stream};
+use crate::prepare::provider::{self, Basis, Compiled};
+use crate::prepare::support::{self, Form};
+use crate::prepare::{CODE_LIBRARY, Executable, Prepared};
+use crate::resolve::Provider;
+use crate::store::Held;
+use crate::tools::Services;
+use crate::wire::macros::accept::{InputForm, accept};
+use crate::wire::{
+    CapturedOutput, Code, Diagnostic, EntryOutput, FactAnswer, FactQuery, Fallible, OutputKind,
+    json,
+};
+
+#[derive(Clone, Copy)]
+pub struct Invocation<'a> {
+    pub services: Services<'a>,
+    pub loader: &'a Loader,
+    pub prepared: &'a Prepared,
+    pub provider: &'a Provider,
+    pub code: Runnable<'a>,
+    pub settings: RunSettings<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Runnable<'a> {
+    Loadable { basis: &'a Basis, compiled: &'a Held<Compiled> },
+    Executable(&'a Executable),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Conditions {
+    Usual,
+    /// In a new process, with another calendar, process id and address layout.
+    Disturbed,
+}
+
+/// Everything that running the entries adds to a result.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Run {
+    pub outputs: Vec<EntryOutput>,
+    pub diagnostics: Vec<Diagnostic>,
+    pub captured: CapturedOutput,
+    pub facts: Vec<(FactQuery, FactAnswer)>,
+    pub bindings: Vec<String>,
+    /// Whether an entry's text was taken as a macro's output.
+    pub is_macro: bool,
+    pub was_sandboxed: bool,
+    /// Whether an entry was stopped, or crashed, rather than returning.
+    pub was_cut_short: bool,
+    /// The paths that the loader looked at.
+    #[serde(skip)]
+    pub loaded: Vec<Observation>,
+}
+
+/// The most distinct queries that one run may make.
+const MAX_QUERIES: usize = json::MAX_LIST;
+
+impl Invocation<'_> {
+    pub fn run(&self, conditions: Conditions) -> Fallible<Run> {
+        let Self { services, provider, settings, .. } = *self;
+        let mut run = Run { was_sandboxed: true, ..Run::default() };
+        for &entry in &provider.invoke {
+            let call = Call { services, provider, entry, input: settings.input };
+            let answer = &mut |query: &[u8]| self.answer(query, &mut run.facts);
+            let result = match self.code {
+                Runnable::Loadable { basis, compiled } => {
+                    self.loader.call(&call, &self.load_set(basis, compiled)?, conditions, answer)?
+                }
+                Runnable::Executable(program) => executable::call(&call, program, answer)?,
+            };
+            if let Some(value) = run.add(result) {
+                self.add_output(&mut run, call.name(), value);
+            }
+            if run.diagnostics.iter().any(Diagnostic::is_error) {
+                break;
+            }
+        }
+        Ok(run)
+    }
+
+    pub fn ask(&self, query: &FactQuery) -> Fallible<FactAnswer> {
+        Ok(self.prepared.target.ask(self.services, &[query])?.remove(0))
+    }
+
+    fn load_set(&self, basis: &Basis, compiled: &Held<Compiled>) -> Fallible<LoadSet<'_>> {
+        let target = &self.prepared.code_context().plan.target;
+        let mut parts = vec![self.loader.image(compiled, provider::LIBRARY)?];
+        for (at, layer) in basis.layers().enumerate() {
+            if compiled.value.layers.contains(&at) {
+                parts.push(self.loader.image(layer, CODE_LIBRARY)?);
+            }
+        }
+        for library in &self.prepared.support {
+            parts.push(match &library.value.form {
+                Form::Shared(path) => Part::OnDisk(path.clone()),
+                Form::Compiled | Form::Static(_) => self.loader.image(library, support::LIBRARY)?,
+            });
+        }
+        if compiled.value.uses_macro_library {
+            let library = support::macro_library(self.services, target)?;
+            parts.push(self.loader.image(&library, support::LIBRARY)?);
+        }
+        Ok(LoadSet {
+            linker: target.toolchain().linker()?,
+            parts,
+            replaces_allocation: compiled.value.replaces_allocation,
+            sandbox: self.settings.sandbox,
+        })
+    }
+
+    fn add_output(&self, run: &mut Run, entry: &str, value: ReturnedText) {
+        let ReturnedText { mut text, from_macro_library } = value;
+        if from_macro_library || self.settings.output_kind == OutputKind::Macro {
+            run.is_macro = true;
+            let form = if from_macro_library { InputForm::Record } else { InputForm::Any };
+            let check = || accept(entry, &text, self.settings.input, form);
+            let accepted = match self.services.job.phase("accept", check) {
+                Ok(accepted) => accepted,
+                Err(error) => return run.diagnostics.push(error),
+            };
+            text = accepted.canonical;
+            run.diagnostics.extend(accepted.diagnostics);
+            run.bindings.extend(accepted.bindings);
+        }
+        run.outputs.push(EntryOutput { entry_point: entry.to_owned(), serialized_output: text });
+    }
+
+    fn answer(&self, query: &[u8], asked: &mut Vec<(FactQuery, FactAnswer)>) -> Fallible<Vec<u8>> {
+        let query: FactQuery = json::parse(&String::from_utf8_lossy(query)).unwrap_or_default();
+        let at = asked.iter().position(|(other, _)| *other == query).unwrap_or(asked.len());
+        if at == MAX_QUERIES {
+            let message = format!("the provider asked for more than {MAX_QUERIES} facts");
+            return Code::FactFailed.fail(message);
+        }
+        if at == asked.len() {
+            let answer = self.ask(&query)?;
+            asked.push((query, answer));
+        }
+        let (_, answer) = &asked[at];
+        Ok(serde_json::to_vec(answer).unwrap_or_default())
+    }
+}
+
+impl Run {
+    /// Adds all but the call's value, which it returns.
+    fn add(&mut self, result: CallResult) -> Option<ReturnedText> {
+        let CapturedOutput { stdout_bytes, stdout_preview, stderr_bytes, stderr_preview } =
+            &mut self.captured;
+        capture(&result.stdout, stdout_bytes, stdout_preview);
+        capture(&result.stderr, stderr_bytes, stderr_preview);
+        self.diagnostics.extend(result.diagnostics);
+        self.loaded.extend(result.loaded);
+        self.was_sandboxed &= result.was_sandboxed;
+        self.was_cut_short = result.value.is_none();
+        result.value
+    }
+}
+
+fn capture(stream: &Stream, bytes: &mut u64, preview: &mut String) {
+    let room = PREVIEW_BYTES.saturating_sub(preview.len()).min(stream.head.len());
+    *bytes += stream.bytes;
+    *preview += &String::from_utf8_lossy(&stream.head[..room]);
+}

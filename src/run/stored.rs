@@ -1,0 +1,61 @@
+//! Stored results: a run is kept when it is sure to be repeatable.
+
+use super::invoke::{Conditions, Invocation, Run, Runnable};
+use crate::platform::{Observation, host};
+use crate::store::{Bucket, Held, Key, Unstorable};
+use crate::wire::{Code, Fallible, OutputKind};
+
+/// The stored run, or a new one. Identical requests wait on its lock, and so share it.
+pub fn get(invocation: &Invocation<'_>) -> Fallible<Held<Run>> {
+    let facts_hold = |run: &Run| {
+        run.facts.iter().all(|(query, then)| invocation.ask(query).is_ok_and(|now| now == *then))
+    };
+    invocation.services.cache.get_where(&key(invocation), &facts_hold, |stage| {
+        let files = &invocation.provider.readable_files;
+        let declared: Vec<_> = files.iter().map(|path| Observation::now(path)).collect();
+        let mut run = invocation.run(Conditions::Usual)?;
+        stage.observe(&std::mem::take(&mut run.loaded), &host::is_system_path);
+        stage.observe(&declared, &|_| false);
+        if let Some(cause) = obstacle(invocation, &run) {
+            stage.decline(cause);
+        }
+        Ok(run)
+    })
+}
+
+fn key(invocation: &Invocation<'_>) -> Key {
+    let Invocation { provider, settings, prepared, services, code, .. } = *invocation;
+    let limits = &services.job.limits;
+    let mut key = Key::new(Bucket::Results, "the result");
+    if let Runnable::Loadable { compiled, .. } = code {
+        key = key.with("provider", &compiled.identity);
+    }
+    if !provider.readable_files.is_empty() {
+        key = key.with("directory", provider.directory.display());
+    }
+    key.with_each("provider identity", &provider.identity)
+        .with("context key", &prepared.target.plan.key_id)
+        .with_text("input", settings.input)
+        .with_each("entry", provider.invoke.iter().map(|at| &provider.entries[*at]))
+        .with("macro output", settings.output_kind == OutputKind::Macro)
+        .with("time limit", limits.run_time.as_millis())
+        .with("compile time limit", limits.compile_time.as_millis())
+        .with("output limit", limits.output_bytes)
+        .with("memory limit", limits.memory_bytes)
+        .with_each("readable file", provider.readable_files.iter().map(|path| path.display()))
+}
+
+fn obstacle(invocation: &Invocation<'_>, run: &Run) -> Option<Unstorable> {
+    if run.was_cut_short {
+        Some(Unstorable::CutShort)
+    } else if run.diagnostics.iter().any(|it| it.is(Code::ImpureProvider)) {
+        Some(Unstorable::Impure)
+    } else if !run.was_sandboxed {
+        Some(Unstorable::Unconfined)
+    } else if !matches!(invocation.code, Runnable::Loadable { compiled, .. } if compiled.is_stored())
+    {
+        Some(Unstorable::OnUnstored)
+    } else {
+        None
+    }
+}

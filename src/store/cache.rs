@@ -1,0 +1,146 @@
+//! One request's view of the store, which keeps an account of what the request found and built.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::{Bucket, Digests, Held, Key, Provenance, Stage, Storable, Store, unavailable};
+use crate::job::Job;
+use crate::wire::{Failure, Fallible};
+
+pub struct Cache<'a> {
+    store: &'a Store,
+    job: &'a Job<'a>,
+    purpose: Purpose,
+    log: RefCell<CacheLog>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Purpose {
+    #[default]
+    Build,
+    /// Nothing is built: the first entry that is missing ends the request, with no error.
+    Explain,
+}
+
+#[derive(Default)]
+pub struct CacheLog {
+    pub builds: Vec<LoggedBuild>,
+    /// The project files that the entries read.
+    pub dependencies: BTreeSet<PathBuf>,
+    pub steps: Vec<Step>,
+    pub is_read_only: bool,
+}
+
+pub struct LoggedBuild {
+    pub bucket: Bucket,
+    pub subject: String,
+    pub provenance: Provenance,
+    pub has_files: bool,
+}
+
+/// One entry that an explanation reached.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Step {
+    pub subject: String,
+    pub key: String,
+    /// Absent unless it is up to date.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
+    pub up_to_date: bool,
+    /// Why it was last built, or why it would be now.
+    pub reason: String,
+    pub ingredients: Vec<(String, String)>,
+    pub commands: Vec<Vec<String>>,
+}
+
+impl<'a> Cache<'a> {
+    pub fn new(store: &'a Store, job: &'a Job<'a>, purpose: Purpose) -> Self {
+        Self { store, job, purpose, log: RefCell::default() }
+    }
+
+    /// The entry for `key`, built by `build` if no stored one still holds.
+    pub fn get<T: Storable>(
+        &self,
+        key: &Key,
+        build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
+    ) -> Fallible<Held<T>> {
+        self.get_where(key, &|_| true, build)
+    }
+
+    /// [`get`](Self::get), for an entry that depends on more than files.
+    pub fn get_where<T: Storable>(
+        &self,
+        key: &Key,
+        accept: &dyn Fn(&T) -> bool,
+        build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
+    ) -> Fallible<Held<T>> {
+        let held = self.obtain(key, accept, build)?;
+        let mut log = self.log.borrow_mut();
+        log.dependencies.extend(held.state().inputs.project_files().map(Path::to_owned));
+        if held.provenance != Provenance::Found {
+            log.builds.push(LoggedBuild {
+                bucket: key.bucket,
+                subject: key.subject.clone(),
+                provenance: held.provenance.clone(),
+                has_files: held.has_files(),
+            });
+        }
+        Ok(held)
+    }
+
+    /// [`get`](Self::get), for an entry of our own, which is no part of the user's context.
+    pub fn get_own<T: Storable>(
+        &self,
+        key: &Key,
+        build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
+    ) -> Fallible<Held<T>> {
+        self.obtain(key, &|_| true, build)
+    }
+
+    /// Ends an explanation before work that has no entry.
+    pub fn stop_if_explaining(&self) -> Fallible<()> {
+        match self.purpose {
+            Purpose::Build => Ok(()),
+            Purpose::Explain => Err(Failure::silent()),
+        }
+    }
+
+    pub fn digests(&self) -> &Digests {
+        &self.store.digests
+    }
+
+    pub fn owns(&self, path: &Path) -> bool {
+        self.store.owns(path)
+    }
+
+    pub fn unavailable(&self, cause: &str) -> Failure {
+        unavailable(self.store.root.path(), cause)
+    }
+
+    pub fn into_log(self) -> CacheLog {
+        CacheLog { is_read_only: self.store.is_read_only(), ..self.log.into_inner() }
+    }
+
+    fn obtain<T: Storable>(
+        &self,
+        key: &Key,
+        accept: &dyn Fn(&T) -> bool,
+        build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
+    ) -> Fallible<Held<T>> {
+        self.store.check_private()?;
+        let lookup = super::Lookup { key, id: key.id(), binding: key.binding(), accept };
+        let found = self.store.find(&lookup);
+        // An explanation needs the toolchain and the shipped headers to name any other key.
+        let is_foundation = matches!(key.bucket, Bucket::Toolchains | Bucket::Headers);
+        if self.purpose == Purpose::Explain && !is_foundation {
+            let step = self.store.explain(&lookup, &found);
+            self.log.borrow_mut().steps.push(step);
+            return found.map_err(|_| Failure::silent());
+        }
+        found.or_else(|_| self.store.build(self.job, &lookup, build))
+    }
+}

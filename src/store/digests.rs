@@ -1,0 +1,39 @@
+//! The digests of files, which show for certain that one is as it was.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use crate::platform::Stamp;
+use crate::util::memo::Memo;
+
+/// Remembers digests by settled stamp, so that a file is hashed once per evaluator.
+pub struct Digests(Memo<Stamp, String>);
+
+impl Default for Digests {
+    fn default() -> Self {
+        Self(Memo::new(16_384))
+    }
+}
+
+impl Digests {
+    /// A file's digest, and its stamp if that vouches for the digest.
+    pub fn of(&self, path: &Path) -> io::Result<(String, Option<Stamp>)> {
+        let stamp = Stamp::of(&path.metadata()?).settled();
+        if let Some(digest) = stamp.and_then(|stamp| self.0.get(&stamp)) {
+            return Ok((digest, stamp));
+        }
+        let file = File::open(path)?;
+        let digest = blake3::Hasher::new().update_reader(&file)?.finalize().to_hex().to_string();
+        let after = Stamp::of(&file.metadata()?);
+        let stamp = stamp.filter(|before| *before == after);
+        if let Some(stamp) = stamp {
+            self.learn(stamp, &digest);
+        }
+        Ok((digest, stamp))
+    }
+
+    pub fn learn(&self, stamp: Stamp, digest: &str) {
+        self.0.insert(stamp, digest.to_owned(), 1);
+    }
+}

@@ -1,0 +1,218 @@
+//! Runs Clang on files or on a unit in memory, and records in the entry being built what it read.
+
+use std::fs::File;
+use std::io::{self, Seek};
+use std::path::Path;
+
+use super::process::{self, ToolOutput, Watched};
+use super::residents::NoResident;
+use super::{Driver, Services, Toolchain};
+use crate::platform::{self, Command, Port, ResidentProcess, WatchScope};
+use crate::store::{Stage, Unstorable};
+use crate::util::text::words;
+use crate::wire::Fallible;
+
+/// What Clang calls a main file that exists only in memory.
+const MAIN_FILE: &str = "<provider>";
+
+/// What diagnostics call text that we wrote. Such places are never blamed.
+pub const GENERATED: &str = "<cosmo-eval>";
+
+/// Enough debug information for a backtrace. Version 5 would checksum a resident's blank file.
+pub const LINE_TABLES: [&str; 2] = ["-debug-info-kind=line-tables-only", "-dwarf-version=4"];
+
+/// Options that the driver and `-cc1` both take. They give diagnostics the form that we read.
+const COMMON_OPTIONS: &[&str] = &[
+    "-fno-caret-diagnostics",
+    "-fno-diagnostics-fixit-info",
+    "-fdiagnostics-print-source-range-info",
+    "-fdebug-compilation-dir=.",
+    "-fno-temp-file",
+];
+
+/// A toolchain, ready to run for one request.
+#[derive(Clone, Copy)]
+pub struct Compiler<'a> {
+    pub(super) services: Services<'a>,
+    pub(super) toolchain: &'a Toolchain,
+    /// The folder that holds `cosmo/macro.hpp`.
+    pub(super) shipped_headers: &'a str,
+}
+
+/// A translation unit that is never written to disk. It stands for a file in `directory`.
+pub struct Unit<'a> {
+    /// Our own declarations, which come first, as a system header.
+    pub own_header: &'a str,
+    /// The context's imports and includes.
+    pub prelude: &'a str,
+    pub source: &'a str,
+    pub directory: &'a Path,
+}
+
+/// A unit's three texts, as files.
+pub(super) struct UnitFiles {
+    source: File,
+    prelude: File,
+    own_header: File,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(services: Services<'a>, toolchain: &'a Toolchain, shipped_headers: &'a str) -> Self {
+        Self { services, toolchain, shipped_headers }
+    }
+
+    /// Whether a file is the system's or ours, and so not the author's.
+    pub fn is_library(&self, file: &Path) -> bool {
+        self.toolchain.is_system(file) || file.starts_with(self.shipped_headers)
+    }
+
+    /// Runs `-cc1` on files in the store or in a package, named in `options`.
+    pub fn run(&self, stage: &mut Stage<'_>, options: &[String]) -> Fallible<ToolOutput> {
+        let mut command = self.command(self.arguments(options), Path::new("/"));
+        command.expect_a_large_heap();
+        self.run_command(stage, command)
+    }
+
+    /// Compiles a unit in a new `-cc1`. Its output is on stdout, unless `options` has a `-o`.
+    pub fn compile(
+        &self,
+        stage: &mut Stage<'_>,
+        unit: &Unit<'_>,
+        options: &[String],
+    ) -> Fallible<ToolOutput> {
+        let files = self.files_of(unit)?;
+        let mut command = self.command(self.unit_arguments(options), unit.directory);
+        files.attach(&mut command, Port::Source);
+        self.run_command(stage, command)
+    }
+
+    /// [`compile`](Self::compile), in a fork of a Clang that has read the prelude. `modules` must
+    /// change whenever a module file that the prelude loads does.
+    pub fn compile_in_resident(
+        &self,
+        stage: &mut Stage<'_>,
+        unit: &Unit<'_>,
+        options: &[String],
+        modules: &[String],
+    ) -> Fallible<Result<ToolOutput, NoResident>> {
+        let arguments = self.unit_arguments(options);
+        let forked = self.services.residents.compile(self, &arguments, unit, modules)?;
+        Ok(forked.map(|(watched, inputs)| {
+            stage.note_command(&arguments);
+            stage.inherit(&inputs);
+            self.record(stage, watched)
+        }))
+    }
+
+    /// Has the driver itself compile a unit.
+    pub fn compile_by_driver(
+        &self,
+        stage: &mut Stage<'_>,
+        driver: &Driver,
+        unit: &Unit<'_>,
+        options: &[String],
+    ) -> Fallible<ToolOutput> {
+        let files = self.files_of(unit)?;
+        let options = [options, &forced_includes(), &words(&["-x", "c++", "-"])].concat();
+        let mut command = self.driver_command(driver, &options);
+        command.directory = unit.directory;
+        files.attach(&mut command, Port::Stdin);
+        self.run_command(stage, command)
+    }
+
+    /// Has the driver itself compile or link the files named in `options`.
+    pub fn run_driver(
+        &self,
+        stage: &mut Stage<'_>,
+        driver: &Driver,
+        options: &[String],
+    ) -> Fallible<ToolOutput> {
+        self.run_command(stage, self.driver_command(driver, options))
+    }
+
+    pub(super) fn command<'c>(&self, arguments: Vec<String>, directory: &'c Path) -> Command<'c> {
+        let mut command = Command::new(arguments, directory);
+        command.environment = self.services.environment.for_children();
+        command
+    }
+
+    fn arguments(&self, options: &[String]) -> Vec<String> {
+        [&self.toolchain.compiler, &self.own_options(), options].concat()
+    }
+
+    fn own_options(&self) -> Vec<String> {
+        [words(COMMON_OPTIONS), words(&["-idirafter", self.shipped_headers])].concat()
+    }
+
+    fn unit_arguments(&self, options: &[String]) -> Vec<String> {
+        let remap = format!("{MAIN_FILE};{}", Port::Source.path());
+        let input = words(&["-remap-file", &remap, "-x", "c++", MAIN_FILE]);
+        self.arguments(&[&words(&["-o", "-"]), options, &forced_includes(), &input].concat())
+    }
+
+    fn driver_command<'c>(&self, driver: &'c Driver, options: &[String]) -> Command<'c> {
+        let mut all = self.own_options();
+        all.extend(words(&["-fno-color-diagnostics", "-Qunused-arguments"]));
+        for option in self.toolchain.pinned_dates() {
+            all.extend(words(&["-Xclang", option]));
+        }
+        all.extend_from_slice(options);
+        driver.command(self.services.environment, &all)
+    }
+
+    fn files_of(&self, unit: &Unit<'_>) -> Fallible<UnitFiles> {
+        UnitFiles::new(unit, unit.source.as_bytes())
+            .map_err(|error| process::cannot_run(&self.toolchain.compiler[0], error))
+    }
+
+    fn run_command(&self, stage: &mut Stage<'_>, command: Command<'_>) -> Fallible<ToolOutput> {
+        stage.note_command(&command.arguments);
+        let watched = process::run_watched(self.services, command, WatchScope::Files)?;
+        Ok(self.record(stage, watched))
+    }
+
+    fn record(&self, stage: &mut Stage<'_>, mut watched: Watched) -> ToolOutput {
+        if !self.toolchain.is_watched {
+            stage.decline(Unstorable::Unwatched);
+        }
+        watched.observations.retain(|look| !is_main_file(&look.path));
+        stage.observe(&watched.observations, &|path| self.toolchain.is_system(path));
+        watched.output
+    }
+}
+
+impl<'a> Unit<'a> {
+    /// A unit with nothing but a prelude.
+    pub fn of_prelude(prelude: &'a str) -> Self {
+        Self { own_header: "", prelude, source: "", directory: Path::new("/") }
+    }
+}
+
+impl UnitFiles {
+    pub fn new(unit: &Unit<'_>, source: &[u8]) -> io::Result<Self> {
+        let fork_point = ResidentProcess::fork_point();
+        let prelude = format!("#line 1 \"{GENERATED}\"\n{}\n{fork_point}", unit.prelude);
+        let mut source = platform::memory_file(source)?;
+        source.rewind()?;
+        Ok(Self {
+            source,
+            prelude: platform::memory_file(prelude.as_bytes())?,
+            own_header: platform::memory_file(unit.own_header.as_bytes())?,
+        })
+    }
+
+    pub fn attach<'a>(&'a self, command: &mut Command<'a>, source: Port) {
+        command.give(source, &self.source);
+        command.give(Port::Prelude, &self.prelude);
+        command.give(Port::OwnHeader, &self.own_header);
+    }
+}
+
+/// Clang looks for the main file on disk, though it never reads it there.
+pub(super) fn is_main_file(path: &Path) -> bool {
+    path.ends_with(MAIN_FILE)
+}
+
+fn forced_includes() -> Vec<String> {
+    words(&["-include", &Port::OwnHeader.path(), "-include", &Port::Prelude.path()])
+}

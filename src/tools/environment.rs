@@ -1,0 +1,95 @@
+//! The host's environment variables, read once when an evaluator opens and never changed.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use crate::platform::host;
+use crate::util::paths::{absolute, is_program};
+
+/// Names and their values.
+pub type Variables = Vec<(OsString, OsString)>;
+
+pub struct Environment {
+    variables: BTreeMap<OsString, OsString>,
+    directory: PathBuf,
+}
+
+/// Variables that change what Clang does without appearing in any request.
+const AMBIENT: &[&str] = &[
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "OBJC_INCLUDE_PATH",
+    "OBJCPLUS_INCLUDE_PATH",
+    "CCC_OVERRIDE_OPTIONS",
+    "CCC_ADD_ARGS",
+    "COMPILER_PATH",
+    "LIBRARY_PATH",
+    "INCLUDE",
+    "EXTERNAL_INCLUDE",
+    "SOURCE_DATE_EPOCH",
+    "CLANG_NO_DEFAULT_CONFIG",
+    "CC_PRINT_OPTIONS",
+    "CC_PRINT_HEADERS",
+    "CC_LOG_DIAGNOSTICS",
+    "CC_PRINT_PROC_STAT",
+    "RC_DEBUG_OPTIONS",
+    "FORCE_CLANG_DIAGNOSTICS_CRASH",
+    host::PRELOAD_VARIABLE,
+    "TMPDIR",
+];
+
+impl Environment {
+    /// Relative paths in variables start at `directory`.
+    pub fn capture(directory: &Path) -> Self {
+        Self { variables: std::env::vars_os().collect(), directory: directory.to_owned() }
+    }
+
+    /// The evaluator's working directory.
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.variables.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
+    }
+
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.get(name).map(|path| absolute(&self.directory, path).into())
+    }
+
+    /// What any child needs in order to start.
+    pub fn for_children(&self) -> Variables {
+        self.only(&[host::LIBRARY_PATH_VARIABLE])
+    }
+
+    /// Just the variables named.
+    pub fn only(&self, names: &[&str]) -> Variables {
+        self.filtered(|name| names.iter().any(|wanted| name == *wanted))
+    }
+
+    /// What a wrapper script may need: everything but what would sway Clang.
+    pub fn without_ambient(&self) -> Variables {
+        self.filtered(|name| AMBIENT.iter().all(|ambient| name != *ambient))
+    }
+
+    pub fn search_path(&self) -> impl Iterator<Item = PathBuf> {
+        let folders = std::env::split_paths(self.get("PATH").unwrap_or("/usr/bin:/bin"));
+        folders.map(|folder| self.directory.join(folder))
+    }
+
+    /// An executable, by its path or by its name on `PATH`.
+    pub fn find_program(&self, name: &str) -> Option<String> {
+        let found = match name.contains('/') {
+            true => Some(self.directory.join(name)).filter(|path| is_program(path)),
+            false => self.search_path().map(|folder| folder.join(name)).find(|at| is_program(at)),
+        };
+        found.map(|path| absolute(&self.directory, path))
+    }
+
+    fn filtered(&self, keep: impl Fn(&OsStr) -> bool) -> Variables {
+        let kept = self.variables.iter().filter(|(name, _)| keep(name));
+        kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+}

@@ -1,0 +1,90 @@
+//! Links shared objects by calling the linker directly.
+//!
+//! Reading the runtime libraries is most of a linker's work, and the loader binds them anyway. So
+//! a library is only named when a symbol needs its version, and callers check symbols themselves.
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::symbols::cut_off;
+use super::{Services, Toolchain, process};
+use crate::platform::{self, Command, Library, Linker, Object, Port};
+use crate::store::Stage;
+use crate::wire::Fallible;
+
+pub struct Link<'a> {
+    services: Services<'a>,
+    linker: &'a Linker,
+    /// The shared libraries that will be loaded with the output.
+    beside: Vec<(String, Arc<Library>)>,
+    inputs: Vec<String>,
+    object: Option<File>,
+}
+
+impl<'a> Link<'a> {
+    pub fn new(services: Services<'a>, toolchain: &'a Toolchain) -> Fallible<Self> {
+        let linker = toolchain.linker()?;
+        let mut link =
+            Self { services, linker, beside: Vec::new(), inputs: Vec::new(), object: None };
+        for path in linker.runtime() {
+            link.load_beside(path)?;
+        }
+        Ok(link)
+    }
+
+    pub fn load_beside(&mut self, path: &Path) -> Fallible<Arc<Library>> {
+        let library = self.services.symbols.library(path)?;
+        self.beside.push((path.to_string_lossy().into_owned(), library.clone()));
+        Ok(library)
+    }
+
+    pub fn is_beside(&self, name: &str) -> bool {
+        self.beside.iter().any(|(_, library)| library.exports(name))
+    }
+
+    /// Adds an object from memory. `symbols` is its parsed form.
+    pub fn add_object(&mut self, bytes: &[u8], symbols: &Object) -> Fallible<()> {
+        let file = platform::memory_file(bytes);
+        self.object =
+            Some(file.map_err(|error| process::cannot_run(self.linker.program(), error))?);
+        self.inputs.push(Port::Object.path());
+        for (path, library) in &self.beside {
+            if symbols.needs().any(|symbol| library.has_versions_of(&symbol.name)) {
+                self.inputs.push(path.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// [`add_object`](Self::add_object), without its initializers and with its needs optional.
+    pub fn add_inert_object(&mut self, bytes: &[u8], symbols: &Object) -> Fallible<()> {
+        self.add_object(&platform::made_inert(bytes).map_err(cut_off)?, symbols)
+    }
+
+    pub fn add_arguments(&mut self, arguments: impl IntoIterator<Item = impl Into<String>>) {
+        self.inputs.extend(arguments.into_iter().map(Into::into));
+    }
+
+    /// Adds every library that the driver would, static parts included.
+    pub fn add_all_libraries(&mut self) {
+        self.inputs.extend_from_slice(&self.linker.libraries);
+    }
+
+    /// Links the file `name` of the entry. The inner error is the linker's message.
+    pub fn run(&self, stage: &mut Stage<'_>, name: &str) -> Fallible<Result<Library, String>> {
+        let arguments = self.linker.command(&self.inputs, &stage.path(name)?);
+        stage.note_command(&arguments);
+        let mut command = Command::new(arguments, Path::new("/"));
+        command.environment = self.services.environment.for_children();
+        if let Some(object) = &self.object {
+            command.give(Port::Object, object);
+        }
+        let linked = self.services.job.phase("link", || process::run(self.services, command))?;
+        if !linked.status.success() {
+            let message = linked.stderr.replace(&Port::Object.path(), "the provider");
+            return Ok(Err(message.trim().to_owned()));
+        }
+        Library::read(&stage.read(name)?).map(Ok).map_err(cut_off)
+    }
+}

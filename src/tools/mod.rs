@@ -1,0 +1,58 @@
+//! Runs Clang, the linker and other tools, and reads what they say. It decides nothing about what
+//! to build, and knows no request.
+
+mod compiler;
+pub mod diagnostics;
+mod driver;
+mod environment;
+mod link;
+pub mod options;
+pub mod process;
+mod residents;
+pub mod shipped;
+mod slots;
+mod symbols;
+mod toolchain;
+
+pub use self::compiler::{Compiler, GENERATED, LINE_TABLES, Unit};
+pub use self::driver::{Driver, Language};
+pub use self::environment::Environment;
+pub use self::link::Link;
+pub use self::process::ToolOutput;
+pub use self::residents::{Lifetime, NoResident, Residents};
+pub use self::slots::{Slot, Slots};
+pub use self::symbols::{Symbols, parse_object};
+pub use self::toolchain::{ClangChoice, Toolchain, Toolchains};
+use crate::job::Job;
+use crate::platform::Abilities;
+use crate::store::Cache;
+
+/// What an evaluator keeps between requests for running tools.
+pub struct Tools {
+    pub environment: Environment,
+    pub abilities: Abilities,
+    pub slots: Slots,
+    pub toolchains: Toolchains,
+    pub residents: Residents,
+    pub symbols: Symbols,
+}
+
+/// What a step that does work is handed, for one request.
+#[derive(Clone, Copy)]
+pub struct Services<'a> {
+    pub job: &'a Job<'a>,
+    pub cache: &'a Cache<'a>,
+    pub environment: &'a Environment,
+    pub abilities: &'a Abilities,
+    pub slots: &'a Slots,
+    pub toolchains: &'a Toolchains,
+    pub residents: &'a Residents,
+    pub symbols: &'a Symbols,
+}
+
+impl Tools {
+    pub fn services<'a>(&'a self, job: &'a Job<'a>, cache: &'a Cache<'a>) -> Services<'a> {
+        let Self { environment, abilities, slots, toolchains, residents, symbols } = self;
+        Services { job, cache, environment, abilities, slots, toolchains, residents, symbols }
+    }
+}

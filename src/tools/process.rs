@@ -1,0 +1,173 @@
+//! Runs a build tool to its end, within the job's limits, and collects what it wrote.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::process::ExitStatus;
+use std::time::Instant;
+
+use super::Services;
+use crate::job::{Job, TICK, raise};
+use crate::platform::{
+    self, Ability, Command, Observation, Port, Signal, SignalKind, WatchLog, WatchScope, host,
+};
+use crate::wire::{Code, Failure, Fallible};
+
+/// A limit meant for a small provider would otherwise stop Clang from starting.
+const MIN_MEMORY: u64 = 512 << 20;
+
+/// Diagnostics past this are cut off.
+const MAX_STDERR: u64 = 4 << 20;
+
+pub struct ToolOutput {
+    pub status: ExitStatus,
+    /// What it wrote to [`Port::Product`].
+    pub product: Vec<u8>,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+pub struct Watched {
+    pub output: ToolOutput,
+    /// Empty if the tool could not be watched.
+    pub observations: Vec<Observation>,
+}
+
+/// Where a tool's output goes.
+pub struct Streams {
+    pub product: File,
+    pub stdout: File,
+    pub stderr: File,
+}
+
+/// The caller must not hold a slot.
+pub fn run(services: Services<'_>, command: Command<'_>) -> Fallible<ToolOutput> {
+    let _slot = services.slots.acquire(services.job)?;
+    let program = command.program().to_owned();
+    let failed = |error| cannot_run(&program, error);
+    let streams = Streams::new().map_err(failed)?;
+    let mut command: Command<'_> = command;
+    streams.attach(&mut command);
+    command.max_memory = Some(memory_limit(services.job));
+    let mut process = command.spawn().map_err(failed)?;
+    let status = wait(services.job, &program, Instant::now(), || process.wait(TICK))?;
+    let output = streams.collect(status).map_err(failed)?;
+    check_resources(services, &program, &output)?;
+    Ok(output)
+}
+
+/// [`run`], with a record of the paths that the tool looked at.
+pub fn run_watched(
+    services: Services<'_>,
+    command: Command<'_>,
+    scope: WatchScope,
+) -> Fallible<Watched> {
+    if !services.abilities.has(Ability::Watch) {
+        return Ok(Watched { output: run(services, command)?, observations: Vec::new() });
+    }
+    let program = command.program().to_owned();
+    let directory = command.directory;
+    let failed = |error| cannot_run(&program, error);
+    let log = WatchLog::new().map_err(failed)?;
+    let mut command: Command<'_> = command;
+    log.attach(&mut command, scope).map_err(failed)?;
+    let output = run(services, command)?;
+    Ok(Watched { output, observations: log.read(directory).map_err(failed)? })
+}
+
+pub fn memory_limit(job: &Job<'_>) -> u64 {
+    job.limits.memory_bytes.max(MIN_MEMORY)
+}
+
+/// Repeats `poll` until it has an answer, the job is cancelled, or the compile time is up.
+pub fn wait<T>(
+    job: &Job<'_>,
+    program: &str,
+    start: Instant,
+    mut poll: impl FnMut() -> io::Result<Option<T>>,
+) -> Fallible<T> {
+    loop {
+        if let Some(answer) = poll().map_err(|error| cannot_run(program, error))? {
+            return Ok(answer);
+        }
+        job.check_cancelled()?;
+        if start.elapsed() > job.limits.compile_time {
+            let millis = job.limits.compile_time.as_millis();
+            let error =
+                Code::CompileTimeout.error(format!("{program} did not finish in {millis} ms"));
+            return Err(error.hint(raise("compileTimeoutMillis")).into());
+        }
+    }
+}
+
+/// Tells a failure of the machine from a fault in the code, which alone may be stored.
+pub fn check_resources(services: Services<'_>, program: &str, output: &ToolOutput) -> Fallible<()> {
+    if output.status.success() {
+        return Ok(());
+    }
+    let find =
+        |texts: &[&'static str]| texts.iter().copied().find(|text| output.stderr.contains(text));
+    let signal = Signal::of(output.status).map(Signal::kind);
+    let full = find(&[
+        "No space left on device",
+        "Disk quota exceeded",
+        "File too large",
+        "Input/output error",
+    ]);
+    if let Some(cause) = full {
+        return Err(services.cache.unavailable(cause));
+    }
+    if signal == Some(SignalKind::FileTooLarge) {
+        return Err(services.cache.unavailable("File too large"));
+    }
+    if find(&["LLVM ERROR: out of memory", "std::bad_alloc", "memory exhausted"]).is_some()
+        && (signal.is_some() || !output.stderr.contains("generated."))
+    {
+        let limit = bytesize::ByteSize(memory_limit(services.job));
+        let error =
+            Code::MemoryLimit.error(format!("{program} needed more than {limit} of memory"));
+        return Err(error.hint(raise("maxMemoryBytes")).into());
+    }
+    if signal == Some(SignalKind::FromOutside) {
+        return Code::InternalError
+            .fail(format!("{program} was stopped from outside ({})", output.status));
+    }
+    Ok(())
+}
+
+pub fn cannot_run(program: &str, error: io::Error) -> Failure {
+    let code = match error.kind() {
+        _ if host::is_no_program(&error) => Code::MissingClang,
+        ErrorKind::FileTooLarge | ErrorKind::StorageFull => Code::CacheUnavailable,
+        ErrorKind::ArgumentListTooLong => Code::InvalidRequest,
+        _ if error.raw_os_error().is_none() => Code::InvalidRequest,
+        _ => Code::InternalError,
+    };
+    code.error(format!("cannot run {program}: {error}")).into()
+}
+
+impl Streams {
+    pub fn new() -> io::Result<Self> {
+        let file = || platform::memory_file(&[]);
+        Ok(Self { product: file()?, stdout: file()?, stderr: file()? })
+    }
+
+    /// Unless it is given another stdin, the tool finds the end of a file there.
+    pub fn attach<'a>(&'a self, command: &mut Command<'a>) {
+        if !command.has(Port::Stdin) {
+            command.give(Port::Stdin, &self.stdout);
+        }
+        command.give(Port::Stdout, &self.stdout);
+        command.give(Port::Stderr, &self.stderr);
+        command.give(Port::Product, &self.product);
+    }
+
+    pub fn collect(&self, status: ExitStatus) -> io::Result<ToolOutput> {
+        let stderr = platform::contents(&self.stderr, MAX_STDERR)?;
+        Ok(ToolOutput {
+            status,
+            product: platform::contents(&self.product, u64::MAX)?,
+            stdout: platform::contents(&self.stdout, u64::MAX)?,
+            stderr: String::from_utf8_lossy(&stderr).into_owned(),
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! Bounds how many compilers and providers run at once, by `jobs` and by make's jobserver.
+//!
+//! A slot is held only around such work, never while waiting for a lock. So a stored result needs
+//! no slot, and a waiter cannot starve the builder that it waits for.
+
+use parking_lot::{Condvar, Mutex};
+
+use crate::job::{Job, TICK};
+use crate::wire::Fallible;
+
+pub struct Slots {
+    capacity: usize,
+    jobserver: Option<jobserver::Client>,
+    state: Mutex<Occupancy>,
+    freed: Condvar,
+}
+
+pub struct Slot<'a> {
+    slots: &'a Slots,
+}
+
+#[derive(Default)]
+struct Occupancy {
+    running: usize,
+    /// One for each running job but the first, which uses the token that make gave the host.
+    tokens: Vec<jobserver::Acquired>,
+}
+
+impl Slots {
+    pub fn new(capacity: usize) -> Self {
+        // SAFETY: the descriptors that MAKEFLAGS names are checked to be pipes, and are duplicated
+        // rather than owned.
+        let jobserver = unsafe { jobserver::Client::from_env_ext(true) }.client.ok();
+        Self { capacity, jobserver, state: Mutex::default(), freed: Condvar::new() }
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    pub fn acquire(&self, job: &Job<'_>) -> Fallible<Slot<'_>> {
+        let mut state = self.state.lock();
+        loop {
+            job.check_cancelled()?;
+            if state.running < self.capacity && self.take_token(&mut state) {
+                state.running += 1;
+                return Ok(Slot { slots: self });
+            }
+            self.freed.wait_for(&mut state, 2 * TICK);
+        }
+    }
+
+    /// Polls, because a blocking read could only be cancelled by a signal handler.
+    fn take_token(&self, state: &mut Occupancy) -> bool {
+        let Some(jobserver) = self.jobserver.as_ref().filter(|_| state.running > 0) else {
+            return true;
+        };
+        let Ok(Some(token)) = jobserver.try_acquire() else { return false };
+        state.tokens.push(token);
+        true
+    }
+}
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        let mut state = self.slots.state.lock();
+        state.running -= 1;
+        state.tokens.pop();
+        self.slots.freed.notify_one();
+    }
+}

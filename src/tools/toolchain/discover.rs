@@ -1,0 +1,52 @@
+//! Chooses which Clang to run.
+
+use std::fs;
+
+use crate::tools::Environment;
+use crate::wire::{Code, Failure, Fallible};
+
+/// What a request and its package say about which Clang to run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ClangChoice {
+    pub requested: Option<String>,
+    pub configured: Option<String>,
+}
+
+impl ClangChoice {
+    pub fn find(&self, environment: &Environment) -> Fallible<String> {
+        let in_prefix =
+            environment.get("COSMO_LLVM_PATH").map(|prefix| format!("{prefix}/bin/clang++"));
+        let chosen = [
+            (self.requested.as_deref(), "toolchainIdentity.clangExecutable"),
+            (environment.get("COSMO_EVAL_CLANG"), "COSMO_EVAL_CLANG"),
+            (self.configured.as_deref(), "[toolchain] clang"),
+            (in_prefix.as_deref(), "COSMO_LLVM_PATH"),
+        ];
+        if let Some((name, chooser)) = chosen.iter().find_map(|(name, by)| Some(((*name)?, by))) {
+            return environment.find_program(name).ok_or_else(|| {
+                missing(format!("{chooser} selects `{name}`, but there is no such executable"))
+            });
+        }
+        let found = environment.find_program("clang++").or_else(|| newest(environment));
+        found.ok_or_else(|| missing("there is no `clang++` or `clang++-N` on PATH"))
+    }
+}
+
+pub fn missing(message: impl Into<String>) -> Failure {
+    let install = "install Clang 14 or later: `sudo apt-get install clang-19` on Debian or Ubuntu";
+    let select =
+        "or select one with COSMO_EVAL_CLANG, or `clang` under [toolchain] in cosmo-eval.toml";
+    Code::MissingClang.error(message).hint(install).hint(select).into()
+}
+
+fn newest(environment: &Environment) -> Option<String> {
+    let files = environment.search_path().flat_map(fs::read_dir).flatten().flatten();
+    let version = |name: &str| name.strip_prefix("clang++-")?.parse::<u32>().ok();
+    let mut versions: Vec<_> =
+        files.filter_map(|file| version(file.file_name().to_str()?)).collect();
+    versions.sort_unstable();
+    versions
+        .iter()
+        .rev()
+        .find_map(|version| environment.find_program(&format!("clang++-{version}")))
+}

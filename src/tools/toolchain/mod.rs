@@ -1,0 +1,131 @@
+//! Finds Clang, and learns once what it really is and what its driver would run.
+//!
+//! Builds then call `clang -cc1` and the linker directly. The compiler's identity is the content
+//! of the program and of every library that it loads, never its name or version.
+
+mod commands;
+mod discover;
+mod probe;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::discover::ClangChoice;
+use super::{Driver, Environment, Services};
+use crate::platform::{Linker, host};
+use crate::store::{Entry, SYSTEM_RECHECK};
+use crate::util::memo::Memo;
+use crate::wire::{Code, Failure, Fallible};
+
+/// A compiler with its options applied.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Toolchain {
+    pub executable: String,
+    pub version: String,
+    /// A digest of the compiler, the linker and the runtime libraries.
+    pub identity: String,
+    /// A digest of the identity and every option.
+    pub fingerprint: String,
+    pub triple: String,
+    /// The program, `-cc1` and every option.
+    pub compiler: Vec<String>,
+    /// Absent for a foreign target.
+    pub linker: Option<Linker>,
+    pub system_folders: Vec<PathBuf>,
+    /// Whether the compiler's use of files can be logged. If not, nothing that it builds is stored.
+    pub is_watched: bool,
+}
+
+/// What an evaluator remembers of toolchains beyond the store.
+pub struct Toolchains {
+    executables: Memo<ClangChoice, (String, Instant)>,
+    /// Some are kept only here: those of a script, or about this very processor.
+    probed: Memo<Driver, Arc<Entry<Toolchain>>>,
+}
+
+impl Default for Toolchains {
+    fn default() -> Self {
+        Self { executables: Memo::new(32), probed: Memo::new(512) }
+    }
+}
+
+impl Toolchains {
+    pub fn find(&self, choice: &ClangChoice, environment: &Environment) -> Fallible<String> {
+        if let Some((executable, at)) = self.executables.get(choice)
+            && at.elapsed() < SYSTEM_RECHECK
+        {
+            return Ok(executable);
+        }
+        let executable = choice.find(environment)?;
+        self.executables.insert(choice.clone(), (executable.clone(), Instant::now()), 1);
+        Ok(executable)
+    }
+}
+
+impl Driver {
+    /// What this driver really is, and what it would run.
+    pub fn toolchain(&self, services: Services<'_>) -> Fallible<Arc<Entry<Toolchain>>> {
+        let probed = &services.toolchains.probed;
+        if let Some(known) = probed.get(self)
+            && known.state().inputs.check(services.cache.digests()).is_ok()
+        {
+            return Ok(known);
+        }
+        let held = probe::probe(services, self)?;
+        if probe::is_lasting(&held.provenance) {
+            probed.insert(self.clone(), held.entry().clone(), 1);
+        }
+        Ok(held.entry().clone())
+    }
+}
+
+impl Toolchain {
+    pub fn is_foreign(&self) -> bool {
+        self.linker.is_none()
+    }
+
+    pub fn linker(&self) -> Fallible<&Linker> {
+        self.linker.as_ref().ok_or_else(|| self.cannot_run_code())
+    }
+
+    pub fn cannot_run_code(&self) -> Failure {
+        let message = format!("cannot run code built for {}", self.triple);
+        let hint =
+            "ask only for facts, or set `target.runOnHost` to build the entry for this machine";
+        Code::UnsupportedTarget.error(message).hint(hint).into()
+    }
+
+    /// Whether a file may be rechecked on a timer rather than for every request.
+    pub fn is_system(&self, path: &Path) -> bool {
+        host::is_system_path(path)
+            || self.system_folders.iter().any(|folder| path.starts_with(folder))
+    }
+
+    pub fn has_option(&self, test: impl Fn(&str) -> bool) -> bool {
+        self.compiler.iter().any(|argument| test(argument))
+    }
+
+    pub fn optimizes(&self) -> bool {
+        self.has_option(|option| option.starts_with("-O") && option != "-O0")
+    }
+
+    /// The `-cc1` options that make `__DATE__` and its kin the same on every day.
+    pub(super) fn pinned_dates(&self) -> &'static [&'static str] {
+        match major(&self.version) {
+            16.. => &["-source-date-epoch", "0"],
+            _ => &[
+                "-Wno-builtin-macro-redefined",
+                "-D__DATE__=\"Jan  1 1970\"",
+                "-D__TIME__=\"00:00:00\"",
+                "-D__TIMESTAMP__=\"Thu Jan  1 00:00:00 1970\"",
+            ],
+        }
+    }
+}
+
+fn major(version: &str) -> u32 {
+    version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0)
+}

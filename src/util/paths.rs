@@ -1,0 +1,19 @@
+//! Paths, as they are written in commands and keys.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+/// Joins without resolving `..` or links, which only the file system can do rightly.
+pub fn absolute(base: &Path, path: impl AsRef<Path>) -> String {
+    let joined = base.join(path);
+    let parts = joined.components().filter(|part| *part != Component::CurDir);
+    parts.collect::<PathBuf>().to_string_lossy().into_owned()
+}
+
+pub fn is_program(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+}
+
+pub fn is_c_source(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "c")
+}

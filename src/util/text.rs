@@ -1,0 +1,86 @@
+//! Texts: reading them, naming them by digest, and finding numbers in them.
+
+use std::path::{Path, PathBuf};
+
+use super::paths::absolute;
+
+/// The length of a [`digest`]: 160 bits in hexadecimal.
+pub const DIGEST_LENGTH: usize = 40;
+
+/// C++ text, what diagnostics call it, and where its quoted includes start.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub name: String,
+    pub text: String,
+    pub directory: PathBuf,
+}
+
+impl Source {
+    pub fn inline(name: String, text: &str, directory: &Path) -> Self {
+        Self { name, text: without_bom(text).to_owned(), directory: directory.to_owned() }
+    }
+
+    pub fn read(path: &Path) -> Result<Self, String> {
+        let name = absolute(Path::new("/"), path);
+        let directory = Path::new(&name).parent().unwrap_or(path).to_owned();
+        Ok(Self { text: read_text(path)?, name, directory })
+    }
+}
+
+/// A UTF-8 file, without any byte-order mark.
+pub fn read_text(path: &Path) -> Result<String, String> {
+    match std::fs::read_to_string(path) {
+        Ok(text) => Ok(without_bom(&text).to_owned()),
+        Err(error) => Err(format!("cannot read {}: {error}", path.display())),
+    }
+}
+
+pub fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// A field's text, unless it is absent or empty.
+pub fn given(field: &Option<String>) -> Option<&str> {
+    field.as_deref().filter(|text| !text.is_empty())
+}
+
+pub fn words(texts: &[&str]) -> Vec<String> {
+    texts.iter().map(|text| text.to_string()).collect()
+}
+
+/// A name for a list of texts. No other list has it, wherever the breaks between them are.
+pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    let mut hasher = blake3::Hasher::new();
+    for part in parts {
+        let bytes = part.as_ref();
+        hasher.update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
+    }
+    short_hex(hasher.finalize())
+}
+
+pub fn short_hex(hash: blake3::Hash) -> String {
+    hash.to_hex()[..DIGEST_LENGTH].to_owned()
+}
+
+/// Whether a text starts with a [`digest`], as the names of manifests and entry folders do.
+pub fn starts_with_digest(text: &str) -> bool {
+    text.as_bytes().get(..DIGEST_LENGTH).is_some_and(|id| id.iter().all(u8::is_ascii_hexdigit))
+}
+
+/// The first dotted number in a text such as `Debian clang version 19.1.7 (3~deb12u1)`, or failing
+/// that its first number.
+pub fn first_version(text: &str) -> Option<&str> {
+    let numbers = text.split(|letter: char| !letter.is_ascii_digit() && letter != '.');
+    let mut numbers =
+        numbers.map(|number| number.trim_matches('.')).filter(|number| !number.is_empty());
+    numbers.clone().find(|number| number.contains('.')).or_else(|| numbers.next())
+}
+
+/// A C++ symbol as its author would write it. Any other name stays as it is.
+pub fn demangle(name: &str) -> String {
+    if !name.starts_with("_Z") {
+        return name.to_owned();
+    }
+    let symbol = cpp_demangle::Symbol::new(name).ok();
+    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
+}

@@ -1,0 +1,138 @@
+//! Accepts a macro's output: validates it against its input, and puts it in canonical form.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::conform::{Allowed, Fault, list};
+use super::{MacroDiagnostic, Origin};
+use crate::util::text::without_bom;
+use crate::wire::{Code, Diagnostic, Note, Severity, Span, json};
+
+pub struct Accepted {
+    /// Sorted keys, no white space, and every list of the top level present.
+    pub canonical: String,
+    pub diagnostics: Vec<Diagnostic>,
+    pub bindings: Vec<String>,
+}
+
+const LISTS: &[&str] = &[
+    "generatedDeclarations",
+    "consumedAttributes",
+    "diagnostics",
+    "generatedSourceSummary",
+    "nativeSupportBindings",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum InputForm {
+    Record,
+    /// An entry that takes its input as plain text need not have been given a record.
+    Any,
+}
+
+pub fn accept(
+    entry: &str,
+    output: &str,
+    input: &str,
+    form: InputForm,
+) -> Result<Accepted, Diagnostic> {
+    let invalid = |why: String| {
+        Code::InvalidOutput
+            .error(format!("`{entry}` returned an invalid MacroFunctionOutput: {why}"))
+    };
+    let is_record = form == InputForm::Record || without_bom(input).trim_start().starts_with('{');
+    let input = if input.is_empty() || !is_record { "{}" } else { input };
+    let checked = json::with_trees([input, output], |[input, output]| check(&input, output));
+    match checked {
+        Ok(checked) => checked.map_err(|fault| invalid(fault.to_string())),
+        Err((0, why)) => Err(Code::InvalidRequest
+            .error(format!("serializedInput is not a MacroFunctionInput: {why}"))),
+        Err((_, why)) => Err(invalid(why)),
+    }
+}
+
+fn check(input: &Value, mut output: Value) -> Result<Accepted, Fault> {
+    if let Some(fields) = output.as_object_mut() {
+        fields.retain(|name, value| {
+            !value.is_null() || !(name == "generatedExpr" || LISTS.contains(&name.as_str()))
+        });
+        for name in LISTS {
+            fields.entry(*name).or_insert_with(|| Value::Array(Vec::new()));
+        }
+    }
+    Allowed::by(input).check(&output)?;
+    if !input["selectedTrait"].is_null() {
+        check_derive(input, &output)?;
+    }
+    output.sort_all_objects();
+    let diagnostics =
+        list(&output["diagnostics"]).iter().filter_map(|it| MacroDiagnostic::deserialize(it).ok());
+    let bindings = list(&output["nativeSupportBindings"]).iter().filter_map(Value::as_str);
+    Ok(Accepted {
+        diagnostics: diagnostics.map(diagnostic).collect(),
+        bindings: bindings.map(str::to_owned).collect(),
+        canonical: output.to_string(),
+    })
+}
+
+/// A derive may only implement its own trait for its own target.
+fn check_derive(input: &Value, output: &Value) -> Result<(), Fault> {
+    if output.get("generatedExpr").is_some() {
+        return Err(Fault::new("a derive may only produce `impl`").in_field("generatedExpr"));
+    }
+    let target = &input["target"];
+    let selected = &input["selectedTrait"];
+    let target = [[segments(&target["modulePath"]), segments(&target["name"])].concat()];
+    let traits = [segments(&selected["path"]), segments(&selected["identity"])];
+    for (at, declaration) in list(&output["generatedDeclarations"]).iter().enumerate() {
+        let place = |fault: Fault| Err(fault.in_item(at).in_field("generatedDeclarations"));
+        if declaration["kind"] != "impl" {
+            return place(Fault::new("a derive may only produce `impl`"));
+        }
+        for (field, own) in [("trait", &traits[..]), ("target", &target)] {
+            let named = segments(&declaration[field]);
+            if named.is_empty() || !own.iter().any(|path| path.ends_with(&named)) {
+                let why = format!(
+                    "this derive's {field} is `{}`, not `{}`",
+                    own[0].join("."),
+                    named.join(".")
+                );
+                return place(Fault::new(why).in_field(field));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The path that a path, a type or a type's text names, without any type arguments.
+fn segments(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => {
+            let name = text.split('[').next().unwrap_or_default();
+            name.split(['.', ':']).filter(|part| !part.is_empty()).collect()
+        }
+        Value::Array(parts) => parts.iter().filter_map(Value::as_str).collect(),
+        Value::Object(fields) => {
+            fields.get("path").or(fields.get("base")).map(segments).unwrap_or_default()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn diagnostic(given: MacroDiagnostic) -> Diagnostic {
+    let span = |origin: Origin| Span::deserialize(Value::Object(origin.span?)).ok();
+    let code = given
+        .code
+        .as_deref()
+        .filter(|code| !code.is_empty())
+        .unwrap_or(Code::ProviderDiagnostic.name());
+    Diagnostic {
+        span: span(given.origin),
+        notes: given
+            .notes
+            .into_iter()
+            .map(|note| Note { message: note.message, span: span(note.origin) })
+            .collect(),
+        ..Diagnostic::new(given.severity.unwrap_or(Severity::Error), code, given.message)
+    }
+}
