@@ -74,6 +74,8 @@ fn every_surface_passes_every_case() {
     ] {
         assert_eq!(results.len(), cases.len());
         for (result, (request, expected)) in results.into_iter().zip(&cases) {
+            let is_plain = Answer(Value::clone(&result)).note("plain-executable").is_some();
+            assert_eq!(is_plain, request["backend"] == "clang-plain", "through {surface}");
             assert_eq!(recorded(result), *expected, "through {surface}: {request}");
         }
     }

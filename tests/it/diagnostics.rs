@@ -137,7 +137,7 @@ fn warnings_are_those_of_plain_clang_and_return_on_a_hit() {
     for (headers, expected) in [(json!(["a.h"]), 3), (json!(["a.h", "b.h"]), 4)] {
         let request =
             request.clone().with(json!({"headers": headers, "compileOptions": ["-Wall"]}));
-        let reference = world.ask(&request.clone().with(json!({"backend": "clang-textual"})));
+        let reference = world.ask(&plainly(request.clone()));
         assert_eq!(
             reference.succeeds().diagnostics().len(),
             expected,

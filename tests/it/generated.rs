@@ -1,4 +1,4 @@
-//! A seeded property: for generated headers, `clang-modules` gives what `clang-textual` gives.
+//! A seeded property: for generated headers, `clang-modules` gives what an ordinary executable gives.
 //!
 //! `COSMO_EVAL_TEST_SEEDS=0..500` is the long mode.
 
@@ -129,10 +129,7 @@ fn check(clang: &str, standard: &str, options: &[&str], offset: u64) {
         let request = generate(seed + offset, &world).with(json!({
             "target": {"cxxStandard": standard}, "toolchainIdentity": {"clangExecutable": clang}, "compileOptions": ([&["-DGIVEN=2"], options].concat()),
         }));
-        let (modules, text) = (
-            world.ask(&request),
-            world.ask(&request.clone().with(json!({"backend": "clang-textual"}))),
-        );
+        let (modules, text) = (world.ask(&request), world.ask(&plainly(request.clone())));
         let said = |answer: &Answer| {
             Vec::from_iter(
                 answer.diagnostics().iter().map(|it| (it["message"].clone(), it["span"].clone())),

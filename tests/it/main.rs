@@ -2,8 +2,10 @@
 //!
 //! They are one program so that they are linked once. `./dev test` installs what they need.
 
+mod trap;
 mod world;
 
+mod architecture;
 mod commands;
 mod containment;
 mod contexts;
@@ -14,6 +16,8 @@ mod freshness;
 mod generated;
 mod layouts;
 mod macros;
+mod notes;
+mod plain;
 mod promises;
 mod purity;
 mod requests;

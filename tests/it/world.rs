@@ -62,6 +62,11 @@ pub fn source(text: &str) -> Value {
     json!({"generatedEntrySource": text})
 }
 
+/// The same request, for an ordinary executable.
+pub fn plainly(request: Value) -> Value {
+    request.with(json!({"backend": "clang-plain"}))
+}
+
 pub trait With {
     /// Adds the fields of `more`.
     fn with(self, more: Value) -> Value;
@@ -309,6 +314,15 @@ impl Answer {
 
     pub fn summary(&self, field: &str) -> &str {
         self["cacheSummary"][field].as_str().unwrap()
+    }
+
+    pub fn notes(&self) -> &[Value] {
+        self["cacheSummary"]["notes"].as_array().unwrap()
+    }
+
+    /// The message of the first note with this code.
+    pub fn note(&self, code: &str) -> Option<&str> {
+        self.notes().iter().find(|note| note["code"] == code)?["message"].as_str()
     }
 
     pub fn modules_built(&self) -> u64 {

@@ -1,0 +1,113 @@
+//! Reads the fixtures in `tests/traps`, whose README describes them.
+
+use serde::Deserialize;
+
+use crate::world::*;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Trap {
+    ask: String,
+    value: Option<String>,
+    value_with_libcxx: Option<String>,
+    error: Option<String>,
+    #[serde(default)]
+    options: Vec<String>,
+    standard: Option<String>,
+    #[serde(default)]
+    needs_text: bool,
+    #[serde(skip)]
+    pub name: String,
+    /// Each section's heading and text.
+    #[serde(skip)]
+    sections: Vec<(String, String)>,
+}
+
+/// A way to compile every trap.
+#[derive(Clone, Copy, Debug)]
+pub struct Setting<'a> {
+    pub clang: &'a str,
+    pub standard: &'a str,
+    pub options: &'a [&'a str],
+    pub backend: &'a str,
+}
+
+pub fn all() -> Vec<Trap> {
+    let folder = format!("{REPOSITORY}/tests/traps/");
+    let wanted = std::env::var("COSMO_EVAL_TEST_TRAP").unwrap_or_default();
+    let mut traps = Vec::new();
+    for file in walkdir::WalkDir::new(&folder).sort_by_file_name() {
+        let path = file.unwrap().into_path();
+        let name = path.to_str().unwrap().strip_prefix(&folder).unwrap().strip_suffix(".trap");
+        if let Some(name) = name.filter(|name| name.contains(&wanted)) {
+            traps.push(Trap::parse(name, &std::fs::read_to_string(&path).unwrap()));
+        }
+    }
+    assert!(!traps.is_empty());
+    traps
+}
+
+impl Trap {
+    fn parse(name: &str, text: &str) -> Self {
+        let mut parts = text.split("\n--- ");
+        let trap: Self = toml::from_str(parts.next().unwrap()).expect(name);
+        assert!(trap.value.is_some() != trap.error.is_some(), "{name}");
+        let sections = parts.map(|part| part.split_once('\n').expect(name));
+        let sections = sections.map(|(heading, text)| (heading.to_owned(), format!("{text}\n")));
+        Self { name: name.to_owned(), sections: sections.collect(), ..trap }
+    }
+
+    /// What is wrong with the answer, if anything is.
+    pub fn fault(&self, setting: Setting<'_>) -> Option<String> {
+        let world = World::new();
+        let answer = world.ask(&self.request(&world, setting));
+        let uses_libcxx = setting.options.contains(&"-stdlib=libc++");
+        let right = self.value_with_libcxx.as_ref().filter(|_| uses_libcxx).or(self.value.as_ref());
+        let error = answer.error().map(|error| error["message"].as_str().unwrap());
+        let is_right = match (&self.error, error) {
+            (Some(part), Some(error)) => error.contains(part),
+            (None, None) => answer["serializedOutput"] == json!(right),
+            _ => false,
+        };
+        if !is_right {
+            let found = error.or(answer["serializedOutput"].as_str());
+            return Some(format!(
+                "expected {:?}, but got {found:?}",
+                right.or(self.error.as_ref())
+            ));
+        }
+        answer.note("headers-as-text").filter(|_| !self.needs_text).map(str::to_owned)
+    }
+
+    /// Writes the trap's files, and returns its request.
+    fn request(&self, world: &World, setting: Setting<'_>) -> Value {
+        let mut headers = Vec::new();
+        let mut primes = Vec::new();
+        let mut text = "";
+        for (heading, section) in &self.sections {
+            match heading.split_once(' ').unwrap_or((heading, "")) {
+                ("header", name) => {
+                    world.write(name, section);
+                    headers.push(name);
+                }
+                ("file", name) => _ = world.write(name, section),
+                ("link", name) => {
+                    std::os::unix::fs::symlink(section.trim(), world.path(name)).unwrap()
+                }
+                ("prime", "") => primes.push(section),
+                ("source", "") => text = section,
+                _ => panic!("{}: unknown section `{heading}`", self.name),
+            }
+        }
+        let options =
+            self.options.iter().map(String::as_str).chain(setting.options.iter().copied());
+        source(&format!("{text}auto cosmo_eval_entry() {{ return {}; }}", self.ask)).with(json!({
+            "headers": headers,
+            "primeSources": primes,
+            "compileOptions": Vec::from_iter(options),
+            "target": {"cxxStandard": self.standard.as_deref().unwrap_or(setting.standard)},
+            "toolchainIdentity": {"clangExecutable": setting.clang},
+            "backend": setting.backend,
+        }))
+    }
+}
