@@ -17,6 +17,8 @@ enum : char {
   MACRO = 'm',
   NULL_POINTER = 'n',
   LOAD_FAILED = 'l',
+  // An executable's `operator new` has failed.
+  EXHAUSTED = 'x',
   // The entry has returned and its destructors have run.
   DONE = 'd',
 };

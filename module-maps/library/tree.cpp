@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdint>
 #include <cstring>
 #include <new>
 
@@ -15,13 +16,19 @@ namespace detail {
 struct Tree {
   enum class Kind : char { Boolean, Number, String, List, Object };
 
+  Tree(Kind kind, Text text) : kind(kind), text(text) {}
+  Tree(Kind kind, const Node *items, const Text *keys, std::size_t size)
+      : kind(kind), size(static_cast<std::uint32_t>(size)), items(items),
+        keys(keys) {}
+
+  // A large input has millions of these, so they are kept to 40 bytes.
   Kind kind;
+  std::uint32_t size = 0;
   // A string's characters, or how a number or boolean is spelled.
   Text text;
   // A list's items, or an object's values and, in sorted order, their keys.
   const Node *items = nullptr;
   const Text *keys = nullptr;
-  std::size_t size = 0;
 };
 
 // The host refuses anything deeper, so nothing here recurses further.
@@ -58,7 +65,7 @@ class Members {
 public:
   void set(Text key, Node value) {
     if (size_ == room_) {
-      room_ = 2 * room_ + 6;
+      room_ = room_ + room_ / 2 + 3;
       keys_ = grown(keys_);
       values_ = grown(values_);
     }
@@ -73,7 +80,7 @@ public:
   }
 
   Node finish() const {
-    return make({Tree::Kind::Object, {}, values_, keys_, size_});
+    return make({Tree::Kind::Object, values_, keys_, size_});
   }
 
 private:
@@ -300,7 +307,7 @@ Node Node::from_list(const detail::Items &items) {
   Node *copy = detail::allocate<Node>(items.size());
   for (std::size_t at = 0; at < items.size(); ++at)
     new (copy + at) Node(items.node(at));
-  return detail::make({Tree::Kind::List, {}, copy, nullptr, items.size()});
+  return detail::make({Tree::Kind::List, copy, nullptr, items.size()});
 }
 
 Node Node::from_members(std::initializer_list<Member> members) {

@@ -12,6 +12,7 @@
 #include <cstring>
 #include <iterator>
 #include <mutex>
+#include <new>
 #include <string_view>
 #include <unistd.h>
 
@@ -116,6 +117,13 @@ const char *ask(const char *query, std::size_t size, std::size_t *answer_size) {
   return answer.data();
 }
 
+// Does what `operator new` does without a handler, once the host knows.
+void report_exhaustion() {
+  const std::lock_guard<std::mutex> lock(turn);
+  write_frame(frame::EXHAUSTED, {});
+  throw std::bad_alloc();
+}
+
 } // namespace
 
 // The linker calls this instead of `main`, which the provider may define.
@@ -123,6 +131,8 @@ const char *ask(const char *query, std::size_t size, std::size_t *answer_size) {
 extern "C" int __wrap_main(int /*count*/, char **arguments) {
   channel = static_cast<int>(std::strtol(arguments[1], nullptr, 10));
   const std::string_view input = read_frame();
+  if (!std::get_new_handler())
+    std::set_new_handler(report_exhaustion);
   __cosmo_eval::__host host = {input.data(), input.size(), give, ask};
   __cosmo_eval_dispatch(
       static_cast<int>(std::strtol(arguments[2], nullptr, 10)), &host);

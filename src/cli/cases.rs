@@ -58,11 +58,7 @@ pub fn run(
 ) -> Fallible<Exit> {
     let package = require_package(evaluator)?;
     let folder = package.root.join(package.config.package.cases.as_deref().unwrap_or("cases"));
-    let files =
-        walkdir::WalkDir::new(&folder).follow_links(true).sort_by_file_name().into_iter().flatten();
-    let files = files
-        .map(walkdir::DirEntry::into_path)
-        .filter(|path| path.extension().is_some_and(|it| it == "json"));
+    let files = case_files(&folder)?.into_iter();
     let name = |path: &Path| path.strip_prefix(&package.root).unwrap_or(path).display().to_string();
     let files: Vec<PathBuf> = files
         .filter(|path| filters.is_empty() || filters.iter().any(|it| name(path).contains(it)))
@@ -110,6 +106,23 @@ pub fn run(
         }
     }
     Ok(Exit::unless(count(Outcome::Failed) > 0))
+}
+
+/// A folder that is not there has no cases. One that cannot be read is an error.
+fn case_files(folder: &Path) -> Fallible<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    if !folder.try_exists().unwrap_or(true) {
+        return Ok(files);
+    }
+    for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name() {
+        let entry = entry.map_err(|error| {
+            Code::InvalidConfig.error(format!("cannot read the cases: {error}"))
+        })?;
+        if entry.path().extension().is_some_and(|extension| extension == "json") {
+            files.push(entry.into_path());
+        }
+    }
+    Ok(files)
 }
 
 fn check(

@@ -11,7 +11,7 @@ pub fn is_macro_output(text: &str) -> bool {
 
 pub fn of_output(text: &str) -> Option<String> {
     is_macro_output(text).then_some(())?;
-    let show = |[output]: [Value; 1]| {
+    let show = |output: Value| {
         let notes =
             each(&output["generatedSourceSummary"]).map(|line| format!("// {}", word(line)));
         let consumed =
@@ -22,7 +22,7 @@ pub fn of_output(text: &str) -> Option<String> {
             each(&output["generatedDeclarations"]).chain(output.get("generatedExpr")).map(node);
         notes.chain(consumed).chain(bindings).chain(code).collect::<Vec<_>>().join("\n")
     };
-    json::with_trees([text], show).ok()
+    json::with_tree(text, show).ok()
 }
 
 /// Any expression, pattern, type or declaration. A path and a type's text stand for themselves.

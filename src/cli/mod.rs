@@ -23,7 +23,7 @@ use clap::{CommandFactory, Parser};
 use tracing_subscriber::fmt::format::FmtSpan;
 
 use self::arguments::{Action, Arguments};
-use crate::platform::host;
+use crate::platform::{Patient, host};
 use crate::tools::Lifetime;
 use crate::wire::{Code, CosmoEvalResult, Failure, Fallible, Status, json};
 use crate::{CancelToken, Evaluator, Options};
@@ -69,7 +69,7 @@ fn dispatch(arguments: Arguments) -> Fallible<Exit> {
     match command {
         Action::Warm { contexts, output } => warm::run(&for_many()?, &contexts, output),
         Action::Eval { file } => Ok(eval(for_one(), file.as_deref())),
-        Action::Serve => Ok(serve::run(&for_many()?)),
+        Action::Serve => serve::run(&for_many()?),
         Action::Run(arguments) => run::run(&for_one()?, arguments),
         Action::Facts(arguments) => layout::run(&for_one()?, arguments),
         Action::Test { filters, update, output } => {
@@ -82,12 +82,9 @@ fn dispatch(arguments: Arguments) -> Fallible<Exit> {
         Action::Doctor { output } => Ok(doctor::run(for_one(), output)),
         Action::Schema { record } => Ok(schema::run(record)),
         Action::Completions { shell } => {
-            clap_complete::generate(
-                shell,
-                &mut Arguments::command(),
-                "cosmo-eval",
-                &mut std::io::stdout(),
-            );
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "cosmo-eval", &mut script);
+            ui::data(|out| out.write_all(&script));
             Ok(Exit::Success)
         }
     }
@@ -115,7 +112,7 @@ fn read_input(evaluator: &Evaluator, file: Option<&Path>) -> Fallible<Vec<u8>> {
     let read = match file {
         Some(file) => std::fs::File::open(evaluator.directory().join(file))
             .and_then(|it| it.take(limit).read_to_end(&mut bytes)),
-        None => std::io::stdin().take(limit).read_to_end(&mut bytes),
+        None => Patient(std::io::stdin()).take(limit).read_to_end(&mut bytes),
     };
     let name = file.unwrap_or(Path::new("stdin")).display();
     read.map_err(|error| Code::InvalidRequest.error(format!("cannot read {name}: {error}")))?;

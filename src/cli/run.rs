@@ -13,6 +13,9 @@ use crate::wire::macros::conform::fault_of_input;
 use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Fallible, Purity, json};
 use crate::{CancelToken, Evaluator};
 
+/// No person wrote a larger input, and its tree would take fifty times its size.
+const MAX_DOUBTED_BYTES: usize = 256 << 10;
+
 pub fn run(evaluator: &Evaluator, arguments: RunArguments) -> Fallible<Exit> {
     let mut request = CosmoEvalRequest::default();
     let file = arguments
@@ -73,8 +76,11 @@ pub fn doubt_input(request: &CosmoEvalRequest, evaluation: &Evaluation) -> Optio
             .outputs
             .iter()
             .any(|it| cosmo_text::is_macro_output(&it.serialized_output));
-    let input = request.serialized_input.as_deref().filter(|_| is_macro)?;
-    let fault = json::with_trees([input], |[input]| fault_of_input(&input)).ok()??;
+    let input = request
+        .serialized_input
+        .as_deref()
+        .filter(|input| is_macro && input.len() <= MAX_DOUBTED_BYTES)?;
+    let fault = json::with_tree(input, |input| fault_of_input(&input)).ok()??;
     Some(Code::InvalidRequest.warning(format!("the input is not a MacroFunctionInput: {fault}")))
 }
 

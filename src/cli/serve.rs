@@ -3,11 +3,11 @@
 //! At most `jobs` requests are at work, but one that has taken a while is waiting on a process,
 //! which the engine's own slots bound, and no longer counts. So slow requests hold up no fast one.
 //!
-//! Reading stops while too much is pending, and writing blocks while the client does not read, so
-//! memory stays bounded however the client behaves.
+//! Memory stays bounded however the client behaves. Reading stops while too much is queued, no
+//! request starts while too much is at work or unwritten, and large values take turns.
 
 use std::collections::{HashMap, VecDeque};
-use std::io::{BufRead, Read};
+use std::io::{self, BufRead, Read};
 use std::thread::Scope;
 use std::time::{Duration, Instant};
 
@@ -16,14 +16,22 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Exit, ui};
-use crate::platform::host;
+use crate::evaluator::{Extras, parse_request};
+use crate::job::Budget;
+use crate::platform::{Patient, host};
 use crate::util::text::without_bom;
-use crate::wire::{Code, CosmoEvalResult, Diagnostic, json};
+use crate::wire::{Code, CosmoEvalResult, Diagnostic, Fallible, json};
 use crate::{CancelToken, Evaluator, resolve};
 
 const PROTOCOL: u32 = 1;
 const MAX_QUEUED: usize = 1024;
 const MAX_QUEUED_BYTES: usize = 64 << 20;
+
+/// The bytes of requests at work and of results not yet written, past which no other starts.
+const MAX_BUSY_BYTES: usize = 8 << 20;
+
+/// The bytes of large values that may be on their way at once. Each is copied a few times.
+const LARGE_VALUE_BYTES: u64 = 16 << 20;
 
 /// A request that has run this long counts as slow.
 const SLOW: Duration = Duration::from_millis(10);
@@ -42,6 +50,7 @@ struct ClientLine<'a> {
 struct Server<'a> {
     evaluator: &'a Evaluator,
     jobs: usize,
+    large_values: Budget,
     state: Mutex<Workload>,
     has_work: Condvar,
     has_room: Condvar,
@@ -63,9 +72,11 @@ struct Running {
     id: String,
     token: CancelToken,
     start: Instant,
+    /// The size of its request, and then of its outputs too.
+    bytes: usize,
 }
 
-pub fn run(evaluator: &Evaluator) -> Exit {
+pub fn run(evaluator: &Evaluator) -> Fallible<Exit> {
     host::allow_many_open_files();
     let jobs = evaluator.jobs();
     let version = env!("CARGO_PKG_VERSION");
@@ -76,24 +87,32 @@ pub fn run(evaluator: &Evaluator) -> Exit {
     let server = Server {
         evaluator,
         jobs,
+        large_values: Budget::new(LARGE_VALUE_BYTES),
         state: Mutex::default(),
         has_work: Condvar::new(),
         has_room: Condvar::new(),
     };
-    std::thread::scope(|scope| {
-        let mut input = std::io::BufReader::with_capacity(1 << 16, std::io::stdin().lock());
-        while let Some(line) = read_line(&mut input) {
-            if server.take(line) {
-                server.ensure_worker(&mut server.state.lock(), scope);
-            }
-        }
+    let outcome = std::thread::scope(|scope| {
+        let outcome = server.read_all(scope);
         server.state.lock().is_closed = true;
         server.has_work.notify_all();
+        outcome
     });
-    Exit::Success
+    outcome.map_err(|error| Code::InvalidRequest.error(format!("cannot read stdin: {error}")))?;
+    Ok(Exit::Success)
 }
 
 impl Server<'_> {
+    fn read_all<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) -> io::Result<()> {
+        let mut input = io::BufReader::with_capacity(1 << 16, Patient(io::stdin()));
+        while let Some(line) = read_line(&mut input)? {
+            if self.take(line) {
+                self.ensure_worker(&mut self.state.lock(), scope);
+            }
+        }
+        Ok(())
+    }
+
     /// Deals with a line, and says whether that queued a request.
     fn take(&self, line: Result<Vec<u8>, Diagnostic>) -> bool {
         let invalid = |why: String| Code::InvalidRequest.error(why);
@@ -152,7 +171,9 @@ impl Server<'_> {
     }
 
     fn can_start(&self, state: &Workload) -> bool {
-        state.running.iter().filter(|it| it.start.elapsed() < SLOW).count() < self.jobs
+        let quick = state.running.iter().filter(|it| it.start.elapsed() < SLOW).count();
+        let bytes: usize = state.running.iter().map(|it| it.bytes).sum();
+        quick < self.jobs && bytes < MAX_BUSY_BYTES
     }
 
     fn cancel(&self, id: &str) {
@@ -172,6 +193,22 @@ impl Server<'_> {
         }
     }
 
+    fn answer(&self, id: &str, text: String, token: &CancelToken) {
+        let request = match parse_request(text.as_bytes()) {
+            Ok(request) => request,
+            Err(error) => return reply(id, &CosmoEvalResult::refusal(error)),
+        };
+        drop(text);
+        let share = self.large_values.share();
+        let extras = Extras { share: Some(&share), ..Extras::default() };
+        let result = self.evaluator.evaluate_with(&request, token, extras).result;
+        let bytes: usize = result.outputs.iter().map(|it| it.serialized_output.len()).sum();
+        if let Some(running) = self.state.lock().running.iter_mut().find(|it| it.token.is(token)) {
+            running.bytes += bytes;
+        }
+        reply(id, &result);
+    }
+
     fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
         let mut state = self.state.lock();
         loop {
@@ -184,13 +221,14 @@ impl Server<'_> {
                     id: id.clone(),
                     token: token.clone(),
                     start: Instant::now(),
+                    bytes: request.len(),
                 });
                 self.ensure_worker(&mut state, scope);
                 if state.queued.len() < MAX_QUEUED / 2 {
                     self.has_room.notify_one();
                 }
                 drop(state);
-                reply(&id, &self.evaluator.evaluate_json(request.as_bytes(), &token));
+                self.answer(&id, request, &token);
                 state = self.state.lock();
                 state.running.retain(|it| !it.token.is(&token));
             } else if !state.queued.is_empty() && !state.is_watched {
@@ -209,21 +247,18 @@ impl Server<'_> {
 }
 
 /// The next line, or the refusal of one that is too long. `None` at the end of the input.
-fn read_line(input: &mut impl BufRead) -> Option<Result<Vec<u8>, Diagnostic>> {
+fn read_line(input: &mut impl BufRead) -> io::Result<Option<Result<Vec<u8>, Diagnostic>>> {
     let mut line = Vec::new();
     let limit = json::MAX_REQUEST_BYTES + 1024;
-    input
-        .by_ref()
-        .take(limit as u64)
-        .read_until(b'\n', &mut line)
-        .ok()
-        .filter(|count| *count > 0)?;
+    if input.by_ref().take(limit as u64).read_until(b'\n', &mut line)? == 0 {
+        return Ok(None);
+    }
     if line.len() == limit && !line.ends_with(b"\n") {
         drop(line);
-        let _ = input.skip_until(b'\n');
-        return Some(Err(resolve::too_large()));
+        input.skip_until(b'\n')?;
+        return Ok(Some(Err(resolve::too_large())));
     }
-    Some(Ok(line))
+    Ok(Some(Ok(line)))
 }
 
 fn id_of(line: &str) -> Option<&RawValue> {
@@ -231,5 +266,9 @@ fn id_of(line: &str) -> Option<&RawValue> {
 }
 
 fn reply(id: &str, result: &CosmoEvalResult) {
-    ui::line(format_args!(r#"{{"id":{id},"result":{}}}"#, result.to_json()));
+    ui::data(|out| {
+        write!(out, r#"{{"id":{id},"result":"#)?;
+        serde_json::to_writer(&mut *out, result)?;
+        writeln!(out, "}}")
+    });
 }

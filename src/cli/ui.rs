@@ -1,14 +1,16 @@
 //! All printing. Data goes to stdout and the rest to stderr; colour follows the terminal and `NO_COLOR`.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, BufWriter, Write};
 use std::time::Duration;
 
+use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
 use crate::job::Event;
+use crate::platform::Patient;
 use crate::wire::{Diagnostic, Severity};
 
 pub const BOLD: Style = Style::new().bold();
@@ -25,7 +27,13 @@ pub struct Progress {
 
 /// Data, exactly as it is.
 pub fn line(text: impl Display) {
-    if let Err(error) = std::io::stdout().write_all(format!("{text}\n").as_bytes()) {
+    data(|out| writeln!(out, "{text}"));
+}
+
+/// Writes data as one piece, which no other thread's can interrupt.
+pub fn data(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+    let mut out = BufWriter::with_capacity(1 << 16, Patient(io::stdout().lock()));
+    if let Err(error) = write(&mut out).and_then(|()| out.flush()) {
         status(format_args!("cosmo-eval: cannot write the output: {error}"));
         std::process::exit(1);
     }
@@ -33,11 +41,19 @@ pub fn line(text: impl Display) {
 
 /// Text for a person, which may have styles.
 pub fn show(text: impl Display) {
-    let _ = writeln!(anstream::stdout(), "{text}");
+    line(styled(text, AutoStream::choice(&io::stdout())));
 }
 
 pub fn status(text: impl Display) {
-    let _ = writeln!(anstream::stderr(), "{text}");
+    let text = styled(text, AutoStream::choice(&io::stderr())) + "\n";
+    let _ = Patient(io::stderr().lock()).write_all(text.as_bytes());
+}
+
+fn styled(text: impl Display, choice: ColorChoice) -> String {
+    match choice {
+        ColorChoice::Never => anstream::adapter::strip_str(&text.to_string()).to_string(),
+        _ => text.to_string(),
+    }
 }
 
 pub fn json(value: &impl serde::Serialize) {

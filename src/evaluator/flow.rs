@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::Evaluator;
-use crate::job::{CancelToken, Job, Observer};
+use crate::job::{CancelToken, Job, Observer, Share};
 use crate::plan::Plan;
 use crate::prepare;
 use crate::report::{self, Trail};
@@ -23,6 +23,7 @@ pub struct Extras<'a> {
     /// Where the request's relative paths start, instead of the evaluator's working directory.
     pub directory: Option<&'a Path>,
     pub observer: Option<Observer<'a>>,
+    pub share: Option<&'a Share<'a>>,
     pub purpose: Purpose,
 }
 
@@ -49,6 +50,7 @@ impl Evaluator {
         let start = Instant::now();
         let mut job = Job::new(cancel);
         job.observer = extras.observer;
+        job.share = extras.share;
         let attempt = AssertUnwindSafe(|| self.evaluate_in(&mut job, request, extras));
         let outcome = catch_unwind(attempt).unwrap_or_else(|panic| Err(bug(&*panic)));
         let mut evaluation = outcome.unwrap_or_else(|failure| Evaluation {

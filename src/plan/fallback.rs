@@ -25,6 +25,10 @@ pub enum TextCause {
     ForcedInclude,
     /// Text is wanted as a second opinion.
     Reference,
+    /// The project's code asks whether modules are on, and is owed the plain answer.
+    AsksAboutModules,
+    /// The provider has a thread-local variable that only an executable can have as it is written.
+    StaticTls,
     ProviderReopensUnnamedNamespace,
     ProviderRejected,
 }
@@ -38,12 +42,19 @@ pub enum ExecutableCause {
 /// Why a header cannot be a module.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LayerRefusal {
-    DoesNotCompile { clang_said: String },
+    DoesNotCompile {
+        clang_said: String,
+    },
     Leaks(Leak),
+    AsksAboutModules,
+    /// Its initializers cannot be checked, because its object cannot be made or read.
+    UnknownInitializers,
     ReopensUnnamedNamespace,
     WarningsDependOnLaterCode,
-    EarlyInitializer { variable: String },
-    KeepsChanging,
+    EarlyInitializer {
+        variable: String,
+    },
+    NotStored,
 }
 
 /// State that a header leaves behind, and that would not cross a module's boundary.
@@ -83,6 +94,12 @@ pub enum CodeCause {
     /// A plain program defines and links such a function whether or not it is used.
     OrdinaryFunction,
     OwnStartUp,
+    /// Its object has this section, symbol or relocation, which is of no kind known to be safe.
+    UnknownKind {
+        name: String,
+    },
+    /// It or a layer below asks what the compiler knows, which grows until the program ends.
+    LateConstants,
     Conflict(Clash),
 }
 
@@ -111,22 +128,36 @@ pub enum Clash {
     NeedsUndefined {
         symbol: String,
     },
+    /// A support library needs it, and only a layer has it.
+    OnlyInLayer {
+        symbol: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PrimingCause {
     /// It needs shared code, and every header as a module.
     NoBase,
-    KeepsChanging,
+    NotStored,
     DoesNotCompile,
     ReadsOwnHeader {
         path: String,
     },
     UsesCounter,
+    LateConstants,
     MakesHeaderWarn {
         clang_said: String,
     },
     RunsAtStart,
+    /// It declares or defines something outside its own namespace, or leaves a pragma in effect.
+    Escapes,
+    UnknownKind {
+        name: String,
+    },
+    /// Instantiating a template may define this function, which a provider could then detect.
+    StatefulFriend {
+        name: String,
+    },
     Provider(ProviderHazard),
     /// The provider did not compile or link with it.
     ProviderRejected,
@@ -134,10 +165,17 @@ pub enum PrimingCause {
 }
 
 /// How a provider could change what a primed instantiation means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ProviderHazard {
-    IncludesText,
-    AddsToStd,
-    Specializes,
-    UsesHeaderMacro,
+    /// A name that the headers spell, so perhaps an overload, a specialization or a definition.
+    Declares {
+        name: String,
+    },
+    Operator,
+    Friend,
+    Linkage,
+    Pragma,
+    Unread {
+        near: String,
+    },
 }

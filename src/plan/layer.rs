@@ -1,13 +1,15 @@
 //! What a layer is, and the rules that say whether a header may be one and may share its code.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::survey::Survey;
+use super::vocabulary::Functions;
 use super::{CodeCause, LayerRefusal, PrimingCause, start_up};
-use crate::platform::Object;
+use crate::platform::{Object, Role};
 use crate::resolve::Header;
+use crate::util::guard::Guard;
 use crate::wire::Diagnostic;
 
 /// What came of a header, or of priming. Storing a refusal is how a context remembers it.
@@ -36,18 +38,38 @@ pub struct LayerModule {
 /// What a header leaves for the text that follows it.
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Traces {
-    /// Each module gets its own unnamed namespace, where a plain program has one.
-    pub opens_unnamed_namespace: bool,
+    pub unnamed_namespaces: UnnamedNamespaces,
     /// The value of `__COUNTER__` afterwards.
     pub counter: u64,
     /// The names of the macros that it defines, with a space after each.
     pub macros: String,
+    /// The same, for the macros of the command line.
+    pub given_macros: String,
     /// The macros that it or a layer below may push, perhaps where a later header expands a macro.
     pub pushable: BTreeSet<String>,
     /// How the strings start that a project header's variables may point to.
     pub literals: BTreeSet<String>,
     /// Directives to repeat after each import of the module.
     pub replay: String,
+    /// Whether it hands out the string that names a function, as a type's identity may be.
+    pub exposes_function_names: bool,
+    /// Whether it asks what the compiler knows of a value, which a later definition can change.
+    pub has_late_constants: bool,
+    pub functions: Functions,
+}
+
+/// The namespaces that hold an unnamed one, by path. Each module gets its own, where a plain program
+/// has one.
+pub type UnnamedNamespaces = BTreeMap<String, Author>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Author {
+    /// The C and C++ libraries that come with the toolchain, and ours.
+    Toolchain,
+    /// Any other system header.
+    Library,
+    #[default]
+    Project,
 }
 
 /// What preprocessing a header showed.
@@ -56,20 +78,29 @@ pub struct Preview {
     pub survey: Survey,
     pub has_diagnostics: bool,
     pub reads_new_file: bool,
+    pub asks_about_modules: bool,
 }
 
 /// What the layers below leave for it.
 #[derive(Default)]
 pub struct Below {
     pub counter: u64,
-    pub opens_unnamed_namespace: bool,
+    pub unnamed_namespaces: UnnamedNamespaces,
+    pub has_late_constants: bool,
 }
 
 /// Warnings that Clang gives or withholds by what comes later in the unit.
 const OPEN_WARNINGS: &[&str] = &["-Wundefined-", "-Wpragma-pack"];
 
-/// Warnings that Clang only gives because modules are in use.
-const MODULE_WARNINGS: &[&str] = &["-Wambiguous-macro", "-Wmodule", "-Wodr"];
+/// Warnings that Clang may give only because modules are in use, or a macro's mark was replayed.
+const MODULE_WARNINGS: &[&str] = &[
+    "-Wambiguous-macro",
+    "-Wmodule",
+    "-Wodr",
+    "-Wdeprecated-pragma",
+    "-Wrestrict-expansion",
+    "-Wfinal-macro",
+];
 
 impl Layer {
     pub fn module(&self) -> Option<&LayerModule> {
@@ -82,20 +113,28 @@ impl Layer {
 
 /// What a header comes to, if its preprocessed text alone decides that it is no module.
 pub fn judge_preview(preview: &Preview, below: &Below) -> Option<Layer> {
-    let Survey { leak, has_content, traces } = &preview.survey;
+    let Survey { leak, has_content, traces, .. } = &preview.survey;
     let changes_nothing = !has_content
         && traces.counter == below.counter
         && !preview.has_diagnostics
         && !preview.reads_new_file;
-    if let Some(leak) = leak {
+    if preview.asks_about_modules {
+        Some(Layer::Refused(LayerRefusal::AsksAboutModules))
+    } else if let Some(leak) = leak {
         Some(Layer::Refused(LayerRefusal::Leaks(leak.clone())))
     } else if changes_nothing {
         Some(Layer::Empty)
-    } else if traces.opens_unnamed_namespace && below.opens_unnamed_namespace {
+    } else if reopens(&traces.unnamed_namespaces, &below.unnamed_namespaces) {
         Some(Layer::Refused(LayerRefusal::ReopensUnnamedNamespace))
     } else {
         None
     }
+}
+
+/// Why a header's code is not worth compiling, if its preprocessed text alone says so.
+pub fn judge_preview_for_code(preview: &Preview, below: &Below) -> Option<CodeCause> {
+    let has_late_constants = preview.survey.traces.has_late_constants || below.has_late_constants;
+    has_late_constants.then_some(CodeCause::LateConstants)
 }
 
 /// Judges what Clang said of a header as a module.
@@ -103,7 +142,8 @@ pub fn judge_diagnostics(said: &[Diagnostic]) -> Result<(), LayerRefusal> {
     if let Some(error) = said.iter().find(|diagnostic| diagnostic.is_error()) {
         return Err(LayerRefusal::DoesNotCompile { clang_said: error.message.clone() });
     }
-    if said.iter().any(|warning| is_one_of(OPEN_WARNINGS, warning) || is_about_modules(warning)) {
+    let is_open = |warning| Guard::OpenWarnings.is_on() && is_one_of(OPEN_WARNINGS, warning);
+    if said.iter().any(|warning| is_open(warning) || is_about_modules(warning)) {
         return Err(LayerRefusal::WarningsDependOnLaterCode);
     }
     Ok(())
@@ -114,7 +154,7 @@ pub fn compare_warnings(
     as_module: &[Diagnostic],
     as_text: &[Diagnostic],
 ) -> Result<(), LayerRefusal> {
-    if as_module.len() != as_text.len() {
+    if Guard::LateWarnings.is_on() && as_module.len() != as_text.len() {
         return Err(LayerRefusal::WarningsDependOnLaterCode);
     }
     Ok(())
@@ -122,11 +162,14 @@ pub fn compare_warnings(
 
 /// What a plain program defines, runs or links whether or not it is used must stay in providers.
 pub fn judge_code(code: &Object) -> Result<(), CodeCause> {
+    if let Some(name) = Guard::KnownKinds.heed(code.unknown_kind.clone()) {
+        return Err(CodeCause::UnknownKind { name });
+    }
     let mut functions = code.symbols.iter().filter(|it| it.is_function && it.section.is_some());
-    if functions.any(|function| !function.is_weak && !function.is_private) {
+    if Guard::OrdinaryFunctions.is_on() && functions.any(|it| !it.is_weak && !it.is_private) {
         return Err(CodeCause::OrdinaryFunction);
     }
-    if start_up::is_its_own(code) {
+    if Guard::OwnStartUp.is_on() && start_up::is_its_own(code) {
         return Err(CodeCause::OwnStartUp);
     }
     Ok(())
@@ -135,7 +178,11 @@ pub fn judge_code(code: &Object) -> Result<(), CodeCause> {
 /// From a module, a template's initializers run before all others. In a plain program, those of
 /// inline variables go first.
 pub fn judge_initializers(code: &Object, below: &[&Object]) -> Result<(), LayerRefusal> {
-    match start_up::sensitive_instantiation(code, below) {
+    let has_initializers = code.sections.iter().any(|it| it.role == Role::Initializers);
+    if code.has_unread_relocations && has_initializers {
+        return Err(LayerRefusal::UnknownInitializers);
+    }
+    match Guard::EarlyInitializers.heed(start_up::sensitive_instantiation(code, below)) {
         Some(variable) => Err(LayerRefusal::EarlyInitializer { variable }),
         None => Ok(()),
     }
@@ -157,6 +204,15 @@ pub fn is_whole(module: &[u8]) -> bool {
         rest = after;
     }
     has_ast && rest.is_empty()
+}
+
+/// A library's headers may share an unnamed namespace of its own, as each stands alone.
+fn reopens(own: &UnnamedNamespaces, below: &UnnamedNamespaces) -> bool {
+    let clashes = |(holder, author): (&String, &Author)| {
+        let other = below.get(holder);
+        other.is_some_and(|other| holder.is_empty() || *author.max(other) == Author::Project)
+    };
+    Guard::UnnamedNamespaces.is_on() && own.iter().any(clashes)
 }
 
 fn is_one_of(flags: &[&str], diagnostic: &Diagnostic) -> bool {
@@ -181,11 +237,12 @@ mod tests {
 
     #[test]
     fn only_one_layer_may_open_the_unnamed_namespace() {
-        let traces = Traces { opens_unnamed_namespace: true, ..Traces::default() };
-        let survey = Survey { has_content: true, traces, leak: None };
+        let at_top = || UnnamedNamespaces::from([(String::new(), Author::Project)]);
+        let traces = Traces { unnamed_namespaces: at_top(), ..Traces::default() };
+        let survey = Survey { has_content: true, traces, ..Survey::default() };
         let preview = Preview { survey, ..Preview::default() };
         assert_eq!(judge_preview(&preview, &Below::default()), None);
-        let below = Below { opens_unnamed_namespace: true, ..Below::default() };
+        let below = Below { unnamed_namespaces: at_top(), ..Below::default() };
         let refused = Layer::Refused(LayerRefusal::ReopensUnnamedNamespace);
         assert_eq!(judge_preview(&preview, &below), Some(refused));
     }

@@ -4,6 +4,7 @@
 //! decided before anything is built. The rules in the submodules judge what `prepare` then finds.
 //! Nothing here reads a file, starts a process or looks in the cache.
 
+pub mod declarations;
 mod fallback;
 mod keys;
 pub mod layer;
@@ -13,6 +14,8 @@ pub mod retreat;
 pub mod sharing;
 mod start_up;
 pub mod survey;
+pub mod unseen;
+pub mod vocabulary;
 
 use std::sync::Arc;
 
@@ -128,6 +131,8 @@ fn text_cause(backend: Backend, toolchain: &Toolchain, cache_path: &str) -> Opti
         Some(TextCause::CachePathHasEquals)
     } else if toolchain.has_option(|option| option == "-include" || option == "-imacros") {
         Some(TextCause::ForcedInclude)
+    } else if toolchain.has_option(unseen::asks_about_modules) {
+        Some(TextCause::AsksAboutModules)
     } else {
         None
     }

@@ -1,4 +1,4 @@
-//! Follows where in C++ a token stands: in a template's parameters, in a function's body, or neither.
+//! Follows where in C++ a token stands: in which namespace, in a template, or in a function's body.
 //!
 //! It goes by brackets alone. Callers take more care outside a body, so in doubt it says outside.
 
@@ -6,14 +6,37 @@
 pub struct Outline<'a> {
     /// The last two tokens, oldest first.
     pub recent: [&'a str; 2],
-    /// For each open brace, whether it is in or opens a function's body.
-    braces: Vec<bool>,
-    /// How deep it is in a template's parameters, and in round brackets.
-    angles: u32,
+    braces: Vec<Brace>,
+    /// The enclosing namespaces, outermost first. An unnamed one is empty.
+    namespaces: Vec<&'a str>,
+    /// How deep it is in round brackets, and in square ones.
     rounds: u32,
-    /// What the declaration has had so far.
+    squares: u32,
+    head: Head<'a>,
+}
+
+/// What the declaration has had so far.
+#[derive(Default)]
+struct Head<'a> {
+    /// How deep it is in a template's parameters.
+    angles: u32,
+    is_template: bool,
+    is_linkage: bool,
     has_parameters: bool,
     may_be_data: bool,
+    /// The names after `namespace`, if it has had that word.
+    namespace: Option<Vec<&'a str>>,
+}
+
+#[derive(Clone, Copy)]
+struct Brace {
+    is_body: bool,
+    is_in_template: bool,
+    is_namespace_scope: bool,
+    /// How many namespaces were open before it.
+    namespaces: usize,
+    /// How deep in a template's parameters it was opened.
+    angles: u32,
 }
 
 /// The body of a `constexpr` function can give a variable its value, so it counts as data.
@@ -22,50 +45,116 @@ const DATA_WORDS: &[&str] =
 
 impl<'a> Outline<'a> {
     pub fn step(&mut self, token: &'a str) {
-        let is_in_parameters = self.angles > 0;
         match token {
-            "(" => {
-                self.rounds += 1;
-                self.has_parameters |= !is_in_parameters;
-            }
-            ")" => self.rounds = self.rounds.saturating_sub(1),
-            "<" if self.rounds == 0 && (is_in_parameters || self.recent[1] == "template") => {
-                self.angles += 1
-            }
-            ">" if self.rounds == 0 && is_in_parameters => self.angles -= 1,
-            "{" | "}" | ";" => {
-                let is_body = self.has_parameters && !self.may_be_data && self.rounds == 0;
-                match token {
-                    "{" => self.braces.push(is_body || self.is_in_body()),
-                    "}" => drop(self.braces.pop()),
-                    _ => {}
-                }
-                // A comparison among a template's parameters puts their count off only until here.
-                self.angles = 0;
-                self.has_parameters = false;
-                self.may_be_data = false;
-            }
-            _ => self.may_be_data |= !is_in_parameters && DATA_WORDS.contains(&token),
+            "{" => self.open_brace(),
+            "}" => self.close_brace(),
+            ";" => self.end_statement(),
+            _ => self.continue_head(token),
         }
         self.recent = [self.recent[1], token];
     }
 
-    pub fn is_at_top(&self) -> bool {
-        self.braces.is_empty()
+    pub fn is_in_body(&self) -> bool {
+        self.braces.last().is_some_and(|brace| brace.is_body)
     }
 
-    pub fn is_in_body(&self) -> bool {
-        self.braces.last() == Some(&true)
+    pub fn is_in_template(&self) -> bool {
+        self.braces.last().is_some_and(|brace| brace.is_in_template)
+    }
+
+    pub fn is_at_namespace_scope(&self) -> bool {
+        self.braces.last().is_none_or(|brace| brace.is_namespace_scope)
     }
 
     pub fn is_in_template_parameters(&self) -> bool {
-        self.angles > 0
+        self.head.angles > 0
+    }
+
+    pub fn is_in_round_brackets(&self) -> bool {
+        self.rounds > 0
+    }
+
+    pub fn outermost_namespace(&self) -> Option<&str> {
+        self.namespaces.first().copied()
+    }
+
+    /// If `token` opens an unnamed namespace, the path of the one that holds it.
+    pub fn unnamed_namespace_at(&self, token: &str) -> Option<String> {
+        let is_unnamed = token == "{" && self.head.namespace.as_ref().is_some_and(Vec::is_empty);
+        is_unnamed.then(|| self.namespaces.join("::"))
+    }
+
+    fn continue_head(&mut self, token: &'a str) {
+        let head = &mut self.head;
+        let is_in_parameters = head.angles > 0;
+        let is_outermost = self.rounds == 0 && self.squares == 0;
+        match token {
+            "(" => {
+                self.rounds += 1;
+                head.has_parameters |= !is_in_parameters;
+            }
+            ")" => self.rounds = self.rounds.saturating_sub(1),
+            "[" => self.squares += 1,
+            "]" => self.squares = self.squares.saturating_sub(1),
+            "<" if self.rounds == 0 && (is_in_parameters || self.recent[1] == "template") => {
+                head.angles += 1;
+                head.is_template = true;
+            }
+            ">" if self.rounds == 0 && is_in_parameters => head.angles -= 1,
+            "namespace" => head.namespace = Some(Vec::new()),
+            "\"C\"" | "\"C++\"" => head.is_linkage = self.recent[1] == "extern",
+            ":" | "inline" | "__attribute__" => {}
+            name => {
+                head.is_linkage = false;
+                if let Some(names) = head.namespace.as_mut().filter(|_| is_outermost) {
+                    names.push(name);
+                }
+            }
+        }
+        head.may_be_data |= !is_in_parameters && DATA_WORDS.contains(&token);
+    }
+
+    fn open_brace(&mut self) {
+        let head = std::mem::take(&mut self.head);
+        let opens_body = head.has_parameters && !head.may_be_data && self.rounds == 0;
+        self.braces.push(Brace {
+            is_body: opens_body || self.is_in_body(),
+            is_in_template: head.is_template || self.is_in_template(),
+            is_namespace_scope: head.namespace.is_some() || head.is_linkage,
+            namespaces: self.namespaces.len(),
+            angles: head.angles,
+        });
+        match head.namespace {
+            Some(names) if names.is_empty() => self.namespaces.push(""),
+            Some(names) => self.namespaces.extend(names),
+            None => {}
+        }
+    }
+
+    fn close_brace(&mut self) {
+        let Some(brace) = self.braces.pop() else { return };
+        self.namespaces.truncate(brace.namespaces);
+        self.head = Head { angles: brace.angles, is_template: brace.angles > 0, ..Head::default() };
+    }
+
+    /// A comparison among a template's parameters puts their count off only until here.
+    fn end_statement(&mut self) {
+        self.head = Head::default();
+        if let Some(brace) = self.braces.last_mut() {
+            brace.angles = 0;
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::Outline;
+
+    fn after(start: &str) -> Outline<'_> {
+        let mut outline = Outline::default();
+        crate::util::lex::tokens(start).for_each(|token| outline.step(token.text));
+        outline
+    }
 
     #[test]
     fn tells_a_body_from_data() {
@@ -76,9 +165,19 @@ mod tests {
             ("struct alignas(8) S {", false),
             ("void f() {} const S s({", false),
         ] {
-            let mut outline = Outline::default();
-            crate::util::lex::tokens(start).for_each(|token| outline.step(token.text));
-            assert_eq!(outline.is_in_body(), is_body, "{start}");
+            assert_eq!(after(start).is_in_body(), is_body, "{start}");
+        }
+    }
+
+    #[test]
+    fn knows_which_namespace_holds_an_unnamed_one() {
+        for (start, holder) in [
+            ("namespace a {} namespace", Some("")),
+            ("namespace a::b { extern \"C++\" { inline namespace [[x]]", Some("a::b")),
+            ("namespace a __attribute__((x)) { namespace __attribute__((y))", Some("a")),
+            ("using namespace a; namespace b", None),
+        ] {
+            assert_eq!(after(start).unnamed_namespace_at("{").as_deref(), holder, "{start}");
         }
     }
 }

@@ -4,17 +4,19 @@
 //! initializers never run. Clang would still merge a hidden declaration with a provider's of the
 //! same name, so priming code sits in a namespace of its own and may read no header of its own.
 
-use std::collections::HashSet;
-
-use super::outline::Outline;
-use super::{PrimingCause, ProviderHazard, start_up};
-use crate::platform::Object;
+use super::survey::Survey;
+use super::{PrimingCause, start_up};
+use crate::platform::{Object, Symbol};
 use crate::resolve::Header;
 use crate::resolve::header::{blanked, leading_includes};
 use crate::tools::GENERATED;
 use crate::tools::shipped::STANDARD_PRIMING;
-use crate::util::lex::{self, Kind};
+use crate::util::guard::Guard;
+use crate::util::lex;
 use crate::util::text::Source;
+
+/// Starts the name of the namespace that each priming source is put in.
+pub const NAMESPACE: &str = "__cosmo_eval_prime_";
 
 /// Headers that make the shipped priming worth its build.
 const PRIMED_HEADERS: &[&str] = &["<string>", "<vector>", "<map>", "<cosmo/macro.hpp>"];
@@ -29,81 +31,38 @@ pub fn sources(own: &[Source], headers: &[Header]) -> Vec<Source> {
     sources
 }
 
-/// A provider would inherit the initializer of any static member that priming instantiated.
-pub fn judge_code(code: &Object, below: &[&Object]) -> Result<(), PrimingCause> {
-    let is_known = |name| below.iter().any(|layer| layer.initializes(name));
-    if start_up::is_its_own(code) || !code.initialized().all(is_known) {
-        return Err(PrimingCause::RunsAtStart);
+/// `counter` is the value of `__COUNTER__` before priming.
+pub fn judge_survey(survey: &Survey, counter: u64) -> Result<(), PrimingCause> {
+    if survey.traces.counter != counter {
+        return Err(PrimingCause::UsesCounter);
+    }
+    if Guard::PrimingEscapes.is_on() && (survey.escapes_priming || survey.leak.is_some()) {
+        return Err(PrimingCause::Escapes);
     }
     Ok(())
 }
 
-/// Why a provider must be compiled without priming, if it must. `macros` are the context's.
-pub fn hazard<'a>(
-    source: &str,
-    mut macros: impl Iterator<Item = &'a str>,
-) -> Option<ProviderHazard> {
-    let tokens: Vec<_> = lex::tokens(source).collect();
-    let has_directive =
-        |word| tokens.iter().any(|it| it.kind == Kind::Directive && it.text.contains(word));
-    if has_directive("include") {
-        return Some(ProviderHazard::IncludesText);
+pub fn judge_code(code: &Object, below: &[&Object]) -> Result<(), PrimingCause> {
+    // C linkage and `asm` labels ignore namespaces. A template of the context's is mangled and weak.
+    let escapes = |symbol: &&Symbol| {
+        let is_instantiation = symbol.is_weak && symbol.name.starts_with("_Z");
+        let is_known = below.iter().any(|layer| layer.exports(&symbol.name));
+        !symbol.name.contains(NAMESPACE) && !is_instantiation && !is_known
+    };
+    let mut public = code.symbols.iter().filter(|it| it.section.is_some() && !it.is_private);
+    if Guard::PrimingEscapes.is_on() && public.any(|symbol| escapes(&symbol)) {
+        return Err(PrimingCause::Escapes);
     }
-    let texts: Vec<_> = tokens.iter().map(|token| token.text).collect();
-    if texts.windows(3).any(|three| three == ["namespace", "std", "{"]) {
-        return Some(ProviderHazard::AddsToStd);
+    if let Some(name) = Guard::KnownKinds.heed(code.unknown_kind.clone()) {
+        return Err(PrimingCause::UnknownKind { name });
     }
-    // Clang refuses a late explicit specialization, but silently ignores a late partial one.
-    let mut heads = texts.windows(2).enumerate().filter(|(_, two)| *two == ["template", "<"]);
-    if heads.any(|(at, _)| is_specialization(&texts[at + 1..])) || has_directive("template") {
-        return Some(ProviderHazard::Specializes);
+    // A provider would inherit the initializer of any static member that priming instantiated.
+    let is_known = |name| below.iter().any(|layer| layer.initializes(name));
+    let runs_at_start = start_up::is_its_own(code) || !code.initialized().all(is_known);
+    if Guard::PrimingStartUp.is_on() && runs_at_start {
+        return Err(PrimingCause::RunsAtStart);
     }
-    let mut outline = Outline::default();
-    let mut words = HashSet::new();
-    for token in tokens {
-        if token.kind == Kind::Directive {
-            words.extend(lex::tokens(&token.text[1..]).map(|it| it.text));
-        } else {
-            if !outline.is_in_body() {
-                words.insert(token.text);
-            }
-            outline.step(token.text);
-        }
-    }
-    macros.any(|name| words.contains(name)).then_some(ProviderHazard::UsesHeaderMacro)
-}
-
-/// Whether the declaration after a template's parameters names its subject with arguments.
-fn is_specialization(tokens: &[&str]) -> bool {
-    let mut depth = 0;
-    let mut closed = 0;
-    let mut rounds = 0;
-    let mut constraints = 0;
-    for (at, token) in tokens.iter().enumerate() {
-        match *token {
-            "(" => rounds += 1,
-            ")" => rounds -= 1,
-            _ if rounds > 0 => {}
-            "requires" => constraints += 1,
-            "<" => depth += 1,
-            ">" => {
-                depth -= 1;
-                closed += i32::from(depth == 0);
-                let next = (tokens.get(at + 1).copied(), tokens.get(at + 2).copied());
-                let ends_a_name = matches!(next, (Some("{" | ";" | "=" | "final"), _))
-                    || (next.0 == Some(":") && next.1 != Some(":"));
-                if depth == 0 && closed > 1 && ends_a_name {
-                    return true;
-                }
-            }
-            // The brace may be a `requires` expression's, or a comparison may have put the count
-            // off. Either way, assume the worst.
-            "{" | ";" => return depth > 0 || constraints > 1,
-            "=" if depth <= 0 && constraints == 0 => return false,
-            _ => {}
-        }
-    }
-    false
+    Ok(())
 }
 
 /// The text of a priming source within the layer.
@@ -121,39 +80,7 @@ pub fn wrapped(number: usize, source: &Source) -> String {
         body.replace_range(at..at + 3, "\"C++\"");
     }
     let name = lex::quote(&source.name);
-    format!(
-        "#pragma clang diagnostic ignored \"-Weverything\"\n{hoisted}\
-         namespace __cosmo_eval_prime_{number} {{\n#line 1 {name}\n{body}\n\n}}\n"
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    fn conflict(source: &str) -> Option<super::ProviderHazard> {
-        super::hazard(source, std::iter::empty())
-    }
-
-    #[test]
-    fn specializations_conflict_and_other_templates_do_not() {
-        for source in [
-            "template <class T> struct Tr<T*> { };",
-            "template <class T> struct ns::Tr<std::vector<T>> : Base {};",
-            "template <class T> constexpr int size<T*> = 1;",
-            "template <class T> requires (sizeof(T) > 1) struct Tr<T*> {};",
-            "template <class T> requires requires { T(); } struct Tr<T*> {};",
-            "template <class T> struct alignas(8) Tr<T*> {};",
-            "template <> struct H<int>;",
-            "namespace std { int x; }",
-        ] {
-            assert!(conflict(source).is_some(), "{source}");
-        }
-        for source in [
-            "template <class T> T twice(T x) { return x + x; }",
-            "template <class T> std::vector<T> one(T x) { return {x}; }",
-            "template <class T = int> struct Box { std::vector<T> items; };",
-            "using namespace std; // template <> struct H<int>;",
-        ] {
-            assert_eq!(conflict(source), None, "{source}");
-        }
-    }
+    lex::quietly(&format!(
+        "{hoisted}namespace {NAMESPACE}{number} {{\n#line 1 {name}\n{body}\n\n}}\n"
+    ))
 }

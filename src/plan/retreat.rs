@@ -3,14 +3,19 @@
 //! Only the last way, with every header as text, may fail for good. So an error is always plain
 //! Clang's own.
 
-use super::PrimingCause;
+use super::layer::UnnamedNamespaces;
+use super::outline::Outline;
 use super::sharing::Conflict;
-use crate::util::lex;
+use super::{PrimingCause, TextCause};
+use crate::util::guard::Guard;
+use crate::util::lex::{self, Kind};
 
 pub enum Setback {
     /// It did not compile or link, perhaps only because of modules or priming.
     Rejected,
     Conflict(Conflict),
+    /// It built, but only text gives it the right meaning.
+    NeedsText(TextCause),
 }
 
 /// What the failed attempt was compiled against.
@@ -25,7 +30,7 @@ pub enum Retreat {
     WithoutPriming(PrimingCause),
     /// This layer, and those above it, are built again without code.
     WithoutCode(Conflict),
-    ToText,
+    ToText(TextCause),
 }
 
 pub fn after(setback: Setback, tried: &Tried) -> Retreat {
@@ -39,17 +44,22 @@ pub fn after(setback: Setback, tried: &Tried) -> Retreat {
         Setback::Rejected if tried.was_primed => {
             Retreat::WithoutPriming(PrimingCause::ProviderRejected)
         }
-        Setback::Rejected => Retreat::ToText,
+        Setback::Rejected => Retreat::ToText(TextCause::ProviderRejected),
+        Setback::NeedsText(cause) => Retreat::ToText(cause),
     }
 }
 
-/// Whether a provider's text may open an unnamed namespace.
-pub fn may_open_unnamed_namespace(source: &str) -> bool {
-    let tokens: Vec<_> = lex::tokens(source).map(|token| token.text).collect();
-    let hides_one = |token: &&str| {
-        token.starts_with('#') && (token.contains("include") || token.contains("namespace"))
-    };
-    tokens.iter().any(hides_one) || tokens.windows(2).any(|two| two == ["namespace", "{"])
+/// Whether preprocessed text opens an unnamed namespace that a module has too.
+pub fn reopens_unnamed_namespace(preprocessed: &str, in_modules: &UnnamedNamespaces) -> bool {
+    let mut outline = Outline::default();
+    for token in lex::tokens(preprocessed).filter(|token| token.kind != Kind::Directive) {
+        let holder = outline.unnamed_namespace_at(token.text);
+        if holder.is_some_and(|holder| in_modules.contains_key(&holder)) {
+            return Guard::UnnamedNamespaces.is_on();
+        }
+        outline.step(token.text);
+    }
+    false
 }
 
 #[cfg(test)]
@@ -61,7 +71,7 @@ mod tests {
     fn priming_goes_before_modules_do() {
         let rejected = |was_primed| after(Setback::Rejected, &Tried { modules: 2, was_primed });
         assert_eq!(rejected(true), Retreat::WithoutPriming(PrimingCause::ProviderRejected));
-        assert_eq!(rejected(false), Retreat::ToText);
+        assert_eq!(rejected(false), Retreat::ToText(TextCause::ProviderRejected));
     }
 
     #[test]

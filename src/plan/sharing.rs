@@ -9,6 +9,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::Clash;
 use super::start_up::is_initialized_on_use;
 use crate::platform::{Object, Relocation, Symbol};
+use crate::util::guard::Guard;
+use crate::util::lex;
 
 /// A provider and all that it could be loaded with.
 pub struct Linkage<'a> {
@@ -21,6 +23,8 @@ pub struct Linkage<'a> {
     pub is_outside: &'a dyn Fn(&str) -> bool,
     /// The [`stem`] of each string whose address matters.
     pub literals: &'a [&'a str],
+    /// Whether the address of a function's name matters too.
+    pub exposes_function_names: bool,
 }
 
 /// A layer whose code this provider must not use, and why.
@@ -56,7 +60,9 @@ impl<'a> Linkage<'a> {
     /// The layers to load, in order.
     pub fn layers_needed(&'a self) -> Result<Vec<usize>, Conflict> {
         let needed = self.with_their_definers(Walk::new(self).reached_layers()?);
-        self.check_strings(&needed)?;
+        if Guard::OwnStrings.is_on() {
+            self.check_strings(&needed)?;
+        }
         Ok(needed.into_iter().collect())
     }
 
@@ -70,8 +76,8 @@ impl<'a> Linkage<'a> {
         })
     }
 
-    /// Exception tables refer to types in ways that the graph does not show, so a layer brings
-    /// along every layer that defines anything it mentions.
+    /// Other libraries may bind to any function of a loaded layer, so it brings along every layer
+    /// that defines anything it mentions.
     fn with_their_definers(&self, reached: BTreeSet<usize>) -> BTreeSet<usize> {
         let mut needed = BTreeSet::new();
         let mut pending = Vec::from_iter(reached);
@@ -103,6 +109,10 @@ impl<'a> Linkage<'a> {
     }
 
     fn address_matters(&self, text: &str) -> bool {
+        let could_name_function = text.contains('(') || lex::is_qualified_name(text);
+        if self.exposes_function_names && could_name_function {
+            return true;
+        }
         self.literals.iter().any(|start| match start.is_empty() {
             true => stem(text).is_empty(),
             false => text.starts_with(start),
@@ -139,8 +149,11 @@ impl<'a> Walk<'a> {
             }
             self.bind(&symbol.name)?;
         }
+        // In a plain program, only what the provider itself uses is there for a library to find.
         for name in wanted.iter().filter(|name| !provider.exports(name) && !is_outside(name)) {
-            self.bind(name)?;
+            if let Some(place) = self.linkage.definitions(name).next() {
+                return Err(place.conflict(Clash::OnlyInLayer { symbol: name.clone() }));
+            }
         }
         Ok(())
     }
@@ -160,7 +173,8 @@ impl<'a> Walk<'a> {
         let mut is_defined = false;
         for place in self.linkage.definitions(name) {
             // A layer's initializers never run.
-            if place.object.initializes(name) && !is_initialized_on_use(name) {
+            let is_skipped = place.object.initializes(name) && !is_initialized_on_use(name);
+            if Guard::SkippedInitializers.is_on() && is_skipped {
                 return Err(place.conflict(Clash::SkipsInitializer { symbol: name.to_owned() }));
             }
             self.pending.push(place);
@@ -188,8 +202,9 @@ impl<'a> Walk<'a> {
         let target = &from.object.sections[section];
         let name = target.private_name.as_deref();
         let address_escapes = !(target.is_code() && reference.is_call) && section != from.section;
-        let is_second_copy = address_escapes && name.is_some_and(|it| !self.claim(it, from.layer));
-        if target.is_mutable() || is_second_copy {
+        let may_have_twin = |name| has_no_stable_name(name) || !self.claim(name, from.layer);
+        let is_second_copy = address_escapes && name.is_some_and(may_have_twin);
+        if Guard::OwnCopies.is_on() && (target.is_mutable() || is_second_copy) {
             return Err(from.conflict(Clash::OwnCopy { symbol: name.map(str::to_owned) }));
         }
         self.pending.push(Place { section, ..from });
@@ -207,7 +222,8 @@ impl<'a> Walk<'a> {
         if self.owners.get(name.as_str()) == Some(&Owner::Provider) {
             return Err(from.conflict(Clash::NeedsPrivate { symbol: name.clone() }));
         }
-        if self.bind(name)? || symbol.is_weak || (self.linkage.is_outside)(name) {
+        // Even a weak one counts: the linker may define it in each object apart, as it does `__start_x`.
+        if self.bind(name)? || (self.linkage.is_outside)(name) || !Guard::UnmetNeeds.is_on() {
             return Ok(());
         }
         Err(from.conflict(Clash::NeedsUndefined { symbol: name.clone() }))
@@ -223,6 +239,11 @@ impl Place<'_> {
     fn conflict(self, clash: Clash) -> Conflict {
         Conflict { layer: self.layer, clash }
     }
+}
+
+/// An unnamed type is numbered afresh in each object, and an incomplete one is described afresh.
+fn has_no_stable_name(private: &str) -> bool {
+    private.contains("$_") || private.starts_with("_ZTI")
 }
 
 /// The start of a string, as far as it is sure to look the same in source and in an object.
@@ -286,6 +307,7 @@ pub mod tests {
             wanted: &[],
             is_outside: &|name| name == "puts",
             literals: &[],
+            exposes_function_names: false,
         }
         .layers_needed()
     }

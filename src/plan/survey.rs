@@ -9,9 +9,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Leak;
-use super::layer::Traces;
+use super::layer::{Author, Traces};
 use super::outline::Outline;
+use super::priming;
 use super::sharing::stem;
+use super::vocabulary::{Vocabulary, is_name};
+use crate::util::guard::Guard;
 use crate::util::lex::{self, Kind};
 
 /// Marks where the header's text starts and ends in the output.
@@ -24,7 +27,18 @@ pub struct Survey {
     /// Whether the header declared or defined anything.
     pub has_content: bool,
     pub traces: Traces,
+    /// The names that it spells, as a vocabulary lists them.
+    pub names: String,
+    /// Whether the project's text declares anything outside the namespaces of priming.
+    pub escapes_priming: bool,
 }
+
+/// What the compiler answers by all that it has seen when the program ends.
+const LATE_BUILTINS: &[&str] =
+    &["__builtin_constant_p", "__builtin_object_size", "__builtin_dynamic_object_size"];
+
+const FUNCTION_NAMES: &[&str] =
+    &["__PRETTY_FUNCTION__", "__FUNCTION__", "__func__", "__builtin_FUNCTION", "function_name"];
 
 const DIAGNOSTIC: &str = "clang diagnostic";
 
@@ -56,7 +70,9 @@ struct Surveyor<'a> {
     /// Whether the header's own text has started.
     has_begun: bool,
     in_system_header: bool,
-    in_library: bool,
+    is_in_command_line: bool,
+    author: Author,
+    vocabulary: Vocabulary<'a>,
     defined: BTreeSet<&'a str>,
     predefined: HashMap<&'a str, Option<&'a str>>,
     redefined: BTreeMap<&'a str, Redefinition<'a>>,
@@ -85,12 +101,12 @@ enum Change {
 }
 
 /// Surveys the output of `-E -dD` for `BEGIN`, the header, `END` and `__COUNTER__`.
-pub fn survey(output: &str, is_library: &dyn Fn(&str) -> bool) -> Survey {
+pub fn survey(output: &str, author_of: &dyn Fn(&str) -> Author) -> Survey {
     let mut surveyor = Surveyor::default();
     let mut tokens = lex::tokens(output);
     while let Some(token) = tokens.next() {
         if token.kind == Kind::Directive {
-            surveyor.read_directive(token.text, is_library);
+            surveyor.read_directive(token.text, author_of);
         } else if token.text == BEGIN {
             surveyor.has_begun = true;
         } else if token.text == END {
@@ -103,91 +119,71 @@ pub fn survey(output: &str, is_library: &dyn Fn(&str) -> bool) -> Survey {
     surveyor.finish()
 }
 
-/// The macros that a file may push. Preprocessed output does not show `push_macro`.
-pub fn pushed_macros(text: &str) -> BTreeSet<String> {
-    let names = text.match_indices("push_macro").filter_map(|(at, word)| {
-        let rest = text[at + word.len()..].trim_start().strip_prefix('(')?;
-        let name = rest.trim_start().trim_start_matches('\\').strip_prefix('"')?;
-        name.split(['"', '\\']).next().filter(|name| lex::is_qualified_name(name))
-    });
-    names.map(str::to_owned).collect()
-}
-
-/// Text that shows, when preprocessed, which of `names` a pop would change.
-pub fn push_check(names: &BTreeSet<String>) -> String {
-    let check = |name: &String| {
-        format!(
-            "#undef {name}\n#define {name} 424242\n#pragma pop_macro(\"{name}\")\n\
-             {BEGIN} {name} \"{name}\"\n"
-        )
-    };
-    names.iter().map(check).collect()
-}
-
-/// The first macro that [`push_check`] found to be still pushed.
-pub fn still_pushed(output: &str) -> Option<&str> {
-    let mut checks = output.split(BEGIN).skip(2).map(|check| check.trim_start());
-    let check = checks.find(|check| !check.starts_with("424242"))?;
-    let line =
-        check.split('\n').find(|line| line.trim_end().ends_with('"') && !line.starts_with('#'))?;
-    line.trim_end().rsplit('"').nth(1)
-}
-
-/// A pragma that acts inside the preprocessor, and that `text` may use in a way we cannot follow.
-pub fn untraceable_pragma(text: &str) -> Option<&'static str> {
-    let computes_a_name = |(at, word): (usize, &str)| {
-        let rest = text[at + word.len()..].trim_start().strip_prefix('(');
-        rest.is_some_and(|rest| !rest.trim_start().starts_with(['"', '\\']))
-    };
-    if text.match_indices("push_macro").any(computes_a_name) {
-        return Some("push_macro");
-    }
-    let pragmas = [
-        "GCC poison",
-        "clang poison",
-        "clang final",
-        "clang deprecated",
-        "clang restrict_expansion",
-    ];
-    let words: String = text.split_ascii_whitespace().collect::<Vec<_>>().join(" ");
-    pragmas.into_iter().chain(["include_alias"]).find(|pragma| words.contains(pragma))
-}
-
 impl<'a> Surveyor<'a> {
     fn read_code(&mut self, token: &'a str) {
-        let Self { survey, outline, in_library, .. } = self;
-        survey.has_content = true;
-        match (outline.recent, token) {
-            // A library's private namespaces are not ones that a provider reopens.
-            ([_, "namespace"], "{") => {
-                survey.traces.opens_unnamed_namespace |= !*in_library || outline.is_at_top();
-            }
-            ([_, "="] | ["decltype", "("], "[") if outline.is_in_template_parameters() => {
-                survey.leak = Some(Leak::LambdaAsDefault);
-            }
-            _ if token.ends_with('"') && !*in_library && !outline.is_in_body() => {
-                let opening = if token.starts_with('"') { '"' } else { '(' };
-                if let Some((_, text)) = token.split_once(opening) {
-                    survey.traces.literals.insert(stem(text).to_owned());
-                }
-            }
-            _ => {}
+        self.survey.has_content = true;
+        self.vocabulary.add_name(token);
+        if let Some(holder) = self.outline.unnamed_namespace_at(token) {
+            let author = self.survey.traces.unnamed_namespaces.entry(holder).or_insert(self.author);
+            *author = self.author.max(*author);
         }
-        outline.step(token);
+        if self.starts_lambda_in_template_parameters(token) {
+            self.survey.leak = Guard::Leaks.heed(Some(Leak::LambdaAsDefault));
+        }
+        if self.author != Author::Toolchain {
+            self.read_unvetted_code(token);
+        }
+        if self.author == Author::Project {
+            self.read_project_code(token);
+        }
+        self.outline.step(token);
     }
 
-    fn read_directive(&mut self, line: &'a str, is_library: &dyn Fn(&str) -> bool) {
+    fn starts_lambda_in_template_parameters(&self, token: &str) -> bool {
+        let [before, last] = self.outline.recent;
+        let follows_operand = is_name(before) || matches!(before, ")" | "]" | ">" | "[");
+        self.outline.is_in_template_parameters() && last == "[" && token != "[" && !follows_operand
+    }
+
+    /// The toolchain's headers use all of these, but only in ways that leave an answer as it is.
+    fn read_unvetted_code(&mut self, token: &'a str) {
+        self.vocabulary.follow_declaration(token, &self.outline);
+        let traces = &mut self.survey.traces;
+        traces.has_late_constants |= LATE_BUILTINS.contains(&token) && Guard::LateConstants.is_on();
+        // As a later argument, it is for the text of an assertion.
+        let is_reported = self.outline.is_in_body() && self.outline.recent.contains(&",");
+        traces.exposes_function_names |= FUNCTION_NAMES.contains(&token) && !is_reported;
+    }
+
+    fn read_project_code(&mut self, token: &str) {
+        if token.ends_with('"') && !self.outline.is_in_body() {
+            let opening = if token.starts_with('"') { '"' } else { '(' };
+            if let Some((_, text)) = token.split_once(opening) {
+                self.survey.traces.literals.insert(stem(text).to_owned());
+            }
+        }
+        let namespace = self.outline.outermost_namespace().unwrap_or_default();
+        self.survey.escapes_priming |=
+            matches!(token, ";" | "}") && !namespace.starts_with(priming::NAMESPACE);
+    }
+
+    fn read_directive(&mut self, line: &'a str, author_of: &dyn Fn(&str) -> Author) {
         if let Some(marker) = line.strip_prefix("# ") {
             let flags = marker.rsplit('"').next().unwrap_or_default();
             self.in_system_header = flags.contains('3');
-            self.in_library =
-                self.in_system_header || marker.split('"').nth(1).is_some_and(is_library);
+            let file = marker.split('"').nth(1).unwrap_or_default();
+            self.is_in_command_line = file == "<command line>";
+            self.author = match author_of(file) {
+                Author::Project if self.in_system_header => Author::Library,
+                author => author,
+            };
         } else if let Some((name, definition)) = macro_change(line) {
             self.change_macro(name, definition);
         } else if let Some(pragma) = line.strip_prefix("#pragma ").filter(|_| self.has_begun) {
             self.survey.has_content = true;
             let opens_function = self.outline.recent == [")", "{"];
-            if let Some((name, change)) = classify(pragma, opens_function) {
+            let is_local = opens_function && is_about_arithmetic(pragma);
+            if let Some((name, change)) = classify(pragma).filter(|_| !is_local) {
                 self.apply_pragma(name, change, line);
             }
         }
@@ -196,6 +192,9 @@ impl<'a> Surveyor<'a> {
     fn change_macro(&mut self, name: &'a str, definition: Option<&'a str>) {
         if !self.has_begun {
             self.predefined.insert(name, definition);
+            if self.is_in_command_line {
+                self.survey.traces.given_macros.extend([name, " "]);
+            }
             return;
         }
         self.survey.has_content = true;
@@ -223,8 +222,10 @@ impl<'a> Surveyor<'a> {
         self.survey.traces.macros = self.defined.iter().flat_map(|name| [name, " "]).collect();
         match self.replay() {
             Ok(replay) => self.survey.traces.replay = replay,
-            Err(leak) => self.survey.leak = Some(leak),
+            Err(leak) => self.survey.leak = Guard::Leaks.heed(Some(leak)),
         }
+        self.survey.names = self.vocabulary.listing();
+        self.survey.traces.functions = self.vocabulary.functions;
         self.survey
     }
 
@@ -258,8 +259,18 @@ impl<'a> Surveyor<'a> {
     }
 }
 
+/// Whether a pragma changes no state, or only which warnings are given.
+pub fn leaves_meaning_alone(pragma: &str) -> bool {
+    classify(pragma).is_none_or(|(name, _)| name == DIAGNOSTIC)
+}
+
+/// At the start of a function's body, these last only until its end.
+fn is_about_arithmetic(pragma: &str) -> bool {
+    ["STDC", "float_control", "clang fp"].iter().any(|start| pragma.starts_with(start))
+}
+
 /// Which state a pragma changes and how, unless it changes none.
-fn classify(pragma: &str, opens_function: bool) -> Option<(String, Change)> {
+fn classify(pragma: &str) -> Option<(String, Change)> {
     let words = lex::tokens(pragma).filter(|token| token.kind == Kind::Word);
     let words: Vec<_> = words.map(|token| token.text).collect();
     let (name, change) = match words[..] {
@@ -279,7 +290,6 @@ fn classify(pragma: &str, opens_function: bool) -> Option<(String, Change)> {
             ..,
         ]
         | ["GCC", "optimize" | "target" | "push_options" | "pop_options", ..] => return None,
-        ["STDC" | "float_control", ..] | ["clang", "fp", ..] if opens_function => return None,
         ["GCC" | "clang", "diagnostic", action, ..] => (DIAGNOSTIC, stack(action)),
         ["GCC", "visibility", action, ..] => ("GCC visibility", stack(action)),
         ["clang", "attribute", action @ ("push" | "pop"), ..] => ("clang attribute", stack(action)),
@@ -320,7 +330,7 @@ mod tests {
     use super::*;
 
     fn of(header: &str) -> Survey {
-        survey(&format!("#define GIVEN 1\n{BEGIN}\n{header}\n{END} 0"), &|_| false)
+        survey(&format!("#define GIVEN 1\n{BEGIN}\n{header}\n{END} 0"), &|_| Author::Project)
     }
 
     #[test]

@@ -11,6 +11,8 @@ pub const PREVIEW_BYTES: usize = 4096;
 pub enum Message {
     /// The provider asks for a fact, and waits.
     Query(Vec<u8>),
+    /// A value of this many bytes is on its way, and is not yet in the host's memory.
+    LargeValue(u64),
     Ended(Ending),
 }
 
@@ -33,7 +35,11 @@ pub struct Transcript {
     /// What the provider used or tried, each with its subject.
     pub effects: Vec<(Effect, String)>,
     pub crash: Option<Crash>,
-    /// The paths that the loader looked at.
+    /// Whether it asked for memory, a thread or a descriptor, and got none.
+    pub ran_out: bool,
+    /// Whether it asked for a declared file's size, times, owner or mode.
+    pub saw_metadata: bool,
+    /// The paths that the loader and the C library looked at.
     pub loaded: Vec<Observation>,
 }
 
@@ -59,11 +65,12 @@ pub enum Effect {
     Other,
     Clock,
     Entropy,
+    /// It asked about the machine or its own process.
+    Machine,
 }
 
 pub struct Crash {
     pub signal: Signal,
-    pub was_out_of_memory: bool,
     /// Those that are in the call's images, innermost first.
     pub frames: Vec<Frame>,
 }

@@ -28,6 +28,8 @@ pub enum Seen {
     /// A folder whose names were listed.
     Listing,
     Missing,
+    /// It is below a folder that this user cannot enter.
+    Forbidden,
     /// The look cannot be repeated: the file was changing, or could not be examined.
     Unsure,
 }

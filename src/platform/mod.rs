@@ -26,6 +26,7 @@ pub use self::linux::process::{Command, Port};
 pub use self::linux::resident::{Reply, ResidentProcess};
 pub use self::linux::sandbox::SandboxRules;
 pub use self::linux::signal::{Signal, SignalKind};
+pub use self::linux::stream::Patient;
 pub use self::linux::watch::{WatchLog, WatchScope};
 pub use self::linux::worker::{Greeting, HelperProcess};
 pub use self::object::{Object, Relocation, Role, Section, Symbol};

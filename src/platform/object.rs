@@ -8,6 +8,12 @@ pub struct Object {
     pub symbols: Vec<Symbol>,
     /// The text of its string literals.
     pub literals: HashSet<String>,
+    /// The first section, symbol or relocation that may not behave as it would in one program.
+    pub unknown_kind: Option<String>,
+    /// Whether the graph lacks references, because they are in a form that we cannot read.
+    pub has_unread_relocations: bool,
+    /// Whether it reaches a thread-local variable in a way that only an executable can count on.
+    pub uses_static_tls: bool,
     /// The symbols that other objects can bind to, and their sections.
     exported: HashMap<String, usize>,
     /// The variables that its start-up code touches.
@@ -36,7 +42,7 @@ pub enum Role {
     Hooks,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Relocation {
     pub symbol: usize,
     /// Where in its section it is.
@@ -66,8 +72,16 @@ impl Object {
     pub fn new(sections: Vec<Section>, symbols: Vec<Symbol>, literals: HashSet<String>) -> Self {
         let public = symbols.iter().filter(|symbol| !symbol.is_private);
         let exported = public.filter_map(|it| Some((it.name.clone(), it.section?))).collect();
-        let mut object =
-            Self { sections, symbols, literals, exported, initialized: HashSet::new() };
+        let mut object = Self {
+            sections,
+            symbols,
+            literals,
+            unknown_kind: None,
+            has_unread_relocations: false,
+            uses_static_tls: false,
+            exported,
+            initialized: HashSet::new(),
+        };
         let touched = object.references_from(Role::StartUpCode);
         let variables = touched.filter_map(|reference| object.variable(reference.symbol));
         object.initialized = variables.map(str::to_owned).collect();

@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::layer::{CODE_OBJECT, LayerBuild, MODULE, Sharing};
+use super::layer::{CODE_OBJECT, LayerBuild, MODULE, Sharing, project_asks_about_modules};
 use crate::plan::layer::{Below, Layer, LayerModule, Traces};
 use crate::plan::{ContextPlan, Fallback, LayerRefusal, TextCause, Way};
 use crate::platform::Object;
@@ -16,7 +16,7 @@ use crate::store::{Bucket, Held, Key, Stage};
 use crate::tools::{Services, Symbols, Unit};
 use crate::util::lex;
 use crate::util::text::words;
-use crate::wire::{CacheMode, Code, Diagnostic, Failure, Fallible};
+use crate::wire::{CacheMode, Code, Diagnostic, Fallible};
 
 pub type LayerEntry = Arc<Held<Layer>>;
 
@@ -71,12 +71,12 @@ impl Chain {
         }
         let entry = Arc::new(self.layer_for(services, plan, header)?);
         let refusal = match &entry.value {
-            _ if !entry.is_stored() => Some(LayerRefusal::KeepsChanging),
             Layer::Refused(refusal) => Some(refusal.clone()),
+            _ if !entry.is_stored() => Some(LayerRefusal::NotStored),
             _ => None,
         };
         if let Some(refusal) = refusal {
-            self.ending = Some(Fallback::TextFrom(header.clone(), refusal));
+            self.end_at(header, refusal);
             self.others.push(entry);
             return Ok(false);
         }
@@ -104,8 +104,17 @@ impl Chain {
 
     /// What brings the context into a translation unit.
     pub fn prelude(&self) -> String {
-        let includes = self.tail.iter().map(|header| format!("#include {header}\n"));
-        std::iter::once(self.import()).chain(includes).collect()
+        self.import() + &self.includes()
+    }
+
+    /// The lines that include the tail.
+    pub fn includes(&self) -> String {
+        self.tail.iter().map(|header| format!("#include {header}\n")).collect()
+    }
+
+    /// Whether a project file that a build has read as text asks about the modules in use.
+    pub fn is_noticed(&self, stage: &Stage<'_>) -> bool {
+        !self.modules.is_empty() && project_asks_about_modules(stage)
     }
 
     /// The options for a unit that starts with the [`prelude`](Self::prelude).
@@ -128,7 +137,7 @@ impl Chain {
                 return Ok(self.warnings());
             }
             let said = self.compile_alone(services, plan, stage)?;
-            if self.modules.is_empty() || Failure::check(&said).is_ok() {
+            if self.modules.is_empty() || (said.is_empty() && !self.is_noticed(stage)) {
                 return Ok(said);
             }
             Self::textual(plan, TextCause::Reference).compile_alone(services, plan, stage)
@@ -152,20 +161,26 @@ impl Chain {
         self.each_module().flat_map(|module| module.warnings.iter().cloned()).collect()
     }
 
-    pub fn each_module(&self) -> impl Iterator<Item = &LayerModule> {
+    pub fn each_module(&self) -> impl Iterator<Item = &LayerModule> + Clone {
         self.modules.iter().filter_map(|entry| entry.value.module())
     }
 
-    pub fn traces(&self) -> impl Iterator<Item = &Traces> {
+    pub fn traces(&self) -> impl Iterator<Item = &Traces> + Clone {
         self.each_module().map(|module| &module.traces)
     }
 
     /// What the modules leave for the text above them.
     pub fn below(&self) -> Below {
-        Below {
-            counter: self.traces().last().map_or(0, |top| top.counter),
-            opens_unnamed_namespace: self.traces().any(|it| it.opens_unnamed_namespace),
+        let mut below = Below::default();
+        for traces in self.traces() {
+            below.counter = traces.counter;
+            below.has_late_constants |= traces.has_late_constants;
+            for (holder, author) in &traces.unnamed_namespaces {
+                let known = below.unnamed_namespaces.entry(holder.clone()).or_insert(*author);
+                *known = *author.max(known);
+            }
         }
+        below
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &LayerEntry> {
@@ -208,6 +223,17 @@ impl Chain {
         let mut options = words(&["-fmodules", "-fno-implicit-modules", "-fno-pch-timestamp"]);
         options.extend(self.modules.last().map(load_option));
         options
+    }
+
+    fn end_at(&mut self, header: &Header, refusal: LayerRefusal) {
+        if refusal == LayerRefusal::AsksAboutModules {
+            // While any layer is a module, the text after it is compiled with modules on.
+            self.others.append(&mut self.modules);
+            self.tail = self.headers.clone();
+            self.ending = Some(Fallback::AllText(TextCause::AsksAboutModules));
+        } else {
+            self.ending = Some(Fallback::TextFrom(header.clone(), refusal));
+        }
     }
 
     fn ended(plan: &ContextPlan, ending: Fallback) -> Self {

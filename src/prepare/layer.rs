@@ -2,13 +2,12 @@
 //!
 //! Each stage runs a tool and hands what it found to a rule in `plan::layer`.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Chain;
-use crate::plan::layer::{self as rules, Layer, LayerModule, Preview};
+use crate::plan::layer::{self as rules, Author, Layer, LayerModule, Preview, Traces};
 use crate::plan::survey::{self, BEGIN, END, Survey};
-use crate::plan::{CodeCause, ContextPlan, LayerRefusal, Leak};
+use crate::plan::{CodeCause, ContextPlan, LayerRefusal, Leak, unseen};
 use crate::platform::Object;
 use crate::resolve::Header;
 use crate::store::{Stage, unavailable};
@@ -16,12 +15,15 @@ use crate::tools::shipped::LAYER_MAP;
 use crate::tools::{
     Compiler, GENERATED, LINE_TABLES, Link, Services, ToolOutput, Toolchain, Unit, parse_object,
 };
-use crate::util::text::words;
+use crate::util::guard::Guard;
+use crate::util::text::{MAX_TEXT_BYTES, read_file, words};
 use crate::wire::{Code, Diagnostic, Failure, Fallible};
 
 pub const MODULE: &str = "layer.pcm";
 pub const CODE_OBJECT: &str = "code.o";
 pub const CODE_LIBRARY: &str = "code.so";
+/// The names that the header spells.
+pub const NAMES: &str = "names.txt";
 const WRAPPER: &str = "cosmo-eval-layer.inc";
 
 /// The tool runs that layers of headers and of priming share.
@@ -45,6 +47,8 @@ pub enum Sharing {
 pub struct ModuleCode {
     bytes: Vec<u8>,
     pub symbols: Object,
+    /// A warning from code generation belongs only to programs that use the function.
+    pub has_warnings: bool,
 }
 
 /// Why a build stops before it has a module.
@@ -90,8 +94,12 @@ impl<'a, 's> LayerBuild<'a, 's> {
     /// Preprocesses the layer's text, and returns what Clang said too.
     pub fn survey(&mut self) -> Fallible<(Survey, Vec<Diagnostic>)> {
         let output = self.preprocess(&format!("{END} __COUNTER__"), &["-dD"])?;
-        let is_library = |file: &str| self.compiler.is_library(file.as_ref());
-        let survey = survey::survey(&String::from_utf8_lossy(&output.stdout), &is_library);
+        let author_of = |file: &str| match Path::new(file) {
+            file if self.compiler.is_toolchains(file) => Author::Toolchain,
+            file if self.compiler.is_library(file) => Author::Library,
+            _ => Author::Project,
+        };
+        let survey = survey::survey(&String::from_utf8_lossy(&output.stdout), &author_of);
         Ok((survey, self.diagnostics(&output)))
     }
 
@@ -122,12 +130,8 @@ impl<'a, 's> LayerBuild<'a, 's> {
         Ok(self.diagnostics(&output))
     }
 
-    /// Compiles the module's initializers, and its functions if it was built with code. There is no
-    /// object for a foreign target, or if Clang has anything to say.
+    /// Compiles the module's initializers, and its functions if it was built with code.
     pub fn compile_code(&mut self) -> Fallible<Option<ModuleCode>> {
-        if self.toolchain.is_foreign() {
-            return Ok(None);
-        }
         let mut options = self.below.module_options();
         if self.reads_project_files() {
             options.extend(words(&LINE_TABLES));
@@ -141,11 +145,12 @@ impl<'a, 's> LayerBuild<'a, 's> {
         let module = self.stage.path(MODULE)?;
         options.extend(words(&["-o", &object, "-x", "pcm", &module]));
         let output = self.compiler.run(self.stage, &options)?;
-        if !output.status.success() || !output.stderr.is_empty() {
+        if !output.status.success() {
             return Ok(None);
         }
         let bytes = self.stage.read(CODE_OBJECT)?;
-        Ok(Some(ModuleCode { symbols: parse_object(&bytes)?, bytes }))
+        let has_warnings = !output.stderr.is_empty();
+        Ok(Some(ModuleCode { symbols: parse_object(&bytes)?, bytes, has_warnings }))
     }
 
     /// Says whether the layer now has a library for providers to call.
@@ -157,9 +162,16 @@ impl<'a, 's> LayerBuild<'a, 's> {
 
     fn header_module(&mut self, header: &Header, sharing: Sharing) -> Result<LayerModule, Stop> {
         let preview = self.preview()?;
-        if let Some(layer) = rules::judge_preview(&preview, &self.below.below()) {
+        let below = self.below.below();
+        if let Some(layer) = rules::judge_preview(&preview, &below) {
             return Err(Stop::Settled(layer));
         }
+        let mut unshared = match sharing {
+            Sharing::WithCode => rules::judge_preview_for_code(&preview, &below),
+            Sharing::DeclarationsOnly => Some(CodeCause::NotNeeded),
+        };
+        let sharing =
+            if unshared.is_none() { Sharing::WithCode } else { Sharing::DeclarationsOnly };
 
         let mut warnings = self.build_module(sharing)?;
         rules::judge_diagnostics(&warnings)?;
@@ -167,23 +179,21 @@ impl<'a, 's> LayerBuild<'a, 's> {
             rules::compare_warnings(&warnings, &self.warnings_as_text()?)?;
         }
 
-        let mut code = self.compile_code()?;
-        let unshared = match sharing {
-            Sharing::WithCode => self.share(code.as_ref())?,
-            Sharing::DeclarationsOnly => Some(CodeCause::NotNeeded),
-        };
-        if sharing == Sharing::WithCode && unshared.is_some() {
-            self.stage.clear();
-            warnings = self.build_module(Sharing::DeclarationsOnly)?;
-            rules::judge_diagnostics(&warnings)?;
-            code = self.compile_code()?;
-        }
-        if let Some(code) = code {
-            let below = self.below.code(self.services.symbols)?;
-            let below: Vec<_> = below.iter().map(|object| &**object).collect();
-            rules::judge_initializers(&code.symbols, &below)?;
+        if !self.toolchain.is_foreign() {
+            let mut code = self.compile_code()?;
+            if sharing == Sharing::WithCode {
+                unshared = self.share(code.as_ref())?;
+            }
+            if sharing == Sharing::WithCode && unshared.is_some() {
+                self.stage.clear();
+                warnings = self.build_module(Sharing::DeclarationsOnly)?;
+                rules::judge_diagnostics(&warnings)?;
+                code = self.compile_code()?;
+            }
+            self.check_initializers(&code.ok_or(LayerRefusal::UnknownInitializers)?)?;
         }
 
+        self.stage.write(NAMES, &preview.survey.names)?;
         let header = Some(header.clone());
         let traces = preview.survey.traces;
         Ok(LayerModule { name: self.module_name(), header, unshared, traces, warnings })
@@ -194,45 +204,64 @@ impl<'a, 's> LayerBuild<'a, 's> {
         if said.iter().any(Diagnostic::is_error) {
             rules::judge_diagnostics(&said)?;
         }
-        survey.traces.pushable = self.pushable_macros();
-        if survey.leak.is_none() {
-            survey.leak = self.hidden_leak(&survey.traces.pushable)?;
+        let unseen_leak = self.read_unseen(&mut survey.traces);
+        if survey.leak.is_none() && Guard::HiddenLeaks.is_on() {
+            survey.leak = match unseen_leak {
+                None => self.open_push(&survey.traces)?,
+                leak => leak,
+            };
         }
-        let reads_new_file = self.new_file().is_some();
-        Ok(Preview { survey, has_diagnostics: !said.is_empty(), reads_new_file })
+        Ok(Preview {
+            survey,
+            has_diagnostics: !said.is_empty(),
+            reads_new_file: self.new_file().is_some(),
+            asks_about_modules: project_asks_about_modules(self.stage),
+        })
+    }
+
+    fn check_initializers(&self, code: &ModuleCode) -> Result<(), Stop> {
+        let below = self.below.code(self.services.symbols)?;
+        let below: Vec<_> = below.iter().map(|object| &**object).collect();
+        Ok(rules::judge_initializers(&code.symbols, &below)?)
     }
 
     /// Links the layer's code, or says why it cannot be shared.
     fn share(&mut self, code: Option<&ModuleCode>) -> Fallible<Option<CodeCause>> {
-        let Some(code) = code else { return Ok(Some(CodeCause::DoesNotCompile)) };
+        let Some(code) = code.filter(|code| !code.has_warnings) else {
+            return Ok(Some(CodeCause::DoesNotCompile));
+        };
         if let Err(cause) = rules::judge_code(&code.symbols) {
             return Ok(Some(cause));
         }
         Ok(if self.link_code(code)? { None } else { Some(CodeCause::DoesNotLink) })
     }
 
-    fn pushable_macros(&self) -> BTreeSet<String> {
-        let mut names =
-            self.below.traces().last().map(|it| it.pushable.clone()).unwrap_or_default();
-        for (path, _) in self.stage.inputs().files() {
-            names.extend(survey::pushed_macros(&text_of(path)));
+    /// Reads the layer's files for pragmas that preprocessed output does not show.
+    fn read_unseen(&self, traces: &mut Traces) -> Option<Leak> {
+        if let Some(top) = self.below.traces().last() {
+            traces.pushable = top.pushable.clone();
         }
-        names
+        let mut leak = None;
+        for (path, _) in self.stage.inputs().files() {
+            let text = text_of(path).unwrap_or_default();
+            traces.pushable.extend(unseen::pushed_macros(&text));
+            if self.toolchain.is_system(path) {
+                traces.replay += &unseen::macro_marks(&text);
+            } else if let Some(name) = unseen::untraceable_pragma(&text) {
+                leak = Some(Leak::PossiblePragma { name: name.to_owned() });
+            }
+        }
+        leak
     }
 
-    /// Looks for preprocessor state that preprocessed output does not show.
-    fn hidden_leak(&mut self, pushable: &BTreeSet<String>) -> Fallible<Option<Leak>> {
-        let mut project_files = self.stage.inputs().project_files();
-        if let Some(name) = project_files.find_map(|it| survey::untraceable_pragma(&text_of(it))) {
-            return Ok(Some(Leak::PossiblePragma { name: name.to_owned() }));
-        }
-        drop(project_files);
+    /// Asks Clang whether the layer leaves a macro pushed.
+    fn open_push(&mut self, Traces { pushable, .. }: &Traces) -> Fallible<Option<Leak>> {
         if pushable.is_empty() {
             return Ok(None);
         }
-        let output = self.preprocess(&survey::push_check(pushable), &["-P", "-w"])?;
+        let output = self.preprocess(&unseen::push_check(pushable), &["-P", "-w"])?;
         let output = String::from_utf8_lossy(&output.stdout);
-        Ok(survey::still_pushed(&output).map(|name| Leak::PushedMacro { name: name.to_owned() }))
+        Ok(unseen::still_pushed(&output).map(|name| Leak::PushedMacro { name: name.to_owned() }))
     }
 
     fn warnings_as_text(&mut self) -> Fallible<Vec<Diagnostic>> {
@@ -273,6 +302,12 @@ impl From<LayerRefusal> for Stop {
     }
 }
 
-fn text_of(path: &Path) -> String {
-    String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned()
+/// A file that is too large to read may ask.
+pub fn project_asks_about_modules(stage: &Stage<'_>) -> bool {
+    let asks = |path| text_of(path).is_none_or(|text| unseen::asks_about_modules(&text));
+    stage.inputs().project_files().any(asks)
+}
+
+fn text_of(path: &Path) -> Option<String> {
+    Some(String::from_utf8_lossy(&read_file(path, MAX_TEXT_BYTES).ok()?).into_owned())
 }

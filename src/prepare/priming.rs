@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::layer::{LayerBuild, Sharing, Stop};
 use super::{Chain, LayerEntry};
 use crate::plan::layer::{Layer, LayerModule};
-use crate::plan::{ContextPlan, PrimingCause, priming as rules};
+use crate::plan::{ContextPlan, PrimingCause, priming as rules, vocabulary};
 use crate::tools::Services;
+use crate::util::guard::Guard;
 use crate::wire::{Code, Diagnostic, Fallible};
 
 #[derive(Clone, Default)]
@@ -24,8 +25,8 @@ impl Priming {
         if sources.is_empty() {
             return Ok(Self::Absent);
         }
-        if !plan.shares_code() || !chain.tail.is_empty() || chain.modules.is_empty() {
-            return Ok(Self::Unused(PrimingCause::NoBase, Vec::new()));
+        if let Some(cause) = obstacle(plan, chain) {
+            return Ok(Self::Unused(cause, Vec::new()));
         }
         let text: String =
             sources.iter().enumerate().map(|(at, it)| rules::wrapped(at, it)).collect();
@@ -40,7 +41,7 @@ impl Priming {
         })?;
         Ok(match &entry.value {
             Layer::Unprimed(cause, warnings) => Self::Unused(cause.clone(), warnings.clone()),
-            _ if !entry.is_stored() => Self::Unused(PrimingCause::KeepsChanging, Vec::new()),
+            _ if !entry.is_stored() => Self::Unused(PrimingCause::NotStored, Vec::new()),
             _ => Self::Ready(Arc::new(entry)),
         })
     }
@@ -53,6 +54,19 @@ impl Priming {
     }
 }
 
+fn obstacle(plan: &ContextPlan, chain: &Chain) -> Option<PrimingCause> {
+    if !plan.shares_code() || !chain.tail.is_empty() || chain.modules.is_empty() {
+        return Some(PrimingCause::NoBase);
+    }
+    if chain.below().has_late_constants {
+        return Some(PrimingCause::LateConstants);
+    }
+    let friend = vocabulary::stateful_friend(chain.traces().map(|traces| &traces.functions));
+    Guard::PrimingFriends
+        .heed(friend)
+        .map(|name| PrimingCause::StatefulFriend { name: name.to_owned() })
+}
+
 fn module(
     services: Services<'_>,
     chain: &Chain,
@@ -63,18 +77,17 @@ fn module(
     if let Some(file) = build.new_file() {
         return Err(PrimingCause::ReadsOwnHeader { path: file.display().to_string() }.into());
     }
-    if survey.traces.counter != chain.below().counter {
-        return Err(PrimingCause::UsesCounter.into());
-    }
+    rules::judge_survey(&survey, chain.below().counter)?;
 
     let said = build.build_module(Sharing::WithCode)?;
     check_errors(&said)?;
     // A provider that uses the same templates is owed the same warning.
-    if let Some(warning) = said.first() {
+    if let Some(warning) = Guard::PrimingWarnings.heed(said.first()) {
         return Err(PrimingCause::MakesHeaderWarn { clang_said: warning.message.clone() }.into());
     }
 
-    let code = build.compile_code()?.ok_or(PrimingCause::DoesNotCompile)?;
+    let code = build.compile_code()?.filter(|code| !code.has_warnings);
+    let code = code.ok_or(PrimingCause::DoesNotCompile)?;
     let below = chain.code(services.symbols)?;
     let below: Vec<_> = below.iter().map(|object| &**object).collect();
     rules::judge_code(&code.symbols, &below)?;

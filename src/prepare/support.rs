@@ -66,7 +66,11 @@ pub fn macro_library(services: Services<'_>, target: &Target) -> Fallible<Held<S
 }
 
 pub fn needs_macro_library(object: &Object) -> bool {
-    object.needs().any(|it| it.name.starts_with("_Z") && it.name.contains(MACRO_NAMESPACE))
+    object.needs().any(|symbol| is_in_macro_library(&symbol.name))
+}
+
+pub fn is_in_macro_library(symbol: &str) -> bool {
+    symbol.starts_with("_Z") && symbol.contains(MACRO_NAMESPACE)
 }
 
 /// The object of one folder of the shipped sources.
@@ -106,15 +110,21 @@ fn from_sources(
         .key(Bucket::Support, format!("the support library {name}"))
         .with("name", name)
         .with_each("source", sources.iter().map(|path| path.display()))
+        .bound_to([plan.target.shipped_headers.clone()])
         .in_lineage(plan.lineage(format_args!("support {name}")));
     services.cache.get(&key, |stage| {
         let mut objects = Vec::new();
         let mut warnings = Vec::new();
         for (at, source) in sources.iter().enumerate() {
             let object = format!("{at}.o");
-            warnings.extend(compile_source(services, &plan.target, stage, source, &object)?);
+            let compile = |stage: &mut _, more| {
+                compile_source(services, &plan.target, stage, source, &object, more)
+            };
+            warnings.extend(compile(stage, &[])?);
             Failure::check(&warnings)?;
-            parse_object(&stage.read(&object)?)?;
+            if parse_object(&stage.read(&object)?)?.uses_static_tls {
+                Failure::check(&compile(stage, linker::DYNAMIC_TLS_OPTIONS)?)?;
+            }
             objects.push(stage.path(&object)?);
         }
         let mut link = Link::new(services, plan.target.toolchain())?;
@@ -134,11 +144,12 @@ fn compile_source(
     stage: &mut Stage<'_>,
     source: &Path,
     object: &str,
+    more_options: &[&str],
 ) -> Fallible<Vec<Diagnostic>> {
     let language = Language::of(source);
     let toolchain = target.driver.for_support(language).toolchain(services)?;
     let compiler = Compiler::new(services, &toolchain.value, &target.shipped_headers);
-    let mut options = words(&LINE_TABLES);
+    let mut options = words(&[&LINE_TABLES, more_options].concat());
     options.extend(words(&["-emit-obj", "-o", &stage.path(object)?]));
     options.extend(words(&["-x", language.name(), &source.to_string_lossy()]));
     let output = compiler.run(stage, &options)?;

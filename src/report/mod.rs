@@ -8,7 +8,6 @@ mod summary;
 mod words;
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::sync::Arc;
 
 pub use self::render::render;
@@ -17,7 +16,7 @@ use crate::resolve::Description;
 use crate::resolve::config::Package;
 use crate::run::Ran;
 use crate::store::CacheLog;
-use crate::util::paths::absolute;
+use crate::util::paths::without_parents;
 use crate::wire::{Artifact, CosmoEvalResult, Diagnostic, Failure, ToolchainIdentity};
 
 /// What a request's steps have produced, as far as it got.
@@ -63,8 +62,9 @@ pub fn assemble(trail: Trail, failure: Option<Failure>, log: &CacheLog) -> Cosmo
 }
 
 fn dependencies(description: &Description, log: &CacheLog) -> Vec<String> {
-    let paths: BTreeSet<_> = log.dependencies.iter().chain(&description.dependencies).collect();
-    paths.into_iter().map(|path| absolute(Path::new("/"), path)).collect()
+    let paths = log.dependencies.iter().chain(&description.dependencies);
+    let paths: BTreeSet<_> = paths.map(|path| without_parents(path)).collect();
+    paths.iter().map(|path| path.to_string_lossy().into_owned()).collect()
 }
 
 /// A program with an error is the request's failure, and brings its warnings with it.

@@ -9,6 +9,9 @@ use crate::store::{RebuildCause, Unstorable};
 use crate::util::text::demangle;
 use crate::wire::{CacheNote, NoteCode};
 
+const LATE_CONSTANTS: &str =
+    "a header uses `__builtin_constant_p` or its like, whose answer later code can change";
+
 pub fn rebuild(subject: &str, cause: &RebuildCause) -> CacheNote {
     let code = match cause {
         RebuildCause::Input(..) => NoteCode::InputChanged,
@@ -29,7 +32,10 @@ pub fn not_stored(subject: &str, cause: &Unstorable) -> CacheNote {
         Unstorable::OnUnstored => "it rests on something that is not stored",
         Unstorable::Varies => "it could differ in another process",
         Unstorable::CutShort => "it was stopped, or crashed",
-        Unstorable::Impure => "the provider read the clock or entropy",
+        Unstorable::ToolFailed => "a tool failed in a way that may not be the code's doing",
+        Unstorable::RanOut => "the provider asked for memory or the like, and got none",
+        Unstorable::TooLarge => "its output is over 4 MiB",
+        Unstorable::Impure => "the provider read the clock, entropy or the machine's state",
         Unstorable::Unconfined => "the provider ran without the sandbox",
         Unstorable::Reference => "it is a reference",
         Unstorable::Contended => "another request was making it too",
@@ -80,6 +86,12 @@ fn all_text(cause: TextCause) -> &'static str {
             "-imacros, or -include in a config file, acts before any module could"
         }
         TextCause::Reference => "every header is included as text, for a second opinion",
+        TextCause::AsksAboutModules => {
+            "every header is included as text: the project's code asks whether modules are on"
+        }
+        TextCause::StaticTls => {
+            "every header is included as text: a thread-local variable's `tls_model` must be replaced"
+        }
         TextCause::ProviderReopensUnnamedNamespace => {
             "every header is included as text: the provider reopens a header's unnamed namespace"
         }
@@ -95,6 +107,8 @@ fn layer_refusal(refusal: &LayerRefusal) -> String {
             format!("it does not compile as a module ({clang_said})")
         }
         LayerRefusal::Leaks(leak) => self::leak(leak),
+        LayerRefusal::AsksAboutModules => "it asks whether modules are on".to_owned(),
+        LayerRefusal::UnknownInitializers => "its initializers cannot be checked".to_owned(),
         LayerRefusal::ReopensUnnamedNamespace => {
             "it reopens an unnamed namespace of an earlier header".to_owned()
         }
@@ -104,7 +118,7 @@ fn layer_refusal(refusal: &LayerRefusal) -> String {
         LayerRefusal::EarlyInitializer { variable } => {
             format!("it instantiates `{variable}`, whose initializer would run too early")
         }
-        LayerRefusal::KeepsChanging => "it keeps changing while it is compiled".to_owned(),
+        LayerRefusal::NotStored => "its module could not be stored".to_owned(),
     }
 }
 
@@ -131,9 +145,15 @@ fn code_cause(cause: &CodeCause) -> String {
         CodeCause::DoesNotLink => "it does not link on its own",
         CodeCause::OrdinaryFunction => "it defines a function that is not inline",
         CodeCause::OwnStartUp => "it has code that runs when a program or a thread starts",
+        CodeCause::LateConstants => LATE_CONSTANTS,
+        CodeCause::UnknownKind { name } => return unknown_kind(name),
         CodeCause::Conflict(conflict) => return clash(conflict),
     };
     text.to_owned()
+}
+
+fn unknown_kind(name: &str) -> String {
+    format!("its object has `{name}`, which is not known to be safe in a shared object")
 }
 
 fn clash(clash: &Clash) -> String {
@@ -144,6 +164,7 @@ fn clash(clash: &Clash) -> String {
         }
         Clash::OwnCopy { symbol: Some(symbol) } => ("has its own copy of", symbol),
         Clash::SkipsInitializer { symbol } => ("would skip the initializer of", symbol),
+        Clash::OnlyInLayer { symbol } => ("would give a support library", symbol),
         Clash::Hides { symbol } => ("hides", symbol),
         Clash::NeedsHidden { symbol } => ("needs the hidden", symbol),
         Clash::NeedsPrivate { symbol } => ("needs the private", symbol),
@@ -157,7 +178,7 @@ fn priming_cause(cause: &PrimingCause) -> String {
         PrimingCause::NoBase => {
             "it needs libstdc++, no optimization, and every header as a module".to_owned()
         }
-        PrimingCause::KeepsChanging => "a header keeps changing while it is compiled".to_owned(),
+        PrimingCause::NotStored => "its module could not be stored".to_owned(),
         PrimingCause::DoesNotCompile => "it does not compile and link".to_owned(),
         PrimingCause::ReadsOwnHeader { path } => {
             format!("it includes {path}, which the context's headers do not")
@@ -167,19 +188,30 @@ fn priming_cause(cause: &PrimingCause) -> String {
             format!("it makes a header warn ({clang_said})")
         }
         PrimingCause::RunsAtStart => "it brings in code that runs when a program starts".to_owned(),
-        PrimingCause::Provider(hazard) => {
-            format!("the provider conflicts with it, as {}", provider_hazard(*hazard))
+        PrimingCause::LateConstants => LATE_CONSTANTS.to_owned(),
+        PrimingCause::UnknownKind { name } => unknown_kind(name),
+        PrimingCause::Escapes => "it has effects outside its own namespace".to_owned(),
+        PrimingCause::StatefulFriend { name } => {
+            format!("instantiating a template could define `{name}`, which is declared elsewhere")
         }
+        PrimingCause::Provider(hazard) => format!(
+            "the provider {}; in an unnamed namespace, its own declarations are harmless",
+            provider_hazard(hazard)
+        ),
         PrimingCause::ProviderRejected => "the provider conflicts with it".to_owned(),
         PrimingCause::Conflict(conflict) => clash(conflict),
     }
 }
 
-fn provider_hazard(hazard: ProviderHazard) -> &'static str {
+fn provider_hazard(hazard: &ProviderHazard) -> String {
     match hazard {
-        ProviderHazard::IncludesText => "it includes a header as text",
-        ProviderHazard::AddsToStd => "it adds to namespace std",
-        ProviderHazard::Specializes => "it specializes a template",
-        ProviderHazard::UsesHeaderMacro => "a header's macro may specialize a template for it",
+        ProviderHazard::Declares { name } => format!("declares `{name}`, which a header may use"),
+        ProviderHazard::Operator => "declares an operator".to_owned(),
+        ProviderHazard::Friend => "has a friend that may be a header's function".to_owned(),
+        ProviderHazard::Linkage => "has `extern` within a namespace".to_owned(),
+        ProviderHazard::Pragma => "has a pragma".to_owned(),
+        ProviderHazard::Unread { near } => {
+            format!("has a declaration of no known kind, at `{near}`")
+        }
     }
 }

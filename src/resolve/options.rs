@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::{Backend, Header};
-use crate::tools::options::{takes_next_argument, with_absolute_paths};
+use crate::tools::options::{split_file, takes_next_argument, with_absolute_paths};
 use crate::util::paths::absolute;
 use crate::util::text::read_text;
 use crate::wire::json::MAX_LIST;
@@ -199,7 +199,7 @@ impl CompileOptions {
         }
         let path = PathBuf::from(absolute(base, name));
         let text = read_text(&path)?.replace("\r\n", "\n");
-        let words = shlex::split(&text).ok_or(format!("a quote is not closed in {name}"))?;
+        let words = split_file(&text).ok_or(format!("a quote is not closed in {name}"))?;
         self.files.push(path);
         words.iter().try_for_each(|word| self.expand(word, base, depth + 1, out))
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Context;
 use super::support::{SupportKind, fault};
-use crate::platform::{Ability, Command, WatchScope, host, linker};
+use crate::platform::{Ability, Command, Observation, WatchScope, host, linker};
 use crate::store::{Bucket, Held, Key, Unstorable};
 use crate::tools::{Services, process};
 use crate::util::paths::absolute;
@@ -37,22 +37,25 @@ pub fn ask_all(services: Services<'_>, context: &Context) -> Fallible<Vec<Held<P
 fn ask(services: Services<'_>, name: &str, package: &str) -> Fallible<Held<PkgConfig>> {
     let environment = services.environment;
     let directory = environment.directory();
+    let program = environment.find_program("pkg-config");
+    let program = program.ok_or_else(|| fault(name, "pkg-config is not installed"))?;
     let values: Vec<_> =
         VARIABLES.iter().map(|it| environment.get(it).unwrap_or_default()).collect();
     let mut key = Key::new(Bucket::Support, format!("the pkg-config package {package}"))
+        .with("program", &program)
         .with("package", package)
         .with_each("search path", &values);
     if values.iter().any(|value| !value.is_empty()) {
         key = key.with("directory", directory.display());
     }
     services.cache.get(&key, |stage| {
-        let program = environment.find_program("pkg-config");
-        let program = program.ok_or_else(|| fault(name, "pkg-config is not installed"))?;
+        let before = Observation::now(Path::new(&program));
         let arguments = words(&[&program, "--cflags", "--libs", "--", package]);
         stage.note_command(&arguments);
         let mut command = Command::new(arguments, directory);
         command.environment = environment.only(VARIABLES);
-        let watched = process::run_watched(services, command, WatchScope::Files)?;
+        let watched = process::run_watched(services, command, WatchScope::FilesAndPrograms)?;
+        stage.observe(&[before], &host::is_system_path);
         stage.observe(&watched.observations, &host::is_system_path);
         if !services.abilities.has(Ability::Watch) {
             stage.decline(Unstorable::Unwatched);

@@ -81,7 +81,11 @@ pub fn resolve<'a>(
         vec![if cosmo0 { COSMO0_ENTRY } else { DEFAULT_ENTRY }.to_owned()]
     });
     if let Some(at) = entries.iter().position(|name| !lex::is_qualified_name(name)) {
-        let why = format!("{:?} is not the name of a function", entries[at]);
+        let why = format!(
+            "{:?} is not the name of a function, in at most {} bytes",
+            entries[at],
+            lex::MAX_NAME_BYTES
+        );
         return Err(match asked {
             Some(_) => invalid(&format!("entryPoints[{at}]"), why).into(),
             None => package.error_about(&entries[at], why).into(),

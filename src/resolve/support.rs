@@ -7,6 +7,7 @@ use super::config::Package;
 use super::target::Target;
 use crate::platform::linker::find_library;
 use crate::util::paths::absolute;
+use crate::util::text::regular_size;
 use crate::wire::{Code, CosmoEvalRequest, Failure, Fallible};
 
 /// A support library as a context names it.
@@ -64,7 +65,12 @@ impl Target {
             match kind {
                 SupportKind::Label => {}
                 SupportKind::Sources(sources) => {
-                    inputs.push((name, SupportInput::Sources(sources)))
+                    for path in sources {
+                        let unreadable =
+                            |why| fault(name, format!("cannot read {}: {why}", path.display()));
+                        regular_size(path).map_err(unreadable)?;
+                    }
+                    inputs.push((name, SupportInput::Sources(sources)));
                 }
                 SupportKind::Library(path) => inputs.push((name, SupportInput::File(path.clone()))),
                 SupportKind::PkgConfig(_) => {

@@ -23,6 +23,8 @@ pub struct CallResult {
     pub stdout: Stream,
     pub stderr: Stream,
     pub loaded: Vec<Observation>,
+    pub ran_out: bool,
+    pub saw_metadata: bool,
     pub was_sandboxed: bool,
 }
 
@@ -57,6 +59,11 @@ impl<'a> Call<'a> {
                     if asked.elapsed() > TICK {
                         deadline += asked.elapsed();
                     }
+                }
+                Some(Message::LargeValue(bytes)) => {
+                    let announced = Instant::now();
+                    job.share.inspect(|share| share.take(bytes, job.cancel));
+                    deadline += announced.elapsed();
                 }
                 None => {}
             }

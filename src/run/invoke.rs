@@ -6,7 +6,7 @@ use super::call::{Call, CallResult};
 use super::loader::{LoadSet, Loader};
 use super::verdict::ReturnedText;
 use super::{RunSettings, executable};
-use crate::platform::{Observation, PREVIEW_BYTES, Part, Stream};
+use crate::platform::{Observation, PREVIEW_BYTES, Part, Stamp, Stream};
 use crate::prepare::provider::{self, Basis, Compiled};
 use crate::prepare::support::{self, Form};
 use crate::prepare::{CODE_LIBRARY, Executable, Prepared};
@@ -55,7 +55,12 @@ pub struct Run {
     pub was_sandboxed: bool,
     /// Whether an entry was stopped, or crashed, rather than returning.
     pub was_cut_short: bool,
-    /// The paths that the loader looked at.
+    /// Whether an entry asked for memory or the like, and got none.
+    pub ran_out: bool,
+    pub saw_metadata: bool,
+    /// If it saw any, the stamp that each declared file had.
+    pub stamps: Vec<Option<Stamp>>,
+    /// The paths that the loader and the C library looked at.
     #[serde(skip)]
     pub loaded: Vec<Observation>,
 }
@@ -158,6 +163,8 @@ impl Run {
         capture(&result.stderr, stderr_bytes, stderr_preview);
         self.diagnostics.extend(result.diagnostics);
         self.loaded.extend(result.loaded);
+        self.ran_out |= result.ran_out;
+        self.saw_metadata |= result.saw_metadata;
         self.was_sandboxed &= result.was_sandboxed;
         self.was_cut_short = result.value.is_none();
         result.value

@@ -59,8 +59,8 @@ fn against_text(invocation: &Invocation<'_>, first: &Run) -> Fallible<Option<Dia
             "the provider differs between clang-modules and clang-textual: with clang-textual, \
              {difference}"
         );
-        let hint = "it may test `__has_feature(modules)`, or declare an overload that a template \
-                    instantiated earlier cannot see";
+        let hint =
+            "it may declare an overload that a template which a header instantiated cannot see";
         Code::ImpureProvider.error(message).hint(hint)
     }))
 }

@@ -1,20 +1,28 @@
 //! Stored results: a run is kept when it is sure to be repeatable.
 
 use super::invoke::{Conditions, Invocation, Run, Runnable};
-use crate::platform::{Observation, host};
+use crate::platform::{Observation, Stamp, host};
 use crate::store::{Bucket, Held, Key, Unstorable};
 use crate::wire::{Code, Fallible, OutputKind};
 
+/// A larger output is made again each time. Reading it back would be little faster.
+const MAX_STORED_BYTES: usize = 4 << 20;
+
 /// The stored run, or a new one. Identical requests wait on its lock, and so share it.
 pub fn get(invocation: &Invocation<'_>) -> Fallible<Held<Run>> {
-    let facts_hold = |run: &Run| {
-        run.facts.iter().all(|(query, then)| invocation.ask(query).is_ok_and(|now| now == *then))
+    let files = &invocation.provider.readable_files;
+    let stamps = || files.iter().map(|path| Stamp::at(path)).collect::<Vec<_>>();
+    let still_holds = |run: &Run| {
+        let fact_holds = |(query, then): &_| invocation.ask(query).is_ok_and(|now| now == *then);
+        (!run.saw_metadata || run.stamps == stamps()) && run.facts.iter().all(fact_holds)
     };
-    invocation.services.cache.get_where(&key(invocation), &facts_hold, |stage| {
-        let files = &invocation.provider.readable_files;
+    invocation.services.cache.get_where(&key(invocation), &still_holds, |stage| {
         let declared: Vec<_> = files.iter().map(|path| Observation::now(path)).collect();
         let mut run = invocation.run(Conditions::Usual)?;
         stage.observe(&std::mem::take(&mut run.loaded), &host::is_system_path);
+        if run.saw_metadata {
+            run.stamps = stamps();
+        }
         stage.observe(&declared, &|_| false);
         if let Some(cause) = obstacle(invocation, &run) {
             stage.decline(cause);
@@ -46,8 +54,13 @@ fn key(invocation: &Invocation<'_>) -> Key {
 }
 
 fn obstacle(invocation: &Invocation<'_>, run: &Run) -> Option<Unstorable> {
+    let bytes: usize = run.outputs.iter().map(|output| output.serialized_output.len()).sum();
     if run.was_cut_short {
         Some(Unstorable::CutShort)
+    } else if run.ran_out {
+        Some(Unstorable::RanOut)
+    } else if bytes > MAX_STORED_BYTES {
+        Some(Unstorable::TooLarge)
     } else if run.diagnostics.iter().any(|it| it.is(Code::ImpureProvider)) {
         Some(Unstorable::Impure)
     } else if !run.was_sandboxed {

@@ -24,9 +24,6 @@ pub struct ReturnedText {
 
 const MAX_FRAMES: usize = 16;
 
-/// How much of a sanitizer's own report is passed on.
-const MAX_REPORT_LINES: usize = 40;
-
 /// Parts of the names of our own functions, which a backtrace leaves out.
 const OWN_FUNCTIONS: &[&str] = &["__cosmo_eval", "cosmo_eval_adapt", "__wrap_main"];
 
@@ -47,8 +44,17 @@ impl Verdict<'_> {
                 None
             }
         };
-        let Transcript { stdout, stderr, loaded, .. } = transcript;
-        CallResult { value, diagnostics, stdout, stderr, loaded, was_sandboxed: false }
+        let Transcript { stdout, stderr, loaded, ran_out, saw_metadata, .. } = transcript;
+        CallResult {
+            value,
+            diagnostics,
+            stdout,
+            stderr,
+            loaded,
+            ran_out,
+            saw_metadata,
+            was_sandboxed: false,
+        }
     }
 
     fn value(
@@ -91,7 +97,7 @@ impl Verdict<'_> {
         }
     }
 
-    /// An error for what the sandbox refused, or a warning for the clock and entropy.
+    /// An error for what the sandbox refused, or a warning for what cannot be an input.
     fn effect(&self, effect: Effect, what: &str) -> Diagnostic {
         let entry = self.call.name();
         let declare = if self.call.provider.declared {
@@ -115,6 +121,7 @@ impl Verdict<'_> {
             Effect::Other => tried(what).hint(allow),
             Effect::Clock => impure("the clock"),
             Effect::Entropy => impure("entropy"),
+            Effect::Machine => impure("a property of the machine"),
         }
     }
 
@@ -130,13 +137,11 @@ impl Verdict<'_> {
             SignalKind::Abort => last_words(&String::from_utf8_lossy(&transcript.stderr.tail)),
             _ => String::new(),
         };
-        let error = if crash.is_some_and(|it| it.was_out_of_memory)
-            || last_words.contains("std::bad_alloc")
-        {
+        let error = if transcript.ran_out {
             out_of_memory(self.call)
         } else if signal.kind() == SignalKind::ForbiddenCall {
             Code::AmbientEffect.error(format!(
-                "`{entry}` made a forbidden system call while it had signals blocked"
+                "`{entry}` made a forbidden system call while it had SIGSYS blocked or reset"
             ))
         } else {
             let separator = if last_words.is_empty() { "" } else { ": " };
@@ -173,8 +178,9 @@ pub fn sanitizer_error(call: &Call<'_>, report: &SanitizerReport, executable: &[
         call.name(),
         report.fault
     ));
-    let lines: Vec<_> = report.text.trim().lines().take(MAX_REPORT_LINES).collect();
-    error.notes.push(Note { message: lines.join("\n"), span: None });
+    error
+        .notes
+        .extend(report.details.iter().map(|line| Note { message: line.clone(), span: None }));
     // The sanitizer's own functions are in the executable too, without lines.
     let places = report.offsets.iter().filter_map(|at| platform::locate(executable, *at));
     with_backtrace(error, places.filter(|(_, span)| span.is_some()).collect())

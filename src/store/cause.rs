@@ -29,6 +29,7 @@ pub enum InputChange {
     Created,
     OtherFiles,
     Relinked,
+    Reachable,
 }
 
 /// An ingredient that was added, removed or replaced.
@@ -102,6 +103,7 @@ impl fmt::Display for InputChange {
             Self::Deleted => "was deleted",
             Self::Created => "was created",
             Self::OtherFiles => "has other files",
+            Self::Reachable => "is no longer in a forbidden folder",
             Self::Relinked => "became a link, or ceased to be one",
         })
     }

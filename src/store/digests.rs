@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::platform::Stamp;
 use crate::util::memo::Memo;
+use crate::util::text::regular_size;
 
 /// Remembers digests by settled stamp, so that a file is hashed once per evaluator.
 pub struct Digests(Memo<Stamp, String>);
@@ -23,6 +24,7 @@ impl Digests {
         if let Some(digest) = stamp.and_then(|stamp| self.0.get(&stamp)) {
             return Ok((digest, stamp));
         }
+        regular_size(path)?;
         let file = File::open(path)?;
         let digest = blake3::Hasher::new().update_reader(&file)?.finalize().to_hex().to_string();
         let after = Stamp::of(&file.metadata()?);

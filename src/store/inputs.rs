@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cause::{InputChange, RebuildCause};
 use super::digests::Digests;
+use super::path::StoredPath;
 use crate::platform::{Observation, Seen, Stamp};
 use crate::util::text::digest;
 
@@ -33,13 +34,14 @@ pub struct Inputs {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Input {
-    File(PathBuf, String, Option<Stamp>),
-    Folder(PathBuf),
-    Listing(PathBuf, String),
+    File(StoredPath, String, Option<Stamp>),
+    Folder(StoredPath),
+    Listing(StoredPath, String),
+    Forbidden(StoredPath),
     /// Paths missing under one folder. While the folder keeps its stamp, none can have appeared.
-    Missing(PathBuf, Vec<PathBuf>, Option<Stamp>),
+    Missing(StoredPath, Vec<StoredPath>, Option<Stamp>),
     /// Paths with equal content, and which of them are one file, as `#pragma once` asks.
-    Twins(Vec<PathBuf>, Vec<usize>),
+    Twins(Vec<StoredPath>, Vec<usize>),
 }
 
 impl Inputs {
@@ -62,15 +64,14 @@ impl Inputs {
             let input = match seen {
                 Seen::File(stamp) => match digests.of(path) {
                     Ok((digest, Some(now))) if now == *stamp => {
-                        Input::File(path.clone(), digest, Some(now))
+                        Input::File(path.into(), digest, Some(now))
                     }
                     _ => return Err(changed()),
                 },
                 Seen::Folder if path.parent().is_none() => continue,
-                Seen::Folder => Input::Folder(path.clone()),
-                Seen::Listing => {
-                    Input::Listing(path.clone(), listing(path).map_err(|_| changed())?)
-                }
+                Seen::Folder => Input::Folder(path.into()),
+                Seen::Forbidden => Input::Forbidden(path.into()),
+                Seen::Listing => Input::Listing(path.into(), listing(path).map_err(|_| changed())?),
                 Seen::Missing => {
                     let mut above = path.ancestors().skip(1);
                     let folder =
@@ -85,9 +86,9 @@ impl Inputs {
             self.add(input, is_system(path));
         }
         for ((system, folder), names) in missing {
-            let names = Vec::from_iter(names);
+            let names = Vec::from_iter(names.iter().map(StoredPath::from));
             let stamp = confirm_missing(folder, &names)?;
-            self.add(Input::Missing(folder.to_owned(), names, stamp), system);
+            self.add(Input::Missing(StoredPath::from(&folder), names, stamp), system);
         }
         Ok(())
     }
@@ -103,7 +104,10 @@ impl Inputs {
             }
         }
         let twins = by_digest.into_values().filter(|files| files.len() > 1).map(|files| {
-            Input::Twins(files.keys().map(PathBuf::from).collect(), identities(files.into_values()))
+            Input::Twins(
+                files.keys().map(StoredPath::from).collect(),
+                identities(files.into_values()),
+            )
         });
         let twins: Vec<_> = twins.collect();
         self.project.extend(twins);
@@ -181,7 +185,7 @@ impl Input {
                 let each = paths.iter().zip(firsts);
                 Some(each.flat_map(|(path, first)| named(path, &first.to_string())).collect())
             }
-            Input::Folder(_) | Input::Missing(..) => None,
+            Input::Folder(_) | Input::Missing(..) | Input::Forbidden(_) => None,
         }
     }
 
@@ -202,6 +206,10 @@ impl Input {
             },
             Input::Folder(path) if path.is_dir() => Ok(false),
             Input::Folder(path) => Err(cause(path, InputChange::Deleted)),
+            Input::Forbidden(path) => match path.metadata() {
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(false),
+                _ => Err(cause(path, InputChange::Reachable)),
+            },
             Input::Listing(path, digest) => match listing(path) {
                 Ok(found) if found == *digest => Ok(false),
                 _ => Err(cause(path, InputChange::OtherFiles)),
@@ -227,9 +235,9 @@ impl Input {
 
 /// Fails with a name that exists. Gives the folder's stamp if that alone vouches for them all: it
 /// does not for a dangling link, or for a name below a subfolder that has since appeared.
-fn confirm_missing(folder: &Path, names: &[PathBuf]) -> Result<Option<Stamp>, PathBuf> {
-    let mut stamp = folder.metadata().ok().and_then(|found| Stamp::of(&found).settled());
-    for name in names {
+fn confirm_missing(folder: &Path, names: &[StoredPath]) -> Result<Option<Stamp>, PathBuf> {
+    let mut stamp = Stamp::at(folder).and_then(Stamp::settled);
+    for name in names.iter().map(|name| &**name) {
         let first = folder.join(name.iter().next().unwrap_or_default());
         if first.symlink_metadata().is_ok() {
             stamp = None;

@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use crate::util::BUILD_ID;
 use crate::util::text::digest;
+use crate::util::{BUILD_ID, guard};
 
 /// A kind of entry. Each has its own folder, with a version in its name: a release that changes
 /// what an entry means takes a new version, and so never reads another release's entries.
@@ -108,8 +108,9 @@ impl Key {
 
     pub fn id(&self) -> String {
         // The engine's own code decides what an entry holds, so it is an ingredient of them all.
+        let guard_off = guard::switched_off().unwrap_or_default();
         let ingredients = self.ingredients.iter().flat_map(|(name, value)| [*name, value]);
-        digest([BUILD_ID, self.bucket.folder()].into_iter().chain(ingredients))
+        digest([BUILD_ID, &guard_off, self.bucket.folder()].into_iter().chain(ingredients))
     }
 
     pub(super) fn binding(&self) -> String {

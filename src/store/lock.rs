@@ -15,6 +15,7 @@ pub struct Lock(pub File);
 impl Lock {
     /// The right to change a manifest, which is created if need be. `None` if another holds it.
     pub fn manifest(path: &Path) -> io::Result<Option<Lock>> {
+        remove_unless_regular(path);
         let mut options = OpenOptions::new();
         let file = options.read(true).append(true).create(true).mode(0o600).open(path)?;
         Self::take(file, path, FileExt::try_lock)
@@ -22,12 +23,12 @@ impl Lock {
 
     /// Keeps an entry's folder from being deleted. `None` if it is being deleted now.
     pub fn lease(folder: &Path) -> io::Result<Option<Lock>> {
-        Self::take(File::open(folder)?, folder, FileExt::try_lock_shared)
+        Self::take(open_folder(folder)?, folder, FileExt::try_lock_shared)
     }
 
     /// The right to delete an entry's folder. `None` if it is in use.
     pub fn for_deletion(folder: &Path) -> io::Result<Option<Lock>> {
-        Self::take(File::open(folder)?, folder, FileExt::try_lock)
+        Self::take(open_folder(folder)?, folder, FileExt::try_lock)
     }
 
     fn take(
@@ -51,6 +52,20 @@ impl Drop for Lock {
     fn drop(&mut self) {
         let _ = FileExt::unlock(&self.0);
     }
+}
+
+/// Clears a name that is ours of whatever else has taken it.
+pub fn remove_unless_regular(path: &Path) {
+    let _ = match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => std::fs::remove_dir_all(path),
+        Ok(found) if !found.is_file() => std::fs::remove_file(path),
+        _ => Ok(()),
+    };
+}
+
+/// The dot makes this fail for anything but a folder, where opening a pipe would wait.
+fn open_folder(folder: &Path) -> io::Result<File> {
+    File::open(folder.join("."))
 }
 
 #[cfg(test)]

@@ -14,12 +14,14 @@ use super::inputs::Inputs;
 use super::lock::Lock;
 use super::{Digests, RebuildCause};
 use crate::platform::Stamp;
-use crate::util::text::short_hex;
+use crate::util::text::{read_file, short_hex};
 
 pub const EXTENSION: &str = "manifest";
 
 /// How many builds of one key are kept, for the versions of a header on different branches.
 pub const MAX_BUILDS: usize = 8;
+
+const MAX_BYTES: u64 = 256 << 20;
 
 /// How many hexadecimal digits follow the key's id in a build's name.
 pub const SUFFIX_LENGTH: usize = 16;
@@ -56,7 +58,12 @@ pub fn build_name(key_id: &str, digest: &str) -> String {
 
 /// The builds in a manifest. A missing or damaged manifest has none.
 pub fn read(path: &Path) -> Vec<Record> {
-    lines(&std::fs::read(path).unwrap_or_default()).flatten().collect()
+    lines(&bytes(path)).flatten().collect()
+}
+
+/// Nothing, if it is not a regular file of a size that a manifest can have.
+pub fn bytes(path: &Path) -> Vec<u8> {
+    read_file(path, MAX_BYTES).unwrap_or_default()
 }
 
 /// Each line's record, or `None` where it is damaged.
@@ -89,7 +96,7 @@ pub fn retire(
     keep: usize,
     digests: &Digests,
 ) -> io::Result<(Vec<Record>, bool)> {
-    let all: Vec<_> = lines(&std::fs::read(path).unwrap_or_default()).collect();
+    let all: Vec<_> = lines(&bytes(path)).collect();
     let count = all.len();
     let mut records: Vec<_> = all.into_iter().flatten().collect();
     records.retain_mut(|record| {
@@ -97,7 +104,7 @@ pub fn retire(
         record.files.iter_mut().all(|file| file.check(&folder, digests).is_ok())
     });
     records.drain(..records.len().saturating_sub(keep));
-    let changed = records.len() < count;
+    let changed = records.len() < count || lock.0.metadata()?.len() > MAX_BYTES;
     if changed {
         rewrite(lock, &records)?;
     }

@@ -13,6 +13,7 @@ mod inputs;
 mod key;
 mod lock;
 mod manifest;
+mod path;
 mod publish;
 mod root;
 mod stage;

@@ -76,8 +76,7 @@ impl Store {
                 self.published.fetch_add(1, Ordering::Relaxed);
             }
             drop(claim);
-            self.remember_key(key);
-            self.account(bytes);
+            self.account(bytes + self.remember_key(key).unwrap_or(0));
         }
 
         let weight = record.weight();
@@ -167,12 +166,13 @@ impl Store {
         RebuildCause::between(&last, &key.listing())
     }
 
-    /// History only explains, so failing to write it is no error.
-    fn remember_key(&self, key: &Key) -> Option<()> {
+    /// History only explains, so failing to write it is no error. Returns the bytes written.
+    fn remember_key(&self, key: &Key) -> Option<u64> {
         let id = history_id(key)?;
         let claim = Claim::in_root(&self.root, Bucket::History, &id).ok()??;
         let value = serde_json::value::to_raw_value(&key.listing()).ok()?;
-        manifest::rewrite(&claim.lock, &[Record { name: id, value, ..Record::default() }]).ok()
+        manifest::rewrite(&claim.lock, &[Record { name: id, value, ..Record::default() }]).ok()?;
+        Some(upkeep::on_disk(claim.lock.0.metadata().ok()?.len()))
     }
 
     fn account(&self, added: u64) {
@@ -200,6 +200,7 @@ impl Claim {
         for _ in 0..100 {
             match Self::try_new(&manifest) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) if error.kind() == ErrorKind::NotADirectory && root.path().is_dir() => {}
                 outcome => return outcome,
             }
             match root.create(&root.shard(bucket, id)) {

@@ -16,7 +16,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use fs4::FileExt;
 
 use super::key::Bucket;
-use super::lock::Lock;
+use super::lock::{Lock, remove_unless_regular};
 use super::manifest;
 use crate::platform::host;
 use crate::wire::{Code, Failure, Fallible};
@@ -90,6 +90,11 @@ impl Root {
         {
             fs::write(self.0.join(TAG_FILE), TAG)?;
         }
+        for folder in shard.ancestors().take(2) {
+            if folder.symlink_metadata().is_ok() && !folder.is_dir() {
+                fs::remove_file(folder)?;
+            }
+        }
         folders.create(shard)
     }
 
@@ -97,7 +102,9 @@ impl Root {
     pub fn update_usage(&self, change: impl FnOnce(&mut Usage)) -> io::Result<Usage> {
         let mut options = OpenOptions::new();
         options.read(true).write(true).create(true).truncate(false).mode(0o600);
-        let file: File = options.open(self.0.join(USAGE_FILE))?;
+        let path = self.0.join(USAGE_FILE);
+        remove_unless_regular(&path);
+        let file: File = options.open(path)?;
         FileExt::lock(&file)?;
         let lock = Lock(file);
         let mut bytes = [0; 16];

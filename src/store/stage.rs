@@ -40,8 +40,13 @@ pub enum Unstorable {
     OnUnstored,
     /// It could differ in another process with the same files.
     Varies,
-    /// A tool or an entry was stopped, or crashed.
+    /// An entry was stopped, or crashed.
     CutShort,
+    /// A tool failed, and that may have been no verdict on the code.
+    ToolFailed,
+    /// An entry asked for memory or the like and got none, so its value came from a limit.
+    RanOut,
+    TooLarge,
     Impure,
     Unconfined,
     /// It is a reference, which must owe nothing to the cache.

@@ -59,7 +59,7 @@ pub fn verify(root: &Root) -> (usize, Vec<Damage>) {
     let mut damage = Vec::new();
     let mut report = |path: PathBuf, fault: &str| damage.push(Damage { path, fault: fault.into() });
     for key in &keys {
-        for record in manifest::lines(&fs::read(&key.manifest).unwrap_or_default()) {
+        for record in manifest::lines(&manifest::bytes(&key.manifest)) {
             let Some(record) = record else {
                 report(key.manifest.clone(), "a record fails its checksum");
                 continue;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::process::{self, ToolOutput, Watched};
 use super::residents::NoResident;
-use super::{Driver, Services, Toolchain};
+use super::{Driver, Services, Toolchain, diagnostics};
 use crate::platform::{self, Command, Port, ResidentProcess, WatchScope};
 use crate::store::{Stage, Unstorable};
 use crate::util::text::words;
@@ -64,6 +64,11 @@ impl<'a> Compiler<'a> {
     /// Whether a file is the system's or ours, and so not the author's.
     pub fn is_library(&self, file: &Path) -> bool {
         self.toolchain.is_system(file) || file.starts_with(self.shipped_headers)
+    }
+
+    /// Whether a header is ours, the compiler's, or one of the C and C++ libraries'.
+    pub fn is_toolchains(&self, file: &Path) -> bool {
+        self.toolchain.is_its_own(file) || file.starts_with(self.shipped_headers)
     }
 
     /// Runs `-cc1` on files in the store or in a package, named in `options`.
@@ -174,6 +179,11 @@ impl<'a> Compiler<'a> {
     fn record(&self, stage: &mut Stage<'_>, mut watched: Watched) -> ToolOutput {
         if !self.toolchain.is_watched {
             stage.decline(Unstorable::Unwatched);
+        }
+        let output = &watched.output;
+        let is_explained = output.status.success() || diagnostics::rejects_code(output);
+        if !process::is_verdict(output) || !is_explained {
+            stage.decline(Unstorable::ToolFailed);
         }
         watched.observations.retain(|look| !is_main_file(&look.path));
         stage.observe(&watched.observations, &|path| self.toolchain.is_system(path));

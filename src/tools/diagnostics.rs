@@ -80,6 +80,13 @@ pub fn errors(output: &ToolOutput, code: Code, source: Option<&Source>) -> Vec<D
     all.filter(Diagnostic::is_error).collect()
 }
 
+/// Whether Clang ended as it does for an error in the code: with 1, and with a place for the error.
+pub fn rejects_code(output: &ToolOutput) -> bool {
+    let has_place = |error: &Diagnostic| error.span.is_some();
+    output.status.code() == Some(1)
+        && errors(output, Code::InternalError, None).iter().any(has_place)
+}
+
 /// Moves a diagnostic to the first of its notes that is in the author's text.
 fn blame_author(diagnostic: &mut Diagnostic, is_authors: impl Fn(&Span) -> bool) {
     let mut spans = diagnostic.notes.iter().filter_map(|note| note.span.as_ref());

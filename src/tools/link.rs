@@ -8,9 +8,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::symbols::cut_off;
-use super::{Services, Toolchain, process};
-use crate::platform::{self, Command, Library, Linker, Object, Port};
-use crate::store::Stage;
+use super::{Services, ToolOutput, Toolchain, process};
+use crate::platform::{self, Command, Library, Linker, Object, Port, WatchScope, host};
+use crate::store::{Stage, Unstorable};
 use crate::wire::Fallible;
 
 pub struct Link<'a> {
@@ -20,13 +20,21 @@ pub struct Link<'a> {
     beside: Vec<(String, Arc<Library>)>,
     inputs: Vec<String>,
     object: Option<File>,
+    /// Whether the linker reads more than the object and the files of the toolchain's identity.
+    reads_libraries: bool,
 }
 
 impl<'a> Link<'a> {
     pub fn new(services: Services<'a>, toolchain: &'a Toolchain) -> Fallible<Self> {
         let linker = toolchain.linker()?;
-        let mut link =
-            Self { services, linker, beside: Vec::new(), inputs: Vec::new(), object: None };
+        let mut link = Self {
+            services,
+            linker,
+            beside: Vec::new(),
+            inputs: Vec::new(),
+            object: None,
+            reads_libraries: false,
+        };
         for path in linker.runtime() {
             link.load_beside(path)?;
         }
@@ -69,6 +77,7 @@ impl<'a> Link<'a> {
     /// Adds every library that the driver would, static parts included.
     pub fn add_all_libraries(&mut self) {
         self.inputs.extend_from_slice(&self.linker.libraries);
+        self.reads_libraries = true;
     }
 
     /// Links the file `name` of the entry. The inner error is the linker's message.
@@ -80,11 +89,23 @@ impl<'a> Link<'a> {
         if let Some(object) = &self.object {
             command.give(Port::Object, object);
         }
-        let linked = self.services.job.phase("link", || process::run(self.services, command))?;
+        let linked = self.services.job.phase("link", || self.run_linker(stage, command))?;
+        if !process::is_verdict(&linked) {
+            stage.decline(Unstorable::ToolFailed);
+        }
         if !linked.status.success() {
             let message = linked.stderr.replace(&Port::Object.path(), "the provider");
             return Ok(Err(message.trim().to_owned()));
         }
         Library::read(&stage.read(name)?).map(Ok).map_err(cut_off)
+    }
+
+    fn run_linker(&self, stage: &mut Stage<'_>, command: Command<'_>) -> Fallible<ToolOutput> {
+        if !self.reads_libraries {
+            return process::run(self.services, command);
+        }
+        let watched = process::run_watched(self.services, command, WatchScope::Files)?;
+        stage.observe(&watched.observations, &host::is_system_path);
+        Ok(watched.output)
     }
 }

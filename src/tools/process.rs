@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::process::ExitStatus;
 use std::time::Instant;
 
-use super::Services;
+use super::{Services, diagnostics};
 use crate::job::{Job, TICK, raise};
 use crate::platform::{
     self, Ability, Command, Observation, Port, Signal, SignalKind, WatchLog, WatchScope, host,
@@ -17,6 +17,10 @@ const MIN_MEMORY: u64 = 512 << 20;
 
 /// Diagnostics past this are cut off.
 const MAX_STDERR: u64 = 4 << 20;
+
+const DISK_FAULTS: &[&str] =
+    &["No space left on device", "Disk quota exceeded", "File too large", "Input/output error"];
+const MEMORY_FAULTS: &[&str] = &["LLVM ERROR: out of memory", "std::bad_alloc", "memory exhausted"];
 
 pub struct ToolOutput {
     pub status: ExitStatus,
@@ -99,29 +103,30 @@ pub fn wait<T>(
     }
 }
 
-/// Tells a failure of the machine from a fault in the code, which alone may be stored.
+/// Whether a tool's end says something about the code, and would be the same on another day.
+///
+/// A tool that rejects code exits with 1. Under a limit of the host's, even that may be an accident.
+pub fn is_verdict(output: &ToolOutput) -> bool {
+    output.status.success() || (output.status.code() == Some(1) && !host::is_constrained())
+}
+
+/// Fails the request if a tool failed for a reason of the machine's that we can name.
+///
+/// A user's words can only be part of an error that has a place. With no such error, the end of
+/// each line is the tool's or the system's own.
 pub fn check_resources(services: Services<'_>, program: &str, output: &ToolOutput) -> Fallible<()> {
-    if output.status.success() {
+    if output.status.success() || diagnostics::rejects_code(output) {
         return Ok(());
     }
-    let find =
-        |texts: &[&'static str]| texts.iter().copied().find(|text| output.stderr.contains(text));
+    let says = |text: &&str| output.stderr.lines().any(|line| line.ends_with(*text));
     let signal = Signal::of(output.status).map(Signal::kind);
-    let full = find(&[
-        "No space left on device",
-        "Disk quota exceeded",
-        "File too large",
-        "Input/output error",
-    ]);
-    if let Some(cause) = full {
+    if let Some(cause) = DISK_FAULTS.iter().copied().find(says) {
         return Err(services.cache.unavailable(cause));
     }
     if signal == Some(SignalKind::FileTooLarge) {
         return Err(services.cache.unavailable("File too large"));
     }
-    if find(&["LLVM ERROR: out of memory", "std::bad_alloc", "memory exhausted"]).is_some()
-        && (signal.is_some() || !output.stderr.contains("generated."))
-    {
+    if MEMORY_FAULTS.iter().any(says) {
         let limit = bytesize::ByteSize(memory_limit(services.job));
         let error =
             Code::MemoryLimit.error(format!("{program} needed more than {limit} of memory"));

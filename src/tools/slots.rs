@@ -39,10 +39,12 @@ impl Slots {
     }
 
     pub fn acquire(&self, job: &Job<'_>) -> Fallible<Slot<'_>> {
+        // Those that wait for a job's large value to go hold their slots, so it must not wait for them.
+        let is_awaited = job.share.is_some_and(|share| !share.is_empty());
         let mut state = self.state.lock();
         loop {
             job.check_cancelled()?;
-            if state.running < self.capacity && self.take_token(&mut state) {
+            if is_awaited || (state.running < self.capacity && self.take_token(&mut state)) {
                 state.running += 1;
                 return Ok(Slot { slots: self });
             }

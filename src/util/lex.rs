@@ -22,6 +22,9 @@ pub struct Token<'a> {
     pub offset: usize,
 }
 
+/// Clang takes time quadratic in a name's length to suggest another.
+pub const MAX_NAME_BYTES: usize = 1024;
+
 pub fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> + Clone {
     let bytes = text.as_bytes();
     let mut at = 0;
@@ -47,12 +50,21 @@ pub fn has_word(text: &str, word: &str) -> bool {
     text.contains(word) && tokens(text).any(|token| token.text == word)
 }
 
-/// Whether `text` is a name such as `a`, `a::b` or `::a::b`.
-pub fn is_qualified_name(text: &str) -> bool {
-    text.strip_prefix("::").unwrap_or(text).split("::").all(|part| {
-        part.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
-            && part.starts_with(|first: char| !first.is_numeric())
+/// Whether `text` spells a bracket with two characters.
+pub fn has_digraph(text: &str) -> bool {
+    tokens(text).filter(|token| token.kind == Kind::Mark).any(|token| {
+        let rest = &text[token.offset..];
+        ["<%", "%>", "<:", ":>"].iter().any(|it| rest.starts_with(it)) && !rest.starts_with("<::")
     })
+}
+
+/// Whether `text` is a name such as `a`, `a::b` or `::a::b`, and no longer than [`MAX_NAME_BYTES`].
+pub fn is_qualified_name(text: &str) -> bool {
+    text.len() <= MAX_NAME_BYTES
+        && text.strip_prefix("::").unwrap_or(text).split("::").all(|part| {
+            part.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
+                && part.starts_with(|first: char| !first.is_numeric())
+        })
 }
 
 /// A C++ string literal that stands for `text`.

@@ -1,5 +1,6 @@
 //! Small things that every step may use. They know nothing of requests, Clang or the cache.
 
+pub mod guard;
 pub mod lex;
 pub mod memo;
 pub mod paths;

@@ -10,6 +10,23 @@ pub fn absolute(base: &Path, path: impl AsRef<Path>) -> String {
     parts.collect::<PathBuf>().to_string_lossy().into_owned()
 }
 
+/// An absolute path without `..`, which still leads to the same file.
+pub fn without_parents(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => {
+                if plain.is_symlink() {
+                    plain = plain.canonicalize().unwrap_or(plain);
+                }
+                plain.pop();
+            }
+            _ => plain.push(part),
+        }
+    }
+    plain
+}
+
 pub fn is_program(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
 }

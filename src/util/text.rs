@@ -1,11 +1,16 @@
 //! Texts: reading them, naming them by digest, and finding numbers in them.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::paths::absolute;
 
 /// The length of a [`digest`]: 160 bits in hexadecimal.
 pub const DIGEST_LENGTH: usize = 40;
+
+/// The most that is read of a source, a config, a case or an option file.
+pub const MAX_TEXT_BYTES: u64 = 64 << 20;
 
 /// C++ text, what diagnostics call it, and where its quoted includes start.
 #[derive(Clone, Debug)]
@@ -29,10 +34,45 @@ impl Source {
 
 /// A UTF-8 file, without any byte-order mark.
 pub fn read_text(path: &Path) -> Result<String, String> {
-    match std::fs::read_to_string(path) {
+    let decode = |bytes| String::from_utf8(bytes).map_err(io::Error::other);
+    match read_file(path, MAX_TEXT_BYTES).and_then(decode) {
         Ok(text) => Ok(without_bom(&text).to_owned()),
         Err(error) => Err(format!("cannot read {}: {error}", path.display())),
     }
+}
+
+/// A regular file of at most `limit` bytes. Anything else is refused without being opened, because
+/// opening a pipe may never return.
+pub fn read_file(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let size = regular_size(path)?;
+    let mut bytes = Vec::new();
+    if size <= limit {
+        bytes.reserve_exact(size as usize + 1);
+        File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    }
+    if size.max(bytes.len() as u64) > limit {
+        return Err(io::Error::other(format!("it passes the limit of {} MiB", limit >> 20)));
+    }
+    Ok(bytes)
+}
+
+pub fn regular_size(path: &Path) -> io::Result<u64> {
+    let found = path.metadata()?;
+    if !found.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    Ok(found.len())
+}
+
+/// A text that may quote input of any length, with its middle left out if that makes it too long.
+pub fn clipped(text: String) -> String {
+    const KEPT: usize = 1000;
+    let length = text.chars().count();
+    if length <= 2 * KEPT {
+        return text;
+    }
+    let start = text.chars().take(KEPT);
+    start.chain(['…']).chain(text.chars().skip(length - KEPT)).collect()
 }
 
 pub fn without_bom(text: &str) -> &str {

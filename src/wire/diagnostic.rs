@@ -5,6 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::util::text::clipped;
+
 /// An error, warning or note about a request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -114,6 +116,16 @@ codes! {
 
 impl Code {
     pub fn error(self, message: impl Into<String>) -> Diagnostic {
+        let quotes_input = matches!(
+            self,
+            Self::InvalidRequest
+                | Self::InvalidConfig
+                | Self::InvalidOutput
+                | Self::MissingClang
+                | Self::ContextKeyMismatch
+                | Self::ToolchainMismatch
+        );
+        let message = if quotes_input { clipped(message.into()) } else { message.into() };
         Diagnostic::new(Severity::Error, self.name(), message)
     }
 

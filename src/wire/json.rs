@@ -36,34 +36,32 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     Ok(record)
 }
 
-/// Parses trees of up to [`MAX_DEPTH`] levels, and gives them to `then` on a stack that can hold
-/// them. An error says which text is at fault.
-pub fn with_trees<const N: usize, T: Send>(
-    texts: [&str; N],
-    then: impl FnOnce([Value; N]) -> T + Send,
-) -> Result<T, (usize, String)> {
-    let mut depth = 0;
-    for (at, text) in texts.iter().enumerate() {
-        depth = depth.max(measure(text).map_err(|why| (at, why))?);
-    }
-    let work = || {
-        let mut trees = [const { Value::Null }; N];
-        for (at, text) in texts.iter().enumerate() {
-            let mut reader = serde_json::Deserializer::from_str(without_bom(text));
-            reader.disable_recursion_limit();
-            let tree = Value::deserialize(&mut reader).and_then(|tree| reader.end().map(|()| tree));
-            trees[at] = tree.map_err(|error| (at, error.to_string()))?;
-        }
-        Ok(then(trees))
-    };
-    if depth <= 64 {
-        return work();
+/// A reader for a text that [`with_stack_for`] has measured.
+pub fn deep_reader(text: &str) -> serde_json::Deserializer<serde_json::de::StrRead<'_>> {
+    let mut reader = serde_json::Deserializer::from_str(without_bom(text));
+    reader.disable_recursion_limit();
+    reader
+}
+
+/// Parses a tree of up to [`MAX_DEPTH`] levels, and gives it to `then` on a stack that can hold it.
+pub fn with_tree<T: Send>(text: &str, then: impl FnOnce(Value) -> T + Send) -> Result<T, String> {
+    with_stack_for(text, || {
+        let mut reader = deep_reader(text);
+        let tree = Value::deserialize(&mut reader).and_then(|tree| reader.end().map(|()| tree));
+        tree.map(then).map_err(|error| error.to_string())
+    })?
+}
+
+/// Checks a text against the limits, and does `work` on a stack that can hold its nesting.
+pub fn with_stack_for<T: Send>(text: &str, work: impl FnOnce() -> T + Send) -> Result<T, String> {
+    if measure(text)? <= 64 {
+        return Ok(work());
     }
     // The caller's stack is not ours to size, and it may be small.
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, work);
-        let thread = thread.map_err(|error| (N, format!("cannot start a thread: {error}")))?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        let thread = thread.map_err(|error| format!("cannot start a thread: {error}"))?;
+        Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
 }
 

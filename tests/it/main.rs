@@ -5,11 +5,14 @@
 mod trap;
 mod world;
 
+mod accidents;
 mod architecture;
+mod bounds;
 mod commands;
 mod containment;
 mod contexts;
 mod diagnostics;
+mod differences;
 mod exactness;
 mod facts;
 mod freshness;

@@ -60,8 +60,9 @@ fn macros_facts_and_support_libraries_work() {
         }
         let (usual, plain) = (world.ask(&request), world.ask(&plainly(request)));
         for field in ["outputs", "requestedCppFacts", "supportBindingMetadata", "diagnostics"] {
-            assert_eq!(plain.succeeds()[field], usual[field]);
+            assert_eq!(plain[field], usual[field]);
         }
+        assert!(plain["serializedOutput"].is_string());
     }
 
     let world = World::new();

@@ -58,6 +58,10 @@ fn the_clock_and_entropy_are_warned_of_never_stored_and_caught_by_a_check() {
     let world = World::new();
     for (expression, part) in [
         ("time(nullptr) / 1000000", "the clock (time)"),
+        (
+            "({ long now[2]; extern int f(long *) __asm__(\"ftime\"); f(now); now[0]; })",
+            "the clock (ftime)",
+        ),
         ("std::chrono::system_clock::now().time_since_epoch().count()", "the clock"),
         ("std::chrono::steady_clock::now().time_since_epoch().count()", "the clock"),
         ("std::random_device()()", "entropy"),
@@ -105,12 +109,8 @@ fn a_check_catches_addresses_and_process_ids() {
 fn a_check_says_when_modules_are_what_differs() {
     let world = World::new();
     world.write("h.h", "struct S {}; inline int f(S, long) { return 1; } template <class T> int g(T t) { return f(t, 0); } inline int used() { return g(S()); }");
-    for text in [
-        "int cosmo_eval_entry() { return __has_feature(modules); }",
-        "int f(S, int) { return 2; } int cosmo_eval_entry() { return g(S()); }",
-    ] {
-        world
-            .ask(&source(text).with(json!({"headers": ["h.h"], "purity": "check"})))
-            .fails("impure-provider", "with clang-textual, the output");
-    }
+    let text = "int f(S, int) { return 2; } int cosmo_eval_entry() { return g(S()); }";
+    world
+        .ask(&source(text).with(json!({"headers": ["h.h"], "purity": "check"})))
+        .fails("impure-provider", "with clang-textual, the output");
 }

@@ -16,6 +16,11 @@ pub struct Trap {
     standard: Option<String>,
     #[serde(default)]
     needs_text: bool,
+    /// Codes of notes that the usual setting must not have.
+    #[serde(default)]
+    never: Vec<String>,
+    #[serde(default)]
+    oldest_clang: u32,
     #[serde(skip)]
     pub name: String,
     /// Each section's heading and text.
@@ -53,17 +58,22 @@ impl Trap {
         let trap: Self = toml::from_str(parts.next().unwrap()).expect(name);
         assert!(trap.value.is_some() != trap.error.is_some(), "{name}");
         let sections = parts.map(|part| part.split_once('\n').expect(name));
-        let sections = sections.map(|(heading, text)| (heading.to_owned(), format!("{text}\n")));
+        let sections =
+            sections.map(|(heading, text)| (heading.to_owned(), format!("{}\n", text.trim_end())));
         Self { name: name.to_owned(), sections: sections.collect(), ..trap }
     }
 
     /// What is wrong with the answer, if anything is.
     pub fn fault(&self, setting: Setting<'_>) -> Option<String> {
+        if setting.clang.rsplit('-').next().unwrap().parse::<u32>().unwrap() < self.oldest_clang {
+            return None;
+        }
         let world = World::new();
         let answer = world.ask(&self.request(&world, setting));
         let uses_libcxx = setting.options.contains(&"-stdlib=libc++");
         let right = self.value_with_libcxx.as_ref().filter(|_| uses_libcxx).or(self.value.as_ref());
-        let error = answer.error().map(|error| error["message"].as_str().unwrap());
+        let error = answer.error().map(|error| format!("{} {}", error["code"], error["message"]));
+        let error = error.as_deref();
         let is_right = match (&self.error, error) {
             (Some(part), Some(error)) => error.contains(part),
             (None, None) => answer["serializedOutput"] == json!(right),
@@ -76,19 +86,26 @@ impl Trap {
                 right.or(self.error.as_ref())
             ));
         }
-        answer.note("headers-as-text").filter(|_| !self.needs_text).map(str::to_owned)
+        let as_text = answer.note("headers-as-text").filter(|_| !self.needs_text);
+        let forbidden = self.never.iter().find_map(|code| answer.note(code));
+        as_text.or(forbidden.filter(|_| setting.options.is_empty())).map(str::to_owned)
     }
 
     /// Writes the trap's files, and returns its request.
     fn request(&self, world: &World, setting: Setting<'_>) -> Value {
         let mut headers = Vec::new();
         let mut primes = Vec::new();
+        let mut support = Vec::new();
         let mut text = "";
         for (heading, section) in &self.sections {
             match heading.split_once(' ').unwrap_or((heading, "")) {
                 ("header", name) => {
                     world.write(name, section);
                     headers.push(name);
+                }
+                ("support", name) => {
+                    world.write(name, section).config(&format!("support.own.sources = ['{name}']"));
+                    support.push("own");
                 }
                 ("file", name) => _ = world.write(name, section),
                 ("link", name) => {
@@ -104,6 +121,7 @@ impl Trap {
         source(&format!("{text}auto cosmo_eval_entry() {{ return {}; }}", self.ask)).with(json!({
             "headers": headers,
             "primeSources": primes,
+            "supportLibraryIdentities": support,
             "compileOptions": Vec::from_iter(options),
             "target": {"cxxStandard": self.standard.as_deref().unwrap_or(setting.standard)},
             "toolchainIdentity": {"clangExecutable": setting.clang},

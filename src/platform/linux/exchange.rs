@@ -51,12 +51,16 @@ pub struct Exchange<'a> {
     /// They go with the first bytes.
     attachments: Vec<BorrowedFd<'a>>,
     incoming: Vec<u8>,
+    has_told_of_large_value: bool,
     events: Vec<u8>,
     transcript: Transcript,
 }
 
 /// The longest query that a provider may make, and the most bytes of events that are kept.
 const MAX_SIDE_BYTES: usize = 1 << 20;
+
+/// A value is large if it cannot lie whole in the socket.
+const LARGE_BYTES: u64 = 256 << 10;
 
 /// The loader exits with this, and says this, when a function that it binds late is missing.
 const LOOKUP_FAILED_STATUS: i32 = 127;
@@ -109,6 +113,7 @@ impl<'a> Exchange<'a> {
             sent: 0,
             attachments,
             incoming: Vec::new(),
+            has_told_of_large_value: false,
             events: Vec::new(),
             transcript: Transcript::default(),
         }
@@ -206,6 +211,11 @@ impl<'a> Exchange<'a> {
             }
             let end = frame::HEADER_LENGTH + length as usize;
             if self.incoming.len() < end {
+                if length > LARGE_BYTES && !self.has_told_of_large_value {
+                    self.has_told_of_large_value = true;
+                    return Some(Message::LargeValue(length));
+                }
+                self.incoming.reserve_exact(end + frame::HEADER_LENGTH - self.incoming.len());
                 break;
             }
             let rest = self.incoming.split_off(end);
@@ -214,6 +224,10 @@ impl<'a> Exchange<'a> {
             self.transcript.returned = Some(match tag {
                 frame::DONE => return Some(Message::Ended(Ending::Done)),
                 frame::QUERY => return Some(Message::Query(body)),
+                frame::EXHAUSTED => {
+                    self.transcript.ran_out = true;
+                    continue;
+                }
                 frame::TEXT => Returned::Text(body),
                 frame::MACRO => Returned::Macro(body),
                 frame::LOAD_FAILED => not_loaded(&String::from_utf8_lossy(&body)),
@@ -274,6 +288,8 @@ fn add_event(transcript: &mut Transcript, kind: u8, bytes: &[u8], directory: &Pa
     let text = String::from_utf8_lossy(bytes);
     match (kind, &mut transcript.crash) {
         (EVENT_LOADED, _) => transcript.loaded.extend(watch::observation(bytes, directory)),
+        (EVENT_EXHAUSTED, _) => transcript.ran_out = true,
+        (EVENT_METADATA, _) => transcript.saw_metadata = true,
         (EVENT_CRASHED, None) => transcript.crash = crash(&text),
         (EVENT_FRAME, Some(crash)) => crash.frames.extend(frame_in_image(&text)),
         _ => transcript.effects.extend(effect(kind).map(|effect| (effect, text.into_owned()))),
@@ -289,14 +305,13 @@ fn effect(kind: u8) -> Option<Effect> {
         EVENT_OTHER => Some(Effect::Other),
         EVENT_CLOCK => Some(Effect::Clock),
         EVENT_ENTROPY => Some(Effect::Entropy),
+        EVENT_MACHINE => Some(Effect::Machine),
         _ => None,
     }
 }
 
-fn crash(text: &str) -> Option<Crash> {
-    let (signal, errno) = text.split_once(' ')?;
-    let was_out_of_memory = errno.parse() == Ok(libc::ENOMEM);
-    Some(Crash { signal: Signal(signal.parse().ok()?), was_out_of_memory, frames: Vec::new() })
+fn crash(signal: &str) -> Option<Crash> {
+    Some(Crash { signal: Signal(signal.parse().ok()?), frames: Vec::new() })
 }
 
 fn frame_in_image(text: &str) -> Option<Frame> {

@@ -17,7 +17,8 @@ pub struct SanitizerReport {
     pub is_out_of_memory: bool,
     /// The offsets in the executable of the first backtrace, innermost first.
     pub offsets: Vec<u64>,
-    pub text: String,
+    /// What it says of the access, and of the memory that it was near.
+    pub details: Vec<String>,
 }
 
 /// What the C++ runtime and the input take, which is not the provider's doing.
@@ -95,11 +96,12 @@ impl SanitizerReport {
             let (digits, _) = line.split_once(&module)?.1.split_once(')')?;
             u64::from_str_radix(digits, 16).ok()
         });
+        let is_detail = |line: &&str| line.contains(" of size ") || line.contains(" is located ");
         Some(Self {
+            details: text.lines().filter(is_detail).map(str::to_owned).collect(),
             is_out_of_memory: OUT_OF_MEMORY.iter().any(|name| fault.contains(name)),
             offsets: offsets.collect(),
             fault,
-            text,
         })
     }
 }

@@ -42,6 +42,8 @@ const SYSTEM_FOLDERS: &[&str] = &[
     "/usr/lib",
     "/usr/lib32",
     "/usr/lib64",
+    "/usr/share/locale",
+    "/usr/share/zoneinfo",
 ];
 
 pub fn is_system_path(path: &Path) -> bool {
@@ -67,6 +69,12 @@ pub fn is_native_program(path: &Path) -> bool {
 /// Whether a failure to start a program means that there is none at that path.
 pub fn is_no_program(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::ENOENT | libc::EACCES | libc::ENOEXEC))
+}
+
+/// Whether children inherit a limit that could make a tool fail where it otherwise would not.
+pub fn is_constrained() -> bool {
+    let resources = [Resource::As, Resource::Data, Resource::Fsize, Resource::Cpu];
+    resources.into_iter().any(|resource| rustix::process::getrlimit(resource).current.is_some())
 }
 
 /// Whether a write from now on would give a file a later time than `time`.

@@ -25,6 +25,13 @@ pub struct Linker {
 /// Makes a library call its own functions, whatever else defines them.
 pub const BIND_OWN_FUNCTIONS: &str = "-Bsymbolic-functions";
 
+/// `-cc1` options that give every thread-local variable the model which any shared object may use.
+pub const DYNAMIC_TLS_OPTIONS: &[&str] = &[
+    "-ftls-model=global-dynamic",
+    "-Dtls_model(model)=tls_model(\"global-dynamic\")",
+    "-D__tls_model__(model)=__tls_model__(\"global-dynamic\")",
+];
+
 /// The `-l` names of the C and C++ runtime, which every provider has.
 pub const RUNTIME_NAMES: &[&str] =
     &["c", "m", "dl", "rt", "pthread", "util", "gcc", "gcc_s", "stdc++", "c++"];

@@ -13,6 +13,7 @@ pub mod process;
 pub mod resident;
 pub mod sandbox;
 pub mod signal;
+pub mod stream;
 pub mod watch;
 pub mod worker;
 

@@ -10,8 +10,34 @@ use landlock::{
 
 pub struct SandboxRules(pub(super) OwnedFd);
 
+/// What the C library reads for time zones, locales and character sets.
+pub(super) const RUNTIME_DATA: &[&str] = &[
+    "/etc/localtime",
+    "/etc/locale.alias",
+    "/usr/share/zoneinfo",
+    "/usr/lib/locale",
+    "/usr/share/locale",
+    "/usr/lib/x86_64-linux-gnu/gconv",
+    "/usr/lib64/gconv",
+    "/usr/lib/gconv",
+];
+
+/// What the C and C++ libraries read to describe the machine and the process.
+pub(super) const MACHINE_FILES: &[&str] = &[
+    "/sys/devices/system/cpu",
+    "/sys/kernel/mm",
+    "/sys/fs/cgroup",
+    "/proc/stat",
+    "/proc/cpuinfo",
+    "/proc/meminfo",
+    "/proc/sys/vm",
+    "/proc/self/maps",
+    "/proc/self/cgroup",
+];
+
 impl SandboxRules {
-    /// Forbids everything but reading `readable`. Older kernels enforce what they can, and one
+    /// Forbids everything but reading `readable` and the lists above.
+    /// Older kernels enforce what they can, and one
     /// without Landlock has no rules.
     pub fn reading(readable: &[&Path]) -> Option<Self> {
         ruleset(readable).ok().flatten().map(Self)
@@ -21,12 +47,15 @@ impl SandboxRules {
 fn ruleset(readable: &[&Path]) -> Result<Option<OwnedFd>, RulesetError> {
     let abi = ABI::V6;
     let devices = ["/dev/urandom", "/dev/random"].map(Path::new);
+    // A rule is for a file as it is now, and a call's own folder in /proc does not exist yet.
+    let system = RUNTIME_DATA.iter().chain(MACHINE_FILES).chain(&["/proc"]);
     let rules = Ruleset::default()
         .handle_access(AccessFs::from_all(abi))?
         .handle_access(AccessNet::from_all(abi))?
         .scope(Scope::from_all(abi))?
         .create()?
         .add_rules(path_beneath_rules(readable.iter().chain(&devices), AccessFs::ReadFile))?
+        .add_rules(path_beneath_rules(system, AccessFs::ReadFile | AccessFs::ReadDir))?
         .add_rules(path_beneath_rules(["/dev/null"], AccessFs::from_file(abi)))?;
     Ok(rules.into())
 }

@@ -10,7 +10,8 @@ use std::sync::OnceLock;
 use super::fd;
 use super::process::Command;
 use super::shared::{
-    SEEN_FILE, SEEN_FOLDER, SEEN_LISTING, SEEN_MISSING, WATCH_FD, WATCH_PROGRAM_VARIABLE,
+    SEEN_FILE, SEEN_FOLDER, SEEN_FORBIDDEN, SEEN_LISTING, SEEN_MISSING, WATCH_FD,
+    WATCH_PROGRAM_VARIABLE,
 };
 use crate::platform::{Observation, Seen, Stamp};
 
@@ -73,6 +74,7 @@ pub(super) fn observation(record: &[u8], directory: &Path) -> Option<Observation
         SEEN_FOLDER => Seen::Folder,
         SEEN_LISTING => Seen::Listing,
         SEEN_MISSING => Seen::Missing,
+        SEEN_FORBIDDEN => Seen::Forbidden,
         _ => Seen::Unsure,
     };
     Some(Observation { path: directory.join(OsStr::from_bytes(path)), seen })

@@ -18,9 +18,10 @@ use serde::{Deserialize, Serialize};
 
 use self::query::{GUARD_FILE, QUERY_FILE, Query};
 use super::Chain;
+use crate::plan::unseen::asks_about_modules;
 use crate::plan::{ContextPlan, TextCause};
-use crate::platform::{Port, Signal};
-use crate::store::{Bucket, Stage, Unstorable};
+use crate::platform::Port;
+use crate::store::{Bucket, Stage};
 use crate::tools::shipped::FACT_PROBES;
 use crate::tools::{Compiler, Services, ToolOutput, Unit, diagnostics};
 use crate::util::text::{demangle, words};
@@ -125,9 +126,12 @@ impl Facts<'_> {
         // A failure could be the modules' doing, so plain text has the last word.
         let textual = Chain::textual(self.plan, TextCause::Reference);
         let as_text = Facts { chain: &textual, ..self };
+        let is_noticed = self.chain.is_noticed(stage);
+        let asks =
+            |at: usize| !self.chain.modules.is_empty() && asks_about_modules(queries[at].subject());
         for (mut numbers, builtins) in [(others, Builtins::Expanded), (calls, Builtins::Called)] {
             numbers.retain(|at| match &answers[at] {
-                Ok(_) => false,
+                Ok(_) => is_noticed || asks(*at),
                 Err(Unanswered::NoSymbol) => true,
                 Err(_) => !self.chain.modules.is_empty(),
             });
@@ -215,12 +219,7 @@ impl Facts<'_> {
         let mut toolchain = target.toolchain().clone();
         toolchain.compiler.retain(|option| option != "-mconstructor-aliases");
         let compiler = Compiler::new(self.services, &toolchain, &target.shipped_headers);
-        let output =
-            compiler.compile(stage, &unit, &[self.chain.options(), words(&all)].concat())?;
-        if Signal::of(output.status).is_some() && self.chain.modules.is_empty() {
-            stage.decline(Unstorable::CutShort);
-        }
-        Ok(output)
+        compiler.compile(stage, &unit, &[self.chain.options(), words(&all)].concat())
     }
 
     fn read(

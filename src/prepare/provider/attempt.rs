@@ -1,12 +1,12 @@
 //! One try at compiling and linking a provider on one basis.
 
 use super::{Basis, Compiled, ProviderBuild, link};
+use crate::plan::TextCause;
 use crate::plan::layer::is_about_modules;
 use crate::plan::retreat::Setback;
-use crate::platform::Signal;
-use crate::prepare::{MODULE, adapter, blame};
+use crate::prepare::{adapter, blame};
 use crate::resolve::Backend;
-use crate::store::{Stage, Unstorable};
+use crate::store::Stage;
 use crate::tools::shipped::ADAPTER;
 use crate::tools::{Compiler, LINE_TABLES, NoResident, ToolOutput, Unit};
 use crate::util::text::words;
@@ -31,6 +31,9 @@ impl Attempt<'_> {
         let ProviderBuild { services, provider, .. } = *self.build;
         let uses_modules = !self.basis.chain.modules.is_empty();
         let (output, no_resident) = self.compile_object(stage)?;
+        if self.basis.chain.is_noticed(stage) {
+            return Ok(Err(Setback::NeedsText(TextCause::AsksAboutModules)));
+        }
         let said = blame::said(&self.compiler(), provider, &output);
         if uses_modules && (!output.status.success() || said.iter().any(is_about_modules)) {
             return Ok(Err(Setback::Rejected));
@@ -43,7 +46,7 @@ impl Attempt<'_> {
         let link = || link::link(self.build, self.basis, stage, &output.stdout);
         let mut compiled = match services.job.phase("link", link)? {
             Ok(compiled) => compiled,
-            Err(conflict) => return Ok(Err(Setback::Conflict(conflict))),
+            setback => return Ok(setback),
         };
         if uses_modules && compiled.diagnostics.iter().any(Diagnostic::is_error) {
             return Ok(Err(Setback::Rejected));
@@ -61,7 +64,7 @@ impl Attempt<'_> {
         let is_reference = self.build.plan.target.context.backend != Backend::Modules;
         let mut no_resident = None;
         if self.round == Round::First && !is_reference {
-            let modules: Vec<_> = self.basis.layers().map(|it| it.version_of(MODULE)).collect();
+            let modules = self.basis.module_versions();
             match self.compiler().compile_in_resident(stage, &unit, &options, &modules)? {
                 Ok(output) => return Ok((output, None)),
                 Err(cause) => no_resident = Some(cause),
@@ -75,9 +78,6 @@ impl Attempt<'_> {
         stage: &mut Stage<'_>,
         failed: &ToolOutput,
     ) -> Fallible<Vec<Diagnostic>> {
-        if Signal::of(failed.status).is_some() {
-            stage.decline(Unstorable::CutShort);
-        }
         let compiler = self.compiler();
         let prelude = self.basis.chain.prelude();
         let recompile = &mut |source: &str, action: &[String]| {

@@ -3,12 +3,14 @@
 use std::path::Path;
 
 use crate::plan::{ContextPlan, PrimingCause};
+use crate::platform::linker;
 use crate::prepare::chain::load_option;
 use crate::prepare::priming::Priming;
-use crate::prepare::{Chain, LayerEntry};
+use crate::prepare::{Chain, LayerEntry, MODULE};
 use crate::resolve::Provider;
 use crate::resolve::header::{blanked, leading_includes};
 use crate::tools::Services;
+use crate::util::text::words;
 use crate::wire::{Diagnostic, Fallible};
 
 #[derive(Clone)]
@@ -18,6 +20,8 @@ pub struct Basis {
     pub(super) priming: Priming,
     /// The provider's text, less the includes that are in the chain.
     pub(super) text: String,
+    /// Whether each thread-local variable is given the model that a shared object can have.
+    pub(super) forces_dynamic_tls: bool,
 }
 
 /// A text that has none of these cannot name a file.
@@ -66,13 +70,21 @@ impl Basis {
             }
             text = blanked(&source.text, taken);
         }
-        Ok(Self { chain, priming: Priming::Absent, text })
+        Ok(Self { chain, priming: Priming::Absent, text, forces_dynamic_tls: false })
     }
 
     pub(super) fn options(&self) -> Vec<String> {
         let mut options = self.chain.options();
         options.extend(self.priming.layer().map(load_option));
+        if self.forces_dynamic_tls {
+            options.extend(words(linker::DYNAMIC_TLS_OPTIONS));
+        }
         options
+    }
+
+    /// What a resident that has loaded the layers must agree on.
+    pub(super) fn module_versions(&self) -> Vec<String> {
+        self.layers().map(|layer| layer.version_of(MODULE)).collect()
     }
 
     /// The folder to compile in. Where that cannot matter it is the root, so that providers in

@@ -1,7 +1,9 @@
 //! Links a provider's object, and checks that all which it needs will be loaded with it.
 
 use super::{Basis, Compiled, LIBRARY, ProviderBuild};
-use crate::plan::sharing::{Conflict, Linkage};
+use crate::plan::TextCause;
+use crate::plan::retreat::Setback;
+use crate::plan::sharing::Linkage;
 use crate::platform::Object;
 use crate::prepare::adapter;
 use crate::prepare::chain::code_of;
@@ -9,6 +11,7 @@ use crate::prepare::support::{self, Form};
 use crate::resolve::support::SupportKind;
 use crate::store::Stage;
 use crate::tools::{Link, parse_object};
+use crate::util::guard::Guard;
 use crate::util::text::demangle;
 use crate::wire::{Code, Diagnostic, Fallible};
 
@@ -21,9 +24,12 @@ pub fn link(
     basis: &Basis,
     stage: &mut Stage<'_>,
     bytes: &[u8],
-) -> Fallible<Result<Compiled, Conflict>> {
+) -> Fallible<Result<Compiled, Setback>> {
     let ProviderBuild { services, plan, .. } = *build;
     let object = parse_object(bytes)?;
+    if object.uses_static_tls && !basis.forces_dynamic_tls && Guard::StaticTls.is_on() {
+        return Ok(Err(Setback::NeedsText(TextCause::StaticTls)));
+    }
     let code = basis.layers().map(|layer| code_of(services.symbols, layer));
     let code = code.collect::<Fallible<Vec<_>>>()?;
     let layers: Vec<_> = code.iter().map(Option::as_deref).collect();
@@ -31,7 +37,8 @@ pub fn link(
     let mut link = Link::new(services, plan.target.toolchain())?;
     let wanted = load_support(build, &mut link)?;
     let mut objects = std::iter::once(&object).chain(layers.iter().flatten().copied());
-    let uses_macro_library = objects.any(support::needs_macro_library);
+    let uses_macro_library = objects.any(support::needs_macro_library)
+        || wanted.iter().any(|name| support::is_in_macro_library(name));
     if uses_macro_library {
         link.load_beside(&support::path(&support::macro_library(services, &plan.target)?))?;
     }
@@ -43,10 +50,11 @@ pub fn link(
         wanted: &wanted,
         is_outside: &|name| link.is_beside(name),
         literals: &literals.map(String::as_str).collect::<Vec<_>>(),
+        exposes_function_names: basis.chain.traces().any(|it| it.exposes_function_names),
     };
     let needed = match linkage.layers_needed() {
         Ok(needed) => needed,
-        Err(conflict) => return Ok(Err(conflict)),
+        Err(conflict) => return Ok(Err(Setback::Conflict(conflict))),
     };
 
     link.add_object(bytes, &object)?;

@@ -4,18 +4,20 @@
 
 mod attempt;
 mod basis;
+mod hazards;
 mod link;
 
 use serde::{Deserialize, Serialize};
 
 use self::attempt::{Attempt, Round};
 pub use self::basis::Basis;
+use self::hazards::Hazard;
 use super::Chain;
 use super::priming::Priming;
 use super::support::SupportLibrary;
 use crate::plan::retreat::{self, Retreat, Tried};
 use crate::plan::sharing::Conflict;
-use crate::plan::{CodeCause, ContextPlan, Fallback, PrimingCause, TextCause, priming};
+use crate::plan::{CodeCause, ContextPlan, Fallback, PrimingCause, TextCause};
 use crate::resolve::Provider;
 use crate::store::{Bucket, Held, Key, Stage, Unstorable};
 use crate::tools::{NoResident, Services};
@@ -88,7 +90,11 @@ impl ProviderBuild<'_> {
             stage.decline(Unstorable::OnUnstored);
         }
         let mut descent = Descent { basis, fallbacks: Vec::new(), left_the_chain: false };
-        self.avoid_known_hazards(&mut descent)?;
+        match hazards::find(self, &descent.basis, stage)? {
+            Some(Hazard::ToModules(cause)) => self.drop_modules(&mut descent, cause)?,
+            Some(Hazard::ToPriming(hazard)) => descent.drop_priming(PrimingCause::Provider(hazard)),
+            None => {}
+        }
         let mut round = Round::First;
         loop {
             let attempt = Attempt { build: self, basis: &descent.basis, round };
@@ -101,26 +107,9 @@ impl ProviderBuild<'_> {
             match retreat::after(setback, &descent.tried()) {
                 Retreat::WithoutPriming(cause) => descent.drop_priming(cause),
                 Retreat::WithoutCode(conflict) => self.drop_code(stage, &mut descent, conflict)?,
-                Retreat::ToText => self.drop_modules(&mut descent, TextCause::ProviderRejected)?,
+                Retreat::ToText(cause) => self.drop_modules(&mut descent, cause)?,
             }
         }
-    }
-
-    /// These would not fail an attempt, but change its answer.
-    fn avoid_known_hazards(&self, descent: &mut Descent) -> Fallible<()> {
-        let Basis { chain, priming, text } = &descent.basis;
-        let reopens_unnamed_namespace = chain.below().opens_unnamed_namespace
-            && (!chain.tail.is_empty() || retreat::may_open_unnamed_namespace(text));
-        if reopens_unnamed_namespace {
-            return self.drop_modules(descent, TextCause::ProviderReopensUnnamedNamespace);
-        }
-        let macros = chain.traces().flat_map(|traces| traces.macros.split(' '));
-        if priming.layer().is_some()
-            && let Some(hazard) = priming::hazard(text, macros)
-        {
-            descent.drop_priming(PrimingCause::Provider(hazard));
-        }
-        Ok(())
     }
 
     fn drop_code(
@@ -142,7 +131,8 @@ impl ProviderBuild<'_> {
     }
 
     fn drop_modules(&self, descent: &mut Descent, cause: TextCause) -> Fallible<()> {
-        let basis = self.textual_basis(cause)?;
+        let mut basis = self.textual_basis(cause)?;
+        basis.forces_dynamic_tls = cause == TextCause::StaticTls;
         *descent = Descent { basis, fallbacks: Vec::new(), left_the_chain: true };
         Ok(())
     }

@@ -104,6 +104,12 @@ impl Toolchain {
             || self.system_folders.iter().any(|folder| path.starts_with(folder))
     }
 
+    /// Whether a header is the compiler's, the C++ library's, or an inner one of the C library.
+    pub fn is_its_own(&self, header: &Path) -> bool {
+        let mut folders = header.iter().filter_map(|part| part.to_str());
+        self.is_system(header) && folders.any(|folder| ["c++", "clang", "bits"].contains(&folder))
+    }
+
     pub fn has_option(&self, test: impl Fn(&str) -> bool) -> bool {
         self.compiler.iter().any(|argument| test(argument))
     }

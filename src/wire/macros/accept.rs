@@ -1,9 +1,13 @@
 //! Accepts a macro's output: validates it against its input, and puts it in canonical form.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use super::conform::{Allowed, Fault, list};
+use super::conform::{Checker, Fault, list};
+use super::offered::Offered;
 use super::{MacroDiagnostic, Origin};
 use crate::util::text::without_bom;
 use crate::wire::{Code, Diagnostic, Note, Severity, Span, json};
@@ -42,16 +46,33 @@ pub fn accept(
     };
     let is_record = form == InputForm::Record || without_bom(input).trim_start().starts_with('{');
     let input = if input.is_empty() || !is_record { "{}" } else { input };
-    let checked = json::with_trees([input, output], |[input, output]| check(&input, output));
-    match checked {
-        Ok(checked) => checked.map_err(|fault| invalid(fault.to_string())),
-        Err((0, why)) => Err(Code::InvalidRequest
-            .error(format!("serializedInput is not a MacroFunctionInput: {why}"))),
-        Err((_, why)) => Err(invalid(why)),
-    }
+    let offered = read_input(input).map_err(|why| {
+        Code::InvalidRequest.error(format!("serializedInput is not a MacroFunctionInput: {why}"))
+    })?;
+    let checked = json::with_tree(output, |output| check(input, &offered, output));
+    checked.map_err(invalid)?.map_err(|fault| invalid(fault.to_string()))
 }
 
-fn check(input: &Value, mut output: Value) -> Result<Accepted, Fault> {
+fn read_input(input: &str) -> Result<Offered, String> {
+    json::with_stack_for(input, || {
+        let mut reader = json::deep_reader(input);
+        let offered = Offered::read(&mut reader).and_then(|it| reader.end().map(|()| it));
+        offered.map_err(|error| error.to_string())
+    })?
+}
+
+/// The text of each field of an object. Anything else has none.
+fn fields_of(text: &str) -> HashMap<String, &RawValue> {
+    serde_json::from_str(without_bom(text)).unwrap_or_default()
+}
+
+/// Two small fields of an object, as trees.
+fn pick(object: Option<&&RawValue>, names: [&str; 2]) -> [Value; 2] {
+    let fields = fields_of(object.map_or("", |object| object.get()));
+    names.map(|name| fields.get(name).and_then(|it| it.get().parse().ok()).unwrap_or_default())
+}
+
+fn check(input: &str, offered: &Offered, mut output: Value) -> Result<Accepted, Fault> {
     if let Some(fields) = output.as_object_mut() {
         fields.retain(|name, value| {
             !value.is_null() || !(name == "generatedExpr" || LISTS.contains(&name.as_str()))
@@ -60,9 +81,10 @@ fn check(input: &Value, mut output: Value) -> Result<Accepted, Fault> {
             fields.entry(*name).or_insert_with(|| Value::Array(Vec::new()));
         }
     }
-    Allowed::by(input).check(&output)?;
-    if !input["selectedTrait"].is_null() {
-        check_derive(input, &output)?;
+    Checker::new(offered).check(&output)?;
+    let input = fields_of(input);
+    if input.get("selectedTrait").is_some_and(|selected| selected.get() != "null") {
+        check_derive(&input, &output)?;
     }
     output.sort_all_objects();
     let diagnostics =
@@ -76,14 +98,14 @@ fn check(input: &Value, mut output: Value) -> Result<Accepted, Fault> {
 }
 
 /// A derive may only implement its own trait for its own target.
-fn check_derive(input: &Value, output: &Value) -> Result<(), Fault> {
+fn check_derive(input: &HashMap<String, &RawValue>, output: &Value) -> Result<(), Fault> {
     if output.get("generatedExpr").is_some() {
         return Err(Fault::new("a derive may only produce `impl`").in_field("generatedExpr"));
     }
-    let target = &input["target"];
-    let selected = &input["selectedTrait"];
-    let target = [[segments(&target["modulePath"]), segments(&target["name"])].concat()];
-    let traits = [segments(&selected["path"]), segments(&selected["identity"])];
+    let [module, name] = pick(input.get("target"), ["modulePath", "name"]);
+    let target = [[segments(&module), segments(&name)].concat()];
+    let selected = pick(input.get("selectedTrait"), ["path", "identity"]);
+    let traits = selected.each_ref().map(segments);
     for (at, declaration) in list(&output["generatedDeclarations"]).iter().enumerate() {
         let place = |fault: Fault| Err(fault.in_item(at).in_field("generatedDeclarations"));
         if declaration["kind"] != "impl" {

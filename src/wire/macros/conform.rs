@@ -8,16 +8,13 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
+use super::offered::Offered;
 use super::{MacroFunctionInput, MacroFunctionOutput};
 use crate::wire::json::nearest;
 
-/// What the input allows the output to repeat.
-#[derive(Default)]
-pub struct Allowed<'a> {
-    /// Nodes of kinds that this release does not know.
-    nodes: HashSet<&'a Value>,
-    texts: HashSet<&'a str>,
-    attributes: HashSet<&'a Value>,
+/// Checks a record, which may repeat what the input offers.
+pub struct Checker<'a> {
+    offered: &'a Offered,
     /// Whether an unknown field is a fault in any record, and not only at the top of an output.
     is_strict: bool,
 }
@@ -36,38 +33,24 @@ static KINDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
 /// The first field of an input that is unknown, missing or of the wrong type.
 #[cfg(feature = "cli")]
 pub fn fault_of_input(input: &Value) -> Option<Fault> {
-    let allowed = Allowed { is_strict: true, ..Allowed::by(input) };
-    allowed.conform(input, &SCHEMA["$defs"]["MacroFunctionInput"]).err()
+    let checker = Checker { offered: &Offered::read(input).ok()?, is_strict: true };
+    checker.conform(input, &SCHEMA["$defs"]["MacroFunctionInput"]).err()
 }
 
-impl<'a> Allowed<'a> {
-    pub fn by(input: &'a Value) -> Self {
-        let mut allowed = Self::default();
-        let mut pending = vec![input];
-        while let Some(value) = pending.pop() {
-            match value {
-                Value::String(text) => drop(allowed.texts.insert(text)),
-                Value::Array(items) => pending.extend(items),
-                Value::Object(fields) => {
-                    allowed.attributes.extend(list(&value["attributes"]));
-                    let is_unknown =
-                        value["kind"].as_str().is_some_and(|kind| !KINDS.contains(kind));
-                    if is_unknown {
-                        allowed.nodes.insert(value);
-                    }
-                    pending.extend(fields.values());
-                }
-                _ => {}
-            }
-        }
-        allowed
+pub fn is_known_kind(kind: &str) -> bool {
+    KINDS.contains(kind)
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(offered: &'a Offered) -> Self {
+        Self { offered, is_strict: false }
     }
 
     pub fn check(&self, output: &Value) -> Result<(), Fault> {
         self.conform(output, &SCHEMA["$defs"]["MacroFunctionOutput"])?;
         match list(&output["consumedAttributes"])
             .iter()
-            .position(|it| !self.attributes.contains(it))
+            .position(|it| !self.offered.has_attribute(it))
         {
             Some(at) => Err(Fault::new("the input has no such attribute")
                 .in_item(at)
@@ -114,7 +97,7 @@ impl<'a> Allowed<'a> {
         match choices(schema).iter().find(|choice| kind_of(choice) == Some(kind)) {
             // A kind that wraps a record refers to it.
             Some(choice) => self.conform_fields(node, &[choice, resolved(choice), schema]),
-            None if kind == "typed" || self.nodes.contains(node) => refuse_typed(node),
+            None if kind == "typed" || self.offered.has_unknown_node(node) => refuse_typed(node),
             None if KINDS.contains(kind) => {
                 Err(Fault::new(format!("a node of kind `{kind}` cannot stand here")))
             }
@@ -162,7 +145,7 @@ impl<'a> Allowed<'a> {
             {
                 "a number in decimal".to_owned()
             }
-            Some("type-text") if !self.texts.contains(text) => {
+            Some("type-text") if !self.offered.has_text(text) => {
                 "a type as a tree, or as text that the input has".to_owned()
             }
             _ if !choices.is_empty() && choices.iter().all(|choice| choice["const"] != text) => {

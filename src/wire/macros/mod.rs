@@ -18,6 +18,7 @@
 pub(crate) mod accept;
 pub(crate) mod conform;
 mod nodes;
+mod offered;
 mod records;
 
 pub use self::nodes::*;

@@ -9,6 +9,8 @@ use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, ProgramHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, Sym};
 
+use crate::util::text::regular_size;
+
 #[derive(Default)]
 pub struct Library {
     exported: HashSet<String>,
@@ -70,6 +72,7 @@ impl Library {
 impl LibraryKind {
     /// `None` for a file that is no library.
     pub fn of(path: &Path) -> io::Result<Option<Self>> {
+        regular_size(path)?;
         let mut magic = [0; 8];
         File::open(path)?.read_exact(&mut magic)?;
         Ok(match &magic {

@@ -1,5 +1,6 @@
 //! ELF: reading objects and shared libraries, and writing the one file that we make ourselves.
 
+mod kinds;
 mod library;
 mod object;
 mod root;

@@ -6,9 +6,10 @@ use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 
+use super::kinds;
 use crate::platform::{Object, Relocation, Role, Section, Symbol};
 
-type Table<'a> = SectionTable<'a, FileHeader64<LE>>;
+pub(super) type Table<'a> = SectionTable<'a, FileHeader64<LE>>;
 
 /// The linker defines these in each shared object.
 const FROM_THE_LINKER: &[&str] = &["__dso_handle", "_GLOBAL_OFFSET_TABLE_"];
@@ -16,10 +17,12 @@ const FROM_THE_LINKER: &[&str] = &["__dso_handle", "_GLOBAL_OFFSET_TABLE_"];
 pub fn read_object(bytes: &[u8]) -> object::Result<Object> {
     let table = FileHeader64::<LE>::parse(bytes)?.sections(LE, bytes)?;
     let mut sections = Vec::new();
+    let mut names = Vec::new();
     let mut literals = HashSet::new();
     for header in table.iter() {
         let name = table.section_name(LE, header)?;
         sections.push(Section { role: role(name, header), ..Section::default() });
+        names.push(name);
         if name.starts_with(b".rodata.str") {
             literals.extend(strings(header.data(LE, bytes)?, header.sh_entsize(LE)));
         }
@@ -42,7 +45,44 @@ pub fn read_object(bytes: &[u8]) -> object::Result<Object> {
         });
         section.references.extend(references.filter(|it| it.symbol < symbols.len()));
     }
-    Ok(Object::new(sections, symbols, literals))
+    add_exception_tables(&mut sections, &names, &symbols);
+
+    let mut object = Object::new(sections, symbols, literals);
+    object.unknown_kind = kinds::first_unknown(&table, bytes)?;
+    object.has_unread_relocations = kinds::has_unread_relocations(&table);
+    object.uses_static_tls = kinds::uses_static_tls(&table, bytes)?;
+    Ok(object)
+}
+
+/// Makes each function refer to the types that it catches.
+///
+/// In the file, `.eh_frame` names a function and then its exception table. The table points to stubs
+/// in `.data`, which point to the types.
+fn add_exception_tables(sections: &mut [Section], names: &[&[u8]], symbols: &[Symbol]) {
+    let named = |name: &[u8]| names.iter().position(|other| *other == name);
+    let Some(frames) = named(b".eh_frame") else { return };
+    let stubs = named(b".data");
+    let mut function = None;
+    for entry in sections[frames].references.clone() {
+        let Some(target) = symbols[entry.symbol].section else { continue };
+        if sections[target].is_code() {
+            function = Some(target);
+        } else if let Some(function) =
+            function.filter(|_| names[target].starts_with(b".gcc_except"))
+        {
+            let through_stub = |reference: &Relocation| {
+                let symbol = &symbols[reference.symbol];
+                let at = symbol.extent.start.wrapping_add_signed(reference.addend);
+                let stubs = &sections[stubs.filter(|it| symbol.section == Some(*it))?].references;
+                stubs.iter().find(|stub| stub.offset == at)
+            };
+            let caught =
+                sections[target].references.iter().map(|it| through_stub(it).unwrap_or(it));
+            let caught: Vec<_> =
+                caught.map(|it| Relocation { offset: u64::MAX, ..it.clone() }).collect();
+            sections[function].references.extend(caught);
+        }
+    }
 }
 
 /// Makes a layer's object safe to load beside any provider. Its initializers go, because the

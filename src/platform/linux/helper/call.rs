@@ -11,7 +11,7 @@ use std::sync::{Mutex, OnceLock};
 use libloading::os::unix::{Library, RTLD_LAZY};
 
 use super::protocol::{CallRequest, HelperSetup};
-use super::{filter, traps};
+use super::{events, files, filter, traps};
 use crate::platform::linux::shared::{CHANNEL_FD, FIRST_IMAGE_FD};
 use crate::platform::linux::{fd, frame};
 
@@ -91,7 +91,7 @@ pub fn run(shim: &Shim) -> io::Result<()> {
         // SAFETY: nothing else in this process uses descriptors that high.
         unsafe { libc::dup2(image.as_raw_fd(), number) };
     }
-    shim.watcher.store(traps::watcher as *const () as usize, std::sync::atomic::Ordering::Relaxed);
+    shim.watcher.store(events::watcher as *const () as usize, std::sync::atomic::Ordering::Relaxed);
     let mut call = Loading { request: &request, input: &input, shim: *shim };
     // SAFETY: `load_and_call` gets the type that it expects.
     unsafe { (shim.root)(load_and_call, (&raw mut call).cast()) };
@@ -117,7 +117,7 @@ fn confine(request: &CallRequest, input_size: usize, rules: Option<OwnedFd>) -> 
     }
     let directory = CString::new(request.directory.as_os_str().as_bytes())?;
     filter::trusted(libc::SYS_chdir, [directory.as_ptr() as usize, 0, 0, 0, 0]);
-    traps::declare_readable(&request.readable_files)?;
+    files::declare_readable(&request.readable_files)?;
     let Some(rules) = rules else { return Ok(()) };
     let arguments = [rules.as_raw_fd() as usize, 0, 0, 0, 0];
     match filter::trusted(libc::SYS_landlock_restrict_self, arguments) {

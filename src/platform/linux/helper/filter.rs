@@ -28,12 +28,12 @@ const HARMLESS: &[c_long] = &[
     SYS_close, SYS_close_range, SYS_dup, SYS_dup2, SYS_dup3, SYS_fcntl, SYS_ioctl, SYS_fsync,
     SYS_fdatasync, SYS_fadvise64, SYS_flock, SYS_sendto, SYS_sendmsg, SYS_recvfrom, SYS_recvmsg,
     SYS_pipe, SYS_pipe2, SYS_eventfd2, SYS_poll, SYS_ppoll, SYS_select, SYS_pselect6,
-    SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_wait, SYS_epoll_pwait,
+    SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_wait, SYS_epoll_pwait, SYS_fstat, SYS_getdents64,
     // Threads, signals and waiting
     SYS_futex, SYS_rseq, SYS_set_robust_list, SYS_set_tid_address, SYS_sched_yield,
     SYS_sched_getparam, SYS_sched_getscheduler, SYS_sched_get_priority_min,
     SYS_sched_get_priority_max, SYS_getcpu, SYS_nanosleep, SYS_clock_nanosleep, SYS_clock_getres,
-    SYS_pause, SYS_alarm, SYS_setitimer, SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn,
+    SYS_pause, SYS_alarm, SYS_setitimer, SYS_rt_sigreturn,
     SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_rt_sigpending, SYS_sigaltstack,
     SYS_restart_syscall, SYS_wait4, SYS_waitid, SYS_exit, SYS_exit_group, SYS_prctl, SYS_arch_prctl,
     // Who it is
@@ -42,15 +42,16 @@ const HARMLESS: &[c_long] = &[
 ];
 
 /// Calls that fail as on an old kernel, so that the C library does without them. A filter cannot
-/// read the flags of `clone3`. The number of cores is no input of a result, and then reads as two.
-const ABSENT: &[c_long] = &[SYS_clone3, SYS_sched_getaffinity];
+/// read the flags of `clone3`.
+const ABSENT: &[c_long] = &[SYS_clone3];
 
 /// Calls that the helper makes for itself, or for a provider once it has checked them.
 #[rustfmt::skip]
 const TRUSTED: &[c_long] = &[
-    SYS_openat, SYS_newfstatat, SYS_fstat, SYS_chdir, SYS_kill, SYS_tgkill, SYS_prlimit64,
+    SYS_openat, SYS_newfstatat, SYS_stat, SYS_lstat, SYS_access, SYS_faccessat, SYS_faccessat2,
+    SYS_readlink, SYS_readlinkat, SYS_chdir, SYS_kill, SYS_tgkill, SYS_prlimit64, SYS_rt_sigaction,
     SYS_landlock_restrict_self, SYS_getrandom, SYS_clock_gettime, SYS_gettimeofday, SYS_time,
-    SYS_times, SYS_getrusage,
+    SYS_times, SYS_getrusage, SYS_sched_getaffinity,
 ];
 
 pub fn install() -> Result<(), Box<dyn std::error::Error>> {
@@ -68,6 +69,10 @@ pub fn install() -> Result<(), Box<dyn std::error::Error>> {
         allowed.insert(*call, vec![when(5, SeccompCmpOp::Eq, TOKEN)?]);
     }
     allowed.entry(SYS_prlimit64).or_default().push(when(2, SeccompCmpOp::Eq, 0)?);
+    // Only a change of a mask or a handler traps, so that SIGSYS is never blocked.
+    for call in [SYS_rt_sigprocmask, SYS_rt_sigaction] {
+        allowed.entry(call).or_default().push(when(1, SeccompCmpOp::Eq, 0)?);
+    }
     // Memory that is both shared and anonymous escapes the limit, so that traps.
     let lacks = |flag: c_int| when(3, SeccompCmpOp::MaskedEq(flag as u64), 0);
     allowed.insert(SYS_mmap, vec![lacks(MAP_SHARED)?, lacks(MAP_ANONYMOUS)?]);

@@ -4,6 +4,9 @@
 //! call, runs it and exits, so no state outlives a call. This code never runs in the host.
 
 mod call;
+mod crash;
+mod events;
+mod files;
 mod filter;
 pub mod protocol;
 mod traps;
@@ -13,8 +16,8 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
+use self::events::emit;
 use self::protocol::{HelperSetup, StartFault};
-use self::traps::emit;
 use super::shared::{EVENT_EXITED, EVENT_HELLO, SHIM_FD};
 use crate::util::BUILD_ID;
 
@@ -69,6 +72,8 @@ fn start(setup: &HelperSetup) -> Result<call::Shim, StartFault> {
     // SAFETY: the process has one thread, and these calls only change its own settings.
     unsafe {
         libc::clearenv();
+        // With more arenas, the allocator would ask about the machine on the provider's account.
+        libc::mallopt(libc::M_ARENA_MAX, 1);
         libc::close(SHIM_FD);
         libc::signal(libc::SIGPIPE, libc::SIG_DFL);
         libc::signal(libc::SIGTERM, stop as *const () as usize);

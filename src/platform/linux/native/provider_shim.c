@@ -1,20 +1,27 @@
 // Preloaded into the helper. It sees what seccomp cannot: the clock and
-// entropy, which need no system call, and the C library's ways of starting a
-// program, which block the signal that would report them.
-// ../helper/traps.rs is the other end.
+// entropy, which need no system call; whether a question about the machine is
+// the provider's or the C library's own; allocations that fail; and the C
+// library's ways of starting a program. ../helper/events.rs is the other end.
 
 #define _GNU_SOURCE
 #include "shared.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
+#include <sched.h>
 #include <spawn.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <sys/time.h>
+#include <sys/timeb.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -25,20 +32,31 @@ bool (*cosmo_eval_watcher)(char kind, const char *what);
 long cosmo_eval_clock_shift;
 
 static bool tell(char kind, const char *what) {
-  if (!cosmo_eval_watcher || !cosmo_eval_watcher(kind, what))
-    return false;
-  errno = EACCES;
-  return true;
+  const int saved = errno;
+  const bool is_refused = cosmo_eval_watcher && cosmo_eval_watcher(kind, what);
+  errno = is_refused ? EACCES : saved;
+  return is_refused;
 }
 
-#define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
+// Each call site finds the C library's own function once.
+#define REAL(name)                                                             \
+  ({                                                                           \
+    static __typeof__(name) *found;                                            \
+    if (!found)                                                                \
+      found = dlsym(RTLD_NEXT, #name);                                         \
+    found;                                                                     \
+  })
+
+// Defines a function that tells of its use, and then does as it always does.
+#define TOLD(kind, type, name, parameters, arguments)                          \
+  type name parameters {                                                       \
+    tell(kind, #name);                                                         \
+    return REAL(name) arguments;                                               \
+  }
 
 int clock_gettime(clockid_t id, struct timespec *now) {
-  static __typeof__(clock_gettime) *real;
-  if (!real)
-    real = REAL(clock_gettime);
   tell(EVENT_CLOCK, "clock_gettime");
-  const int outcome = real(id, now);
+  const int outcome = REAL(clock_gettime)(id, now);
   if (outcome == 0 && (id == CLOCK_REALTIME || id == CLOCK_REALTIME_COARSE))
     now->tv_sec += cosmo_eval_clock_shift;
   return outcome;
@@ -70,9 +88,102 @@ int timespec_get(struct timespec *out, int base) {
   return base == TIME_UTC ? base : 0;
 }
 
-clock_t clock(void) {
-  tell(EVENT_CLOCK, "clock");
-  return REAL(clock)();
+int ftime(struct timeb *out) {
+  const struct timespec now = calendar("ftime");
+  *out = (struct timeb){.time = now.tv_sec, .millitm = now.tv_nsec / 1000000};
+  return 0;
+}
+
+TOLD(EVENT_CLOCK, clock_t, clock, (void), ())
+
+TOLD(EVENT_MACHINE, pid_t, getpid, (void), ())
+TOLD(EVENT_MACHINE, pid_t, getppid, (void), ())
+TOLD(EVENT_MACHINE, pid_t, gettid, (void), ())
+TOLD(EVENT_MACHINE, uid_t, getuid, (void), ())
+TOLD(EVENT_MACHINE, uid_t, geteuid, (void), ())
+TOLD(EVENT_MACHINE, gid_t, getgid, (void), ())
+TOLD(EVENT_MACHINE, gid_t, getegid, (void), ())
+TOLD(EVENT_MACHINE, int, sched_getcpu, (void), ())
+TOLD(EVENT_MACHINE, long, get_phys_pages, (void), ())
+TOLD(EVENT_MACHINE, long, get_avphys_pages, (void), ())
+TOLD(EVENT_MACHINE, int, sysinfo, (struct sysinfo * out), (out))
+TOLD(EVENT_MACHINE, int, getrlimit,
+     (__rlimit_resource_t resource, struct rlimit *out), (resource, out))
+
+long sysconf(int name) {
+  if (name == _SC_PHYS_PAGES || name == _SC_AVPHYS_PAGES ||
+      name == _SC_OPEN_MAX)
+    tell(EVENT_MACHINE, "sysconf");
+  return REAL(sysconf)(name);
+}
+
+// A stream examines its file too, but only to size its buffer.
+int fstat(int fd, struct stat *out) {
+  tell(EVENT_METADATA, "fstat");
+  return (int)syscall(SYS_fstat, fd, out);
+}
+
+int fstat64(int fd, struct stat64 *out) {
+  return fstat(fd, (struct stat *)out);
+}
+
+// `dlsym` allocates, so these call the C library by its own names.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t count, size_t size);
+void *__libc_realloc(void *old, size_t size);
+void *__libc_memalign(size_t alignment, size_t size);
+// NOLINTEND(bugprone-reserved-identifier)
+
+static void *allocated(void *memory, size_t size) {
+  if (!memory && size > 0 && errno == ENOMEM)
+    tell(EVENT_EXHAUSTED, "memory");
+  return memory;
+}
+
+void *malloc(size_t size) { return allocated(__libc_malloc(size), size); }
+
+void *calloc(size_t count, size_t size) {
+  return allocated(__libc_calloc(count, size), size);
+}
+
+void *realloc(void *old, size_t size) {
+  return allocated(__libc_realloc(old, size), size);
+}
+
+void *memalign(size_t alignment, size_t size) {
+  return allocated(__libc_memalign(alignment, size), size);
+}
+
+void *aligned_alloc(size_t alignment, size_t size) {
+  return allocated(REAL(aligned_alloc)(alignment, size), size);
+}
+
+int posix_memalign(void **out, size_t alignment, size_t size) {
+  const int error = REAL(posix_memalign)(out, alignment, size);
+  if (error == ENOMEM)
+    tell(EVENT_EXHAUSTED, "memory");
+  return error;
+}
+
+void *mmap(void *at, size_t size, int access, int flags, int fd, off_t offset) {
+  void *mapped = REAL(mmap)(at, size, access, flags, fd, offset);
+  if (mapped == MAP_FAILED)
+    allocated(NULL, size);
+  return mapped;
+}
+
+void *mmap64(void *at, size_t size, int access, int flags, int fd,
+             off64_t offset) {
+  return mmap(at, size, access, flags, fd, offset);
+}
+
+int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                   void *(*start)(void *), void *data) {
+  const int error = REAL(pthread_create)(thread, attributes, start, data);
+  if (error == EAGAIN)
+    tell(EVENT_EXHAUSTED, "a thread");
+  return error;
 }
 
 ssize_t getrandom(void *out, size_t size, unsigned flags) {
@@ -95,10 +206,7 @@ unsigned libcxx_random(void) __asm__("_ZNSt3__113random_deviceclEv");
 unsigned libcxx_random(void) { return random_device(); }
 
 pid_t fork(void) {
-  static __typeof__(fork) *real;
-  if (!real)
-    real = REAL(fork);
-  return tell(EVENT_PROGRAM, "a copy of itself") ? -1 : real();
+  return tell(EVENT_PROGRAM, "a copy of itself") ? -1 : REAL(fork)();
 }
 
 int system(const char *command) {

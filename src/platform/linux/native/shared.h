@@ -43,6 +43,7 @@ enum {
   SEEN_FOLDER = 'D',
   SEEN_LISTING = 'L',
   SEEN_MISSING = 'M',
+  SEEN_FORBIDDEN = 'P',
   SEEN_UNSURE = 'U',
 };
 
@@ -57,12 +58,16 @@ enum {
   EVENT_HELLO = 'H',
   // A call's process ended with this wait status.
   EVENT_EXITED = 'X',
-  // A fatal signal's number and `errno`. The frames of its backtrace follow.
+  // A fatal signal's number. The frames of its backtrace follow.
   EVENT_CRASHED = 'C',
   // An offset and the library that it is in.
   EVENT_FRAME = 'F',
-  // A record of the loader's look at a path.
+  // A record of the loader's or the C library's look at a path.
   EVENT_LOADED = 'L',
+  // The call asked for memory, a thread or a descriptor, and got none.
+  EVENT_EXHAUSTED = 'O',
+  // The call asked about a declared file.
+  EVENT_METADATA = 'A',
   // The rest name what the provider used or tried.
   EVENT_READ = 'r',
   EVENT_LOOK = 's',
@@ -71,4 +76,5 @@ enum {
   EVENT_PROGRAM = 'p',
   EVENT_CLOCK = 'c',
   EVENT_ENTROPY = 'e',
+  EVENT_MACHINE = 'm',
 };

@@ -55,6 +55,8 @@ static void note(const char *path, int fd, int error, char folder_kind) {
   if (examine(path, fd, &file) != 0) {
     if (error == errno && (error == ENOENT || error == ENOTDIR))
       kind = SEEN_MISSING;
+    else if (errno == EACCES && (error == EACCES || error == 0))
+      kind = SEEN_FORBIDDEN;
   } else if (S_ISDIR(file.st_mode)) {
     kind = folder_kind;
   } else if (S_ISREG(file.st_mode) && (error == 0 || error == ENOTDIR)) {

@@ -1,11 +1,14 @@
 //! What every step of one request shares: its limits, its cancellation, and its timings.
 
+mod budget;
+
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+pub use self::budget::{Budget, Share};
 use crate::wire::{Code, Diagnostic, Fallible};
 
 /// Stops a request from another thread. Clones share one flag.
@@ -35,6 +38,8 @@ pub struct Job<'a> {
     pub cancel: &'a CancelToken,
     pub limits: Limits,
     pub observer: Option<Observer<'a>>,
+    /// Present where many requests must not all hold a large value at once.
+    pub share: Option<&'a Share<'a>>,
     timings: RefCell<Timings>,
 }
 
@@ -97,7 +102,13 @@ impl Default for Limits {
 
 impl<'a> Job<'a> {
     pub fn new(cancel: &'a CancelToken) -> Self {
-        Self { cancel, limits: Limits::default(), observer: None, timings: RefCell::default() }
+        Self {
+            cancel,
+            limits: Limits::default(),
+            observer: None,
+            share: None,
+            timings: RefCell::default(),
+        }
     }
 
     pub fn check_cancelled(&self) -> Fallible<()> {

@@ -1,0 +1,150 @@
+//! What a header spells and declares, as far as priming must know it.
+//!
+//! A provider can change an instantiation only through a name that the headers spell. And an
+//! instantiation can change what a provider sees only by defining a friend that was declared before.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::outline::Outline;
+
+/// Functions by a rough signature, which any two declarations of one function share.
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Functions {
+    /// Those that instantiating a class would define, as its friends.
+    pub injected: BTreeSet<String>,
+    /// Those that are declared without a body, and are not members.
+    pub awaited: BTreeSet<String>,
+}
+
+#[derive(Default)]
+pub struct Vocabulary<'a> {
+    names: HashSet<&'a str>,
+    /// The declaration so far.
+    head: Vec<&'a str>,
+    pub functions: Functions,
+}
+
+/// Words that a round bracket follows without declaring a function.
+const NOT_FUNCTIONS: &[&str] =
+    &["__attribute__", "alignas", "decltype", "explicit", "noexcept", "requires", "sizeof"];
+
+/// Words that all declarations of a function agree on.
+const SHARED_WORDS: &[&str] = &["template", "auto", "constexpr"];
+
+impl<'a> Vocabulary<'a> {
+    pub fn add_name(&mut self, token: &'a str) {
+        if is_name(token) {
+            self.names.insert(token);
+        }
+    }
+
+    /// Takes each token that may be part of a function's declaration.
+    pub fn follow_declaration(&mut self, token: &'a str, outline: &Outline<'_>) {
+        if outline.is_in_body() {
+            return;
+        }
+        if outline.is_in_round_brackets() || !matches!(token, "{" | "}" | ";") {
+            return self.head.push(token);
+        }
+        let is_friend = self.head.contains(&"friend");
+        if token == "{" && is_friend && outline.is_in_template() {
+            self.functions.injected.extend(signature(&self.head));
+        } else if token == ";" && (is_friend || outline.is_at_namespace_scope()) {
+            self.functions.awaited.extend(signature(&self.head));
+        }
+        self.head.clear();
+    }
+
+    /// The names, sorted, each between two line breaks.
+    pub fn listing(&self) -> String {
+        let names = BTreeSet::from_iter(&self.names);
+        std::iter::once("\n").chain(names.into_iter().flat_map(|name| [*name, "\n"])).collect()
+    }
+}
+
+pub fn is_listed(listing: &str, name: &str) -> bool {
+    listing.contains(&format!("\n{name}\n"))
+}
+
+pub fn is_name(token: &str) -> bool {
+    let is_letter = |letter: char| letter.is_alphabetic() || matches!(letter, '_' | '$');
+    token.starts_with(|first: char| is_letter(first) || !first.is_ascii()) && !token.ends_with('"')
+}
+
+/// The name of a function that is both injected and awaited, in any of the layers.
+pub fn stateful_friend<'a>(layers: impl Iterator<Item = &'a Functions> + Clone) -> Option<&'a str> {
+    let mut injected = layers.clone().flat_map(|functions| &functions.injected);
+    let found = injected.find(|it| layers.clone().any(|functions| functions.awaited.contains(*it)));
+    found?.split(' ').next()
+}
+
+/// The function's name, and then those of the [`SHARED_WORDS`] that it has.
+fn signature(head: &[&str]) -> Option<String> {
+    if head.ends_with(&["=", "default"]) || head.ends_with(&["=", "delete"]) {
+        return None;
+    }
+    let (start, end) = name_range(head)?;
+    let mut signature = head[start..end].concat();
+    for word in SHARED_WORDS.iter().filter(|word| head[..start].contains(word)) {
+        signature.extend([" ", word]);
+    }
+    Some(signature)
+}
+
+fn name_range(head: &[&str]) -> Option<(usize, usize)> {
+    if let Some(start) = head.iter().position(|token| *token == "operator") {
+        let length = head.get(start + 2..)?.iter().position(|token| *token == "(")?;
+        return Some((start, start + 2 + length));
+    }
+    let mut rounds = 0;
+    let mut angles = 0;
+    for (at, pair) in head.windows(2).enumerate() {
+        match pair {
+            ["(", _] => rounds += 1,
+            [")", _] => rounds -= 1,
+            ["<", _] if rounds == 0 => angles += 1,
+            [">", _] if rounds == 0 => angles -= 1,
+            [name, "("] if rounds == 0 && angles <= 0 && is_name(name) => {
+                if !NOT_FUNCTIONS.contains(name) {
+                    return Some((at, at + 1));
+                }
+            }
+            _ => {}
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stateful(header: &str) -> Option<String> {
+        let mut vocabulary = Vocabulary::default();
+        let mut outline = Outline::default();
+        for token in crate::util::lex::tokens(header) {
+            vocabulary.follow_declaration(token.text, &outline);
+            outline.step(token.text);
+        }
+        stateful_friend([&vocabulary.functions].into_iter()).map(str::to_owned)
+    }
+
+    #[test]
+    fn a_friend_has_state_only_if_it_is_declared_apart_from_its_template() {
+        let writer = "template <int N> struct W { friend auto f(Flag<N>) { return N; } };";
+        let flag = "template <int N> struct Flag { friend auto f(Flag); };";
+        assert_eq!(stateful(&format!("{flag} {writer}")).as_deref(), Some("f"));
+        assert_eq!(
+            stateful(&format!("namespace n {{ auto f(Flag<1>); {writer} }}")).as_deref(),
+            Some("f")
+        );
+        assert_eq!(stateful(writer), None);
+        assert_eq!(stateful(&format!("struct S {{ auto f(int); }}; {writer}")), None);
+        assert_eq!(stateful("int f(S); struct S { friend int f(S) { return 1; } };"), None);
+        let operator =
+            "auto operator-(T); template <int> struct W { friend auto operator-(T) {} };";
+        assert_eq!(stateful(operator).as_deref(), Some("operator-"));
+    }
+}
