@@ -74,6 +74,10 @@ impl<'a> Outline<'a> {
         self.rounds > 0
     }
 
+    pub fn namespace(&self) -> String {
+        self.namespaces.join("::")
+    }
+
     pub fn outermost_namespace(&self) -> Option<&str> {
         self.namespaces.first().copied()
     }
@@ -81,7 +85,7 @@ impl<'a> Outline<'a> {
     /// If `token` opens an unnamed namespace, the path of the one that holds it.
     pub fn unnamed_namespace_at(&self, token: &str) -> Option<String> {
         let is_unnamed = token == "{" && self.head.namespace.as_ref().is_some_and(Vec::is_empty);
-        is_unnamed.then(|| self.namespaces.join("::"))
+        is_unnamed.then(|| self.namespace())
     }
 
     fn continue_head(&mut self, token: &'a str) {

@@ -43,11 +43,10 @@ pub fn judge_survey(survey: &Survey, counter: u64) -> Result<(), PrimingCause> {
 }
 
 pub fn judge_code(code: &Object, below: &[&Object]) -> Result<(), PrimingCause> {
-    // C linkage and `asm` labels ignore namespaces. A template of the context's is mangled and weak.
+    // What it takes from the context, an instantiation or an inline definition, is weak.
     let escapes = |symbol: &&Symbol| {
-        let is_instantiation = symbol.is_weak && symbol.name.starts_with("_Z");
         let is_known = below.iter().any(|layer| layer.exports(&symbol.name));
-        !symbol.name.contains(NAMESPACE) && !is_instantiation && !is_known
+        !symbol.name.contains(NAMESPACE) && !symbol.is_weak && !is_known
     };
     let mut public = code.symbols.iter().filter(|it| it.section.is_some() && !it.is_private);
     if Guard::PrimingEscapes.is_on() && public.any(|symbol| escapes(&symbol)) {

@@ -29,7 +29,8 @@ pub struct Survey {
     pub traces: Traces,
     /// The names that it spells, as a vocabulary lists them.
     pub names: String,
-    /// Whether the project's text declares anything outside the namespaces of priming.
+    /// Whether the project's text declares anything outside the namespaces of priming, or chooses a
+    /// symbol's name, which ignores them.
     pub escapes_priming: bool,
 }
 
@@ -71,6 +72,8 @@ struct Surveyor<'a> {
     has_begun: bool,
     in_system_header: bool,
     is_in_command_line: bool,
+    /// Whether it is among the arguments that `assert` gives the C library.
+    is_in_assertion: bool,
     author: Author,
     vocabulary: Vocabulary<'a>,
     defined: BTreeSet<&'a str>,
@@ -150,9 +153,14 @@ impl<'a> Surveyor<'a> {
         self.vocabulary.follow_declaration(token, &self.outline);
         let traces = &mut self.survey.traces;
         traces.has_late_constants |= LATE_BUILTINS.contains(&token) && Guard::LateConstants.is_on();
-        // As a later argument, it is for the text of an assertion.
-        let is_reported = self.outline.is_in_body() && self.outline.recent.contains(&",");
-        traces.exposes_function_names |= FUNCTION_NAMES.contains(&token) && !is_reported;
+        // As a later argument in a function, it is for the text of a report.
+        let is_reported = self.is_in_assertion
+            || (self.outline.is_in_body() && self.outline.recent.contains(&","));
+        let names_function = FUNCTION_NAMES.contains(&token);
+        traces.exposes_function_names |= names_function && !is_reported;
+        if names_function || matches!(token, "__assert_fail" | ";") {
+            self.is_in_assertion = token == "__assert_fail";
+        }
     }
 
     fn read_project_code(&mut self, token: &str) {
@@ -163,8 +171,10 @@ impl<'a> Surveyor<'a> {
             }
         }
         let namespace = self.outline.outermost_namespace().unwrap_or_default();
-        self.survey.escapes_priming |=
-            matches!(token, ";" | "}") && !namespace.starts_with(priming::NAMESPACE);
+        let is_outside = matches!(token, ";" | "}") && !namespace.starts_with(priming::NAMESPACE);
+        let names_symbol = matches!(token, "asm" | "__asm" | "__asm__")
+            || [self.outline.recent[1], token] == ["extern", "\"C\""];
+        self.survey.escapes_priming |= is_outside || names_symbol;
     }
 
     fn read_directive(&mut self, line: &'a str, author_of: &dyn Fn(&str) -> Author) {
@@ -225,7 +235,7 @@ impl<'a> Surveyor<'a> {
             Err(leak) => self.survey.leak = Guard::Leaks.heed(Some(leak)),
         }
         self.survey.names = self.vocabulary.listing();
-        self.survey.traces.functions = self.vocabulary.functions;
+        self.survey.traces.functions = self.vocabulary.functions();
         self.survey
     }
 

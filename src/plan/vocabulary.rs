@@ -14,7 +14,7 @@ use super::outline::Outline;
 pub struct Functions {
     /// Those that instantiating a class would define, as its friends.
     pub injected: BTreeSet<String>,
-    /// Those that are declared without a body, and are not members.
+    /// Those that are declared, are not members, and get no body from the header itself.
     pub awaited: BTreeSet<String>,
 }
 
@@ -23,7 +23,17 @@ pub struct Vocabulary<'a> {
     names: HashSet<&'a str>,
     /// The declaration so far.
     head: Vec<&'a str>,
-    pub functions: Functions,
+    injected: BTreeSet<String>,
+    declared: HashSet<Spelling>,
+    defined: HashSet<Spelling>,
+}
+
+/// A function as one declaration has it. Two that are spelled alike are the same function.
+#[derive(PartialEq, Eq, Hash)]
+struct Spelling {
+    namespace: String,
+    signature: String,
+    parameters: String,
 }
 
 /// Words that a round bracket follows without declaring a function.
@@ -49,12 +59,21 @@ impl<'a> Vocabulary<'a> {
             return self.head.push(token);
         }
         let is_friend = self.head.contains(&"friend");
-        if token == "{" && is_friend && outline.is_in_template() {
-            self.functions.injected.extend(signature(&self.head));
-        } else if token == ";" && (is_friend || outline.is_at_namespace_scope()) {
-            self.functions.awaited.extend(signature(&self.head));
+        let is_free = is_friend || outline.is_at_namespace_scope();
+        if let Some(function) = is_free.then(|| spelling(&self.head, outline)).flatten() {
+            match token {
+                "{" if outline.is_in_template() => self.injected.insert(function.signature),
+                "{" => self.defined.insert(function),
+                ";" => self.declared.insert(function),
+                _ => false,
+            };
         }
         self.head.clear();
+    }
+
+    pub fn functions(&self) -> Functions {
+        let awaited = self.declared.difference(&self.defined).map(|it| it.signature.clone());
+        Functions { injected: self.injected.clone(), awaited: awaited.collect() }
     }
 
     /// The names, sorted, each between two line breaks.
@@ -80,8 +99,8 @@ pub fn stateful_friend<'a>(layers: impl Iterator<Item = &'a Functions> + Clone) 
     found?.split(' ').next()
 }
 
-/// The function's name, and then those of the [`SHARED_WORDS`] that it has.
-fn signature(head: &[&str]) -> Option<String> {
+/// The signature is the function's name, and then those of the [`SHARED_WORDS`] that it has.
+fn spelling(head: &[&str], outline: &Outline<'_>) -> Option<Spelling> {
     if head.ends_with(&["=", "default"]) || head.ends_with(&["=", "delete"]) {
         return None;
     }
@@ -90,7 +109,7 @@ fn signature(head: &[&str]) -> Option<String> {
     for word in SHARED_WORDS.iter().filter(|word| head[..start].contains(word)) {
         signature.extend([" ", word]);
     }
-    Some(signature)
+    Some(Spelling { namespace: outline.namespace(), signature, parameters: head[end..].join(" ") })
 }
 
 fn name_range(head: &[&str]) -> Option<(usize, usize)> {
@@ -128,7 +147,7 @@ mod tests {
             vocabulary.follow_declaration(token.text, &outline);
             outline.step(token.text);
         }
-        stateful_friend([&vocabulary.functions].into_iter()).map(str::to_owned)
+        stateful_friend([&vocabulary.functions()].into_iter()).map(str::to_owned)
     }
 
     #[test]
@@ -141,6 +160,7 @@ mod tests {
             Some("f")
         );
         assert_eq!(stateful(writer), None);
+        assert_eq!(stateful(&format!("auto f(int); auto f(int) {{}} {writer}")), None);
         assert_eq!(stateful(&format!("struct S {{ auto f(int); }}; {writer}")), None);
         assert_eq!(stateful("int f(S); struct S { friend int f(S) { return 1; } };"), None);
         let operator =

@@ -85,8 +85,9 @@ fn makes_jobserver_bounds_the_work_too() {
 #[test]
 fn identical_requests_in_flight_share_one_run() {
     let world = World::cold();
-    let request =
-        source("#include <unistd.h>\nint cosmo_eval_entry() { usleep(100000); return getpid(); }");
+    let request = source(
+        "#include <unistd.h>\nauto cosmo_eval_entry() { usleep(100000); return __builtin_readcyclecounter(); }",
+    );
     let answers = std::thread::scope(|scope| {
         [(); 8].map(|()| scope.spawn(|| world.ask(&request))).map(|thread| thread.join().unwrap())
     });

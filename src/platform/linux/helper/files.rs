@@ -21,6 +21,9 @@ use crate::platform::linux::shared::*;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Caller {
     Loader,
+    /// The loader once the provider runs, as for a character set. It may search anywhere, but
+    /// reads only what the provider could.
+    LateLoader,
     Provider,
 }
 
@@ -74,7 +77,7 @@ impl GivenPath<'_> {
         match -outcome as c_int {
             EMFILE | ENFILE | ENOMEM => note(EVENT_EXHAUSTED, "open"),
             // That was Landlock, or the file's mode, and neither is an input.
-            EACCES if self.caller == Caller::Provider => {
+            EACCES if self.caller != Caller::Loader => {
                 return refuse(EVENT_READ, Text(self.path));
             }
             _ => {}
@@ -123,7 +126,9 @@ impl GivenPath<'_> {
         let is_declared = |found: stat| {
             READABLE.get().is_some_and(|it| it.contains(&(found.st_dev, found.st_ino)))
         };
-        if self.caller == Caller::Loader || is_within(RUNTIME_DATA) {
+        let is_no_file = || self.examine(0).is_none_or(|it| it.st_mode & S_IFMT == S_IFDIR);
+        let only_searches = self.caller == Caller::LateLoader && is_no_file();
+        if self.caller == Caller::Loader || only_searches || is_within(RUNTIME_DATA) {
             Standing::Recorded
         } else if self.examine(0).is_some_and(is_declared) {
             Standing::Declared

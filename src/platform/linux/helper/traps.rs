@@ -64,8 +64,13 @@ unsafe extern "C" fn on_trap(_: c_int, _: *mut siginfo_t, context: *mut c_void) 
         let arguments =
             [REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8].map(|at| registers[at as usize] as usize);
         let from = (registers[REG_RIP as usize] as u64).wrapping_sub(getauxval(AT_BASE));
-        let is_loader = from < LOADER_BYTES && LOADING.load(Ordering::Relaxed);
-        let caller = if is_loader { Caller::Loader } else { Caller::Provider };
+        let caller = if from >= LOADER_BYTES {
+            Caller::Provider
+        } else if LOADING.load(Ordering::Relaxed) {
+            Caller::Loader
+        } else {
+            Caller::LateLoader
+        };
         let outcome = if call == SYS_rt_sigprocmask {
             change_mask(&mut *(&raw mut context.uc_sigmask).cast(), arguments)
         } else {
