@@ -1,10 +1,7 @@
 //! No faster way may change an answer: the programs in `tests/traps`, and a few that need more.
 
-use crate::trap::{self, Setting};
+use crate::trap::{self, Setting, USUAL};
 use crate::world::*;
-
-const USUAL: Setting<'_> =
-    Setting { clang: CLANG, standard: "c++17", options: &[], backend: "clang-modules" };
 
 const LIBRARY: &str = "struct L {\n#ifdef WIDE\nlong v;\n#else\nint v;\n#endif\n};";
 
@@ -59,12 +56,6 @@ fn a_replaced_operator_new_also_serves_the_standard_library() {
 #[test]
 fn warnings_are_those_of_the_whole_program() {
     let world = World::new();
-    world
-        .write("a.h", "inline int g(); inline int f() { return g(); }")
-        .write("b.h", "inline int g() { return 3; }");
-    let answer = world.ask(&returning("f()").with(json!({"headers": ["a.h", "b.h"]})));
-    assert_eq!((answer.value(), answer.diagnostics()), ("3", &[][..]));
-
     world.write("t.h", "template <class T> int get(T x) { if (x) return 1; }");
     let primed = json!({"headers": ["t.h"], "primeSources": ["inline int p() { return get(1); }"]});
     let answer = world.ask(&returning("get(1)").with(primed));

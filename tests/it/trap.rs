@@ -11,6 +11,7 @@ pub struct Trap {
     value: Option<String>,
     value_with_libcxx: Option<String>,
     error: Option<String>,
+    warnings: Option<usize>,
     #[serde(default)]
     options: Vec<String>,
     standard: Option<String>,
@@ -21,6 +22,8 @@ pub struct Trap {
     never: Vec<String>,
     #[serde(default)]
     oldest_clang: u32,
+    /// The guard without which it gets a wrong answer.
+    pub guard: Option<String>,
     #[serde(skip)]
     pub name: String,
     /// Each section's heading and text.
@@ -36,6 +39,9 @@ pub struct Setting<'a> {
     pub options: &'a [&'a str],
     pub backend: &'a str,
 }
+
+pub const USUAL: Setting<'_> =
+    Setting { clang: CLANG, standard: "c++17", options: &[], backend: "clang-modules" };
 
 pub fn all() -> Vec<Trap> {
     let folder = format!("{REPOSITORY}/tests/traps/");
@@ -70,6 +76,10 @@ impl Trap {
         }
         let world = World::new();
         let answer = world.ask(&self.request(&world, setting));
+        self.wrong_outcome(&answer, setting).or_else(|| self.slower_way(&answer, setting))
+    }
+
+    pub fn wrong_outcome(&self, answer: &Answer, setting: Setting<'_>) -> Option<String> {
         let uses_libcxx = setting.options.contains(&"-stdlib=libc++");
         let right = self.value_with_libcxx.as_ref().filter(|_| uses_libcxx).or(self.value.as_ref());
         let error = answer.error().map(|error| format!("{} {}", error["code"], error["message"]));
@@ -79,20 +89,23 @@ impl Trap {
             (None, None) => answer["serializedOutput"] == json!(right),
             _ => false,
         };
-        if !is_right {
-            let found = error.or(answer["serializedOutput"].as_str());
-            return Some(format!(
-                "expected {:?}, but got {found:?}",
-                right.or(self.error.as_ref())
-            ));
+        let said = answer.diagnostics();
+        if self.warnings.is_some_and(|count| count != said.len()) {
+            return Some(format!("expected {:?} warnings, but got {}", self.warnings, said.len()));
         }
+        let found = error.or(answer["serializedOutput"].as_str());
+        let expected = right.or(self.error.as_ref());
+        (!is_right).then(|| format!("expected {expected:?}, but got {found:?}"))
+    }
+
+    fn slower_way(&self, answer: &Answer, setting: Setting<'_>) -> Option<String> {
         let as_text = answer.note("headers-as-text").filter(|_| !self.needs_text);
         let forbidden = self.never.iter().find_map(|code| answer.note(code));
         as_text.or(forbidden.filter(|_| setting.options.is_empty())).map(str::to_owned)
     }
 
     /// Writes the trap's files, and returns its request.
-    fn request(&self, world: &World, setting: Setting<'_>) -> Value {
+    pub fn request(&self, world: &World, setting: Setting<'_>) -> Value {
         let mut headers = Vec::new();
         let mut primes = Vec::new();
         let mut support = Vec::new();

@@ -1,0 +1,155 @@
+//! A seeded property: through any edits, `clang-modules` gives what an ordinary executable gives.
+//!
+//! `./dev fuzz` runs many more seeds, through `COSMO_EVAL_TEST_SEEDS`.
+
+mod pieces;
+mod program;
+
+use self::program::Program;
+use crate::world::*;
+
+/// How many states each seed's program goes through. Each state is one case.
+const STATES: usize = 10;
+
+struct Setting<'a> {
+    clang: &'a str,
+    standard: &'a str,
+    options: &'a [&'a str],
+}
+
+/// How many cases ran, and how many of them took each faster way.
+#[derive(Debug, Default)]
+struct Tally {
+    cases: u32,
+    failed: u32,
+    with_modules: u32,
+    with_shared_code: u32,
+    primed: u32,
+}
+
+impl Tally {
+    fn add(&mut self, request: &Value, answer: &Answer) {
+        let has_modules = answer["status"] == "succeeded" && answer.summary("mode") == "modules";
+        let has_priming = request["primeSources"] != json!([]);
+        self.cases += 1;
+        self.failed += u32::from(answer["status"] != "succeeded");
+
+        if has_modules {
+            self.with_modules += 1;
+            self.with_shared_code += u32::from(answer.note("code-not-shared").is_none());
+            self.primed += u32::from(has_priming && answer.note("priming-not-used").is_none());
+        }
+    }
+}
+
+/// What must be the same. Linkers word their errors by the kind of file that they make.
+fn outcome(answer: &Answer) -> Value {
+    let said = answer.diagnostics().iter().map(|it| match it["code"].as_str() {
+        Some(code) if code.contains("link") => json!(code),
+        _ => json!([it["message"], it["span"]]),
+    });
+    json!([answer["serializedOutput"], Vec::from_iter(said)])
+}
+
+/// Takes one package through the states, and describes the first that differs.
+fn difference(states: &[Program], setting: &Setting<'_>, tally: &mut Tally) -> Option<String> {
+    let world = World::new();
+    for program in states {
+        let mut shown = String::new();
+        for (name, text) in program.files() {
+            shown += &format!("--- {name}\n{text}");
+            world.write(&name, text);
+        }
+        let request = program.request().with(json!({
+            "target": {"cxxStandard": setting.standard},
+            "toolchainIdentity": {"clangExecutable": setting.clang},
+            "compileOptions": ([&["-DGIVEN=2"], setting.options, program.options].concat()),
+        }));
+        let (ours, plain) = (world.ask(&request), world.ask(&plainly(request.clone())));
+        tally.add(&request, &ours);
+        let (ours, plain) = (outcome(&ours), outcome(&plain));
+        if ours != plain {
+            return Some(format!("ours: {ours}\nplain: {plain}\n{request}\n{shown}"));
+        }
+    }
+    None
+}
+
+/// Each history that has one state, one part or the options less.
+fn simpler(states: &[Program]) -> Vec<Vec<Program>> {
+    let changed = |change: &dyn Fn(&mut Program)| {
+        let mut states = states.to_vec();
+        states.iter_mut().for_each(change);
+        states
+    };
+    let mut histories = Vec::new();
+    for at in (0..states.len()).filter(|_| states.len() > 1) {
+        histories.push([&states[..at], &states[at + 1..]].concat());
+    }
+    for part in states.iter().flat_map(|program| &program.parts) {
+        histories.push(changed(&|program| program.parts.retain(|it| it.number != part.number)));
+    }
+    if !states[0].options.is_empty() {
+        histories.push(changed(&|program| program.options = &[]));
+    }
+    histories
+}
+
+/// Describes the smallest history that is found to differ still.
+fn shrink(mut states: Vec<Program>, mut description: String, setting: &Setting<'_>) -> String {
+    let still_differs = |states: Vec<Program>| {
+        difference(&states, setting, &mut Tally::default()).map(|found| (states, found))
+    };
+    while let Some(smaller) = simpler(&states).into_iter().find_map(still_differs) {
+        (states, description) = smaller;
+    }
+    format!("{} states, which end with\n{description}", states.len())
+}
+
+/// `offset` gives each setting programs of its own.
+fn check(setting: &Setting<'_>, offset: u64, tally: &mut Tally) {
+    let seeds = std::env::var("COSMO_EVAL_TEST_SEEDS").unwrap_or("0..3".to_owned());
+    let (first, end) = seeds.split_once("..").unwrap();
+    let mut faults = Vec::new();
+    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+        let states = program::history(seed + offset, STATES);
+        if let Some(description) = difference(&states, setting, tally) {
+            let smallest = shrink(states, description, setting);
+            eprintln!("seed {seed} on {} {}: {smallest}", setting.clang, setting.standard);
+            faults.push(seed);
+        }
+    }
+    assert!(faults.is_empty(), "these seeds differ on {}: {faults:?}", setting.clang);
+}
+
+fn check_each_clang(standard: &str, first_offset: u64) {
+    let mut tally = Tally::default();
+    for (clang, at) in clangs().iter().zip(first_offset..) {
+        check(&Setting { clang, standard, options: &[] }, at << 32, &mut tally);
+    }
+    println!("{standard}: {tally:?}");
+    assert!(2 * tally.with_modules > tally.cases, "{tally:?}");
+    assert!(tally.with_shared_code > 0 && tally.primed > 0, "{tally:?}");
+}
+
+#[test]
+fn in_cxx17() {
+    check_each_clang("c++17", 10);
+}
+
+#[test]
+fn in_cxx20() {
+    check_each_clang("c++20", 20);
+}
+
+#[test]
+fn with_libcxx() {
+    let mut tally = Tally::default();
+    check(
+        &Setting { clang: CLANG, standard: "c++20", options: &["-stdlib=libc++"] },
+        0,
+        &mut tally,
+    );
+    println!("libc++: {tally:?}");
+    assert!(2 * tally.with_modules > tally.cases, "{tally:?}");
+}
