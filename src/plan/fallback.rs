@@ -88,6 +88,9 @@ pub enum CodeCause {
     Visibility,
     /// The optimizer may fold away a variable that a provider changes.
     Optimizes,
+    LinkerOption {
+        option: String,
+    },
     /// Clang failed or warned, and a warning belongs only to programs that use the function.
     DoesNotCompile,
     DoesNotLink,

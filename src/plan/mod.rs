@@ -23,6 +23,7 @@ pub use self::fallback::*;
 use crate::platform::{Abilities, Ability};
 use crate::resolve::{Backend, Description, Provider, Target};
 use crate::tools::Toolchain;
+use crate::util::guard::Guard;
 use crate::wire::RequestedFact;
 
 pub struct Plan {
@@ -149,7 +150,8 @@ fn unshared_cause(toolchain: &Toolchain, abilities: &Abilities) -> Option<CodeCa
     } else if toolchain.optimizes() {
         Some(CodeCause::Optimizes)
     } else {
-        None
+        let option = Guard::LinkerOptions.heed(linker.unknown_option())?;
+        Some(CodeCause::LinkerOption { option: option.clone() })
     }
 }
 

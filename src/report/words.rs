@@ -141,6 +141,9 @@ fn code_cause(cause: &CodeCause) -> String {
         CodeCause::Libcxx => "libc++ hides its functions",
         CodeCause::Visibility => "-fvisibility may hide its functions",
         CodeCause::Optimizes => "the optimizer may fold away a variable that a provider changes",
+        CodeCause::LinkerOption { option } => {
+            return format!("the linker's option `{option}` may change how names are bound");
+        }
         CodeCause::DoesNotCompile => "Clang fails or warns when it compiles all of it",
         CodeCause::DoesNotLink => "it does not link on its own",
         CodeCause::OrdinaryFunction => "it defines a function that is not inline",

@@ -17,6 +17,7 @@ pub enum Guard {
     OrdinaryFunctions,
     OwnStartUp,
     KnownKinds,
+    LinkerOptions,
     LateConstants,
     OwnCopies,
     OwnStrings,

@@ -107,6 +107,18 @@ fn a_renamed_cache_has_modules_again() {
 }
 
 #[test]
+fn a_change_of_the_linkers_options_links_again() {
+    let world = World::new();
+    let text = "extern \"C\" { int one() { return 1; } int two() { return 2; } int chosen(); }\n\
+                int cosmo_eval_entry() { return chosen(); }";
+    let request = source(text).with(json!({"compileOptions": ["--config=./link.cfg"]}));
+    for (name, value) in [("one", "1"), ("two", "2")] {
+        world.write("link.cfg", format!("-Wl,--defsym=chosen={name}"));
+        assert_eq!(world.ask_anew(&request).value(), value);
+    }
+}
+
+#[test]
 fn an_archive_that_the_linker_found_is_an_input() {
     let world = World::new();
     let folder = world.root.display();

@@ -41,6 +41,30 @@ const LIBCXX: &[&str] = &["libc++.so.1", "libc++abi.so.1"];
 const SYSTEM: &[&str] =
     &["libm.so.6", "libgcc_s.so.1", "libpthread.so.0", "libc.so.6", "ld-linux-x86-64.so.2"];
 
+/// How the options start that leave the binding of names between shared objects as it is.
+const HARMLESS_OPTIONS: &[&str] = &[
+    "-L",
+    "-l",
+    "-m",
+    "-O",
+    "-rpath",
+    "-shared",
+    "-z",
+    "--as-needed",
+    "--eh-frame-hdr",
+    "--enable-new-dtags",
+    "--gc-sections",
+    "--hash-style",
+    "--no-as-needed",
+    "--pop-state",
+    "--push-state",
+    "--sysroot",
+];
+
+/// Options that ask for what every executable has anyway, but would cut our shared objects apart.
+const EXECUTABLES_DEFAULTS: &[&str] =
+    &["-Bsymbolic", "-Bsymbolic-functions", "--no-undefined", "--no-allow-shlib-undefined"];
+
 const FAST_MATH: &str = "crtfastmath.o";
 
 impl Linker {
@@ -88,6 +112,17 @@ impl Linker {
         &self.before[0]
     }
 
+    /// All that the driver gave it, other than the object and the end files.
+    pub fn arguments(&self) -> impl Iterator<Item = &String> {
+        self.before[1..].iter().chain(&self.libraries)
+    }
+
+    /// The first option, as from a Clang config file, that may change how names are bound.
+    pub fn unknown_option(&self) -> Option<&String> {
+        let is_harmless = |option: &str| HARMLESS_OPTIONS.iter().any(|it| option.starts_with(it));
+        self.arguments().find(|argument| argument.starts_with('-') && !is_harmless(argument))
+    }
+
     pub fn runtime(&self) -> impl Iterator<Item = &Path> {
         self.cxx_runtime.iter().chain(&self.system_runtime).map(PathBuf::as_path)
     }
@@ -126,12 +161,14 @@ pub fn find_library(name: &str, folders: &[String]) -> Option<PathBuf> {
     folders.iter().flat_map(files).find(|file| file.is_file())
 }
 
-/// Drops start files that only serve the obsolete `_init` and `_fini`, and an unused note.
+/// Drops start files that only serve the obsolete `_init` and `_fini`, an unused note, and
+/// [`EXECUTABLES_DEFAULTS`].
 fn without_needless(arguments: &[String]) -> Vec<String> {
     let is_needless = |argument: &str| {
         argument.ends_with("/crti.o")
             || argument.ends_with("/crtn.o")
             || argument.starts_with("--build-id")
+            || EXECUTABLES_DEFAULTS.contains(&argument)
     };
     arguments.iter().filter(|argument| !is_needless(argument)).cloned().collect()
 }

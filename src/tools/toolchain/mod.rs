@@ -25,7 +25,7 @@ use crate::wire::{Code, Failure, Fallible};
 pub struct Toolchain {
     pub executable: String,
     pub version: String,
-    /// A digest of the compiler, the linker and the runtime libraries.
+    /// A digest of the compiler, the linker with its options, and the runtime libraries.
     pub identity: String,
     /// A digest of the identity and every option.
     pub fingerprint: String,

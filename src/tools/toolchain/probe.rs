@@ -78,6 +78,7 @@ fn learn(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fall
     let linker = link.map(|link| Linker::from_driver(link, cc1, object).map_err(missing));
     let linker = linker.transpose()?;
     let mut digests = vec![compiler.value.digest.clone()];
+    digests.extend(linker.iter().flat_map(Linker::arguments).cloned());
     for file in linker.iter().flat_map(Linker::files) {
         observations.push(Observation::now(file));
         let found = services.cache.digests().of(file);

@@ -63,9 +63,13 @@ fn difference(states: &[Program], setting: &Setting<'_>, tally: &mut Tally) -> O
         let request = program.request().with(json!({
             "target": {"cxxStandard": setting.standard},
             "toolchainIdentity": {"clangExecutable": setting.clang},
-            "compileOptions": ([&["-DGIVEN=2"], setting.options, program.options].concat()),
+            "compileOptions": ([setting.options, &program.compile_options()].concat()),
         }));
         let (ours, plain) = (world.ask(&request), world.ask(&plainly(request.clone())));
+        assert!(
+            plain.error().is_none_or(|it| it["code"] != "cosmo.eval.invalid-request"),
+            "{request}"
+        );
         tally.add(&request, &ours);
         let (ours, plain) = (outcome(&ours), outcome(&plain));
         if ours != plain {
@@ -75,7 +79,7 @@ fn difference(states: &[Program], setting: &Setting<'_>, tally: &mut Tally) -> O
     None
 }
 
-/// Each history that has one state, one part or the options less.
+/// Each history that has one state, one part or an option less.
 fn simpler(states: &[Program]) -> Vec<Vec<Program>> {
     let changed = |change: &dyn Fn(&mut Program)| {
         let mut states = states.to_vec();
@@ -91,6 +95,9 @@ fn simpler(states: &[Program]) -> Vec<Vec<Program>> {
     }
     if !states[0].options.is_empty() {
         histories.push(changed(&|program| program.options = &[]));
+    }
+    if states[0].link_option.is_some() {
+        histories.push(changed(&|program| program.link_option = None));
     }
     histories
 }

@@ -283,11 +283,16 @@ pub const OPTIONS: &[&[&str]] = &[
     &["-fvisibility=hidden"],
     &["-fvisibility-inlines-hidden"],
     &["-ftls-model=initial-exec"],
-    &["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"],
-    &["-Wl,-Bsymbolic"],
-    &["-Wl,-Bsymbolic-functions"],
-    &["-Wl,-z,now", "-Wl,--as-needed"],
-    &["-Wl,--no-undefined"],
-    &["-fuse-ld=bfd"],
-    &["--ld-path=ld.lld-19"],
+    &["-ffunction-sections", "-fdata-sections"],
+];
+
+/// They reach the linker through a config file of Clang's.
+pub const LINK_OPTIONS: &[&str] = &[
+    "-Wl,--gc-sections",
+    "-Wl,-Bsymbolic",
+    "-Wl,-Bsymbolic-functions",
+    "-Wl,--dynamic-list-data",
+    "-Wl,-z,now,--as-needed",
+    "-Wl,--no-undefined",
+    "--ld-path=/usr/bin/ld.lld-19",
 ];

@@ -2,13 +2,14 @@
 
 use fastrand::Rng;
 
-use super::pieces::{BASE, KINDS, OPTIONS, Piece, RARE};
+use super::pieces::{BASE, KINDS, LINK_OPTIONS, OPTIONS, Piece, RARE};
 use crate::world::*;
 
 #[derive(Clone)]
 pub struct Program {
     pub parts: Vec<Part>,
     pub options: &'static [&'static str],
+    pub link_option: Option<&'static str>,
     kinds: Kinds,
     guards: Vec<IncludeGuard>,
     /// How many of the files are in the context. The provider includes the others.
@@ -57,7 +58,8 @@ impl Program {
         Self {
             kinds,
             parts: (0..random.usize(3..7)).map(|_| Part::new(random, kinds, files)).collect(),
-            options: if random.u8(..4) == 0 { random.choice(OPTIONS).unwrap() } else { &[] },
+            options: if random.u8(..6) == 0 { random.choice(OPTIONS).unwrap() } else { &[] },
+            link_option: random.choice(LINK_OPTIONS).copied().filter(|_| random.u8(..5) == 0),
             guards: (0..files).map(|_| random.choice(styles).unwrap()).collect(),
             in_context: if random.u8(..6) == 0 { random.usize(..files) } else { files },
         }
@@ -79,7 +81,13 @@ impl Program {
         next
     }
 
-    /// The name and text of each header.
+    pub fn compile_options(&self) -> Vec<&'static str> {
+        let config: &[_] =
+            if self.link_option.is_some() { &["--config", "./link.cfg"] } else { &[] };
+        [&["-DGIVEN=2"], self.options, config].concat()
+    }
+
+    /// The name and text of each file.
     pub fn files(&self) -> Vec<(String, String)> {
         let mut files = vec![
             ("base.h".to_owned(), BASE.to_owned()),
@@ -92,6 +100,7 @@ impl Program {
                 "#ifdef TOGGLE\n#undef TOGGLE\n#else\n#define TOGGLE\n#endif\n".to_owned(),
             ),
         ];
+        files.extend(self.link_option.map(|option| ("link.cfg".to_owned(), format!("{option}\n"))));
         for (file, guard) in self.guards.iter().enumerate() {
             let text = self.lines(|part| (part.file == file).then_some(part.piece.header), "", "");
             let text = match guard {
