@@ -15,7 +15,7 @@ use crate::wire::Diagnostic;
 /// What came of a header, or of priming. Storing a refusal is how a context remembers it.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum Layer {
-    Module(LayerModule),
+    Module(Box<LayerModule>),
     /// The header adds nothing to the layers below.
     Empty,
     Refused(LayerRefusal),

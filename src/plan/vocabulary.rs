@@ -112,6 +112,10 @@ fn spelling(head: &[&str], outline: &Outline<'_>) -> Option<Spelling> {
     Some(Spelling { namespace: outline.namespace(), signature, parameters: head[end..].join(" ") })
 }
 
+fn can_name_function(token: &str) -> bool {
+    is_name(token) && !NOT_FUNCTIONS.contains(&token)
+}
+
 fn name_range(head: &[&str]) -> Option<(usize, usize)> {
     if let Some(start) = head.iter().position(|token| *token == "operator") {
         let length = head.get(start + 2..)?.iter().position(|token| *token == "(")?;
@@ -125,10 +129,8 @@ fn name_range(head: &[&str]) -> Option<(usize, usize)> {
             [")", _] => rounds -= 1,
             ["<", _] if rounds == 0 => angles += 1,
             [">", _] if rounds == 0 => angles -= 1,
-            [name, "("] if rounds == 0 && angles <= 0 && is_name(name) => {
-                if !NOT_FUNCTIONS.contains(name) {
-                    return Some((at, at + 1));
-                }
+            [name, "("] if rounds == 0 && angles <= 0 && can_name_function(name) => {
+                return Some((at, at + 1));
             }
             _ => {}
         }

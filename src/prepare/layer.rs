@@ -77,7 +77,7 @@ impl<'a, 's> LayerBuild<'a, 's> {
 
     pub fn conclude(self, outcome: Result<LayerModule, Stop>) -> Fallible<Layer> {
         match outcome {
-            Ok(module) => Ok(Layer::Module(module)),
+            Ok(module) => Ok(Layer::Module(Box::new(module))),
             Err(Stop::Settled(layer)) => {
                 self.stage.clear();
                 Ok(layer)
