@@ -51,6 +51,7 @@ pub enum LayerRefusal {
     UnknownInitializers,
     ReopensUnnamedNamespace,
     WarningsDependOnLaterCode,
+    EarlyConstructor,
     EarlyInitializer {
         variable: String,
     },

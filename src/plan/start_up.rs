@@ -8,14 +8,24 @@ use crate::util::text::demangle;
 /// Whether it has start-up code that a provider's cannot stand in for: a function with the
 /// `constructor` or `destructor` attribute, or a private way to a `thread_local` variable.
 pub fn is_its_own(object: &Object) -> bool {
-    let is_the_compilers = |entry: &Relocation| {
-        let section = object.symbols[entry.symbol].section;
-        section.is_some_and(|at| object.sections[at].role == Role::StartUpCode)
-    };
     let sets_up_threads = |it: &Symbol| it.name.starts_with("_ZTW") || it.name.starts_with("_ZTH");
     let mut entries =
         object.references_from(Role::Initializers).chain(object.references_from(Role::Hooks));
-    !entries.all(is_the_compilers) || object.symbols.iter().any(sets_up_threads)
+    !entries.all(|entry| is_the_compilers(object, entry))
+        || object.symbols.iter().any(sets_up_threads)
+}
+
+pub fn has_constructor_function(object: &Object) -> bool {
+    object.references_from(Role::Initializers).any(|entry| !is_the_compilers(object, entry))
+}
+
+pub fn initializes_variables(object: &Object) -> bool {
+    object.references_from(Role::Initializers).any(|entry| is_the_compilers(object, entry))
+}
+
+fn is_the_compilers(object: &Object, entry: &Relocation) -> bool {
+    let section = object.symbols[entry.symbol].section;
+    section.is_some_and(|at| object.sections[at].role == Role::StartUpCode)
 }
 
 /// A template's variable whose initializer deals with other things, so that it matters when it runs.
