@@ -175,30 +175,15 @@ pub fn judge_code(code: &Object) -> Result<(), CodeCause> {
     Ok(())
 }
 
-/// From a module, an older Clang runs a `constructor` function before any variable's initializer.
-/// In a plain program those of earlier variables go first, and a layer without code may have some.
-pub fn judge_constructors(
-    code: &Object,
-    layers_below: usize,
-    below: &[&Object],
-) -> Result<(), LayerRefusal> {
-    let may_have_earlier = below.len() < layers_below
-        || below.iter().chain([&code]).any(|layer| start_up::initializes_variables(layer));
-    if Guard::EarlyInitializers.is_on()
-        && start_up::has_constructor_function(code)
-        && may_have_earlier
-    {
-        return Err(LayerRefusal::EarlyConstructor);
-    }
-    Ok(())
-}
-
-/// From a module, a template's initializers run before all others. In a plain program, those of
-/// inline variables go first.
+/// From a module, a template's initializers run before all others, and with an older Clang so does a
+/// `constructor` function. In a plain program, those of inline variables go first.
 pub fn judge_initializers(code: &Object, below: &[&Object]) -> Result<(), LayerRefusal> {
     let has_initializers = code.sections.iter().any(|it| it.role == Role::Initializers);
     if code.has_unread_relocations && has_initializers {
         return Err(LayerRefusal::UnknownInitializers);
+    }
+    if Guard::EarlyInitializers.is_on() && start_up::has_constructor_function(code) {
+        return Err(LayerRefusal::EarlyConstructor);
     }
     match Guard::EarlyInitializers.heed(start_up::sensitive_instantiation(code, below)) {
         Some(variable) => Err(LayerRefusal::EarlyInitializer { variable }),

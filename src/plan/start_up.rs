@@ -19,10 +19,6 @@ pub fn has_constructor_function(object: &Object) -> bool {
     object.references_from(Role::Initializers).any(|entry| !is_the_compilers(object, entry))
 }
 
-pub fn initializes_variables(object: &Object) -> bool {
-    object.references_from(Role::Initializers).any(|entry| is_the_compilers(object, entry))
-}
-
 fn is_the_compilers(object: &Object, entry: &Relocation) -> bool {
     let section = object.symbols[entry.symbol].section;
     section.is_some_and(|at| object.sections[at].role == Role::StartUpCode)

@@ -222,7 +222,6 @@ impl<'a, 's> LayerBuild<'a, 's> {
     fn check_initializers(&self, code: &ModuleCode) -> Result<(), Stop> {
         let below = self.below.code(self.services.symbols)?;
         let below: Vec<_> = below.iter().map(|object| &**object).collect();
-        rules::judge_constructors(&code.symbols, self.below.modules.len(), &below)?;
         Ok(rules::judge_initializers(&code.symbols, &below)?)
     }
 

@@ -116,7 +116,7 @@ fn layer_refusal(refusal: &LayerRefusal) -> String {
             "its warnings depend on the code that follows it".to_owned()
         }
         LayerRefusal::EarlyConstructor => {
-            "it has a `constructor` function, which would run too early".to_owned()
+            "it has a `constructor` function, which could run too early".to_owned()
         }
         LayerRefusal::EarlyInitializer { variable } => {
             format!("it instantiates `{variable}`, whose initializer would run too early")

@@ -114,7 +114,7 @@ impl Linker {
 
     /// All that the driver gave it, other than the object and the end files.
     pub fn arguments(&self) -> impl Iterator<Item = &String> {
-        self.before[1..].iter().chain(&self.libraries)
+        self.before.iter().skip(1).chain(&self.libraries)
     }
 
     /// The first option, as from a Clang config file, that may change how names are bound.
