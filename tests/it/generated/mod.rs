@@ -25,6 +25,7 @@ struct Tally {
     with_modules: u32,
     with_shared_code: u32,
     primed: u32,
+    differing_seeds: Vec<String>,
 }
 
 impl Tally {
@@ -117,16 +118,14 @@ fn shrink(mut states: Vec<Program>, mut description: String, setting: &Setting<'
 fn check(setting: &Setting<'_>, offset: u64, tally: &mut Tally) {
     let seeds = std::env::var("COSMO_EVAL_TEST_SEEDS").unwrap_or("0..3".to_owned());
     let (first, end) = seeds.split_once("..").unwrap();
-    let mut faults = Vec::new();
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
         let states = program::history(seed + offset, STATES);
         if let Some(description) = difference(&states, setting, tally) {
             let smallest = shrink(states, description, setting);
             eprintln!("seed {seed} on {} {}: {smallest}", setting.clang, setting.standard);
-            faults.push(seed);
+            tally.differing_seeds.push(format!("{seed} on {}", setting.clang));
         }
     }
-    assert!(faults.is_empty(), "these seeds differ on {}: {faults:?}", setting.clang);
 }
 
 fn check_each_clang(standard: &str, first_offset: u64) {
@@ -135,6 +134,7 @@ fn check_each_clang(standard: &str, first_offset: u64) {
         check(&Setting { clang, standard, options: &[] }, at << 32, &mut tally);
     }
     println!("{standard}: {tally:?}");
+    assert!(tally.differing_seeds.is_empty(), "{tally:?}");
     assert!(2 * tally.with_modules > tally.cases, "{tally:?}");
     assert!(tally.with_shared_code > 0 && tally.primed > 0, "{tally:?}");
 }
@@ -158,5 +158,6 @@ fn with_libcxx() {
         &mut tally,
     );
     println!("libc++: {tally:?}");
+    assert!(tally.differing_seeds.is_empty(), "{tally:?}");
     assert!(2 * tally.with_modules > tally.cases, "{tally:?}");
 }
