@@ -93,18 +93,25 @@ enum {
   __signed_bit = 11,
 };
 
+// Shifting by an enumerator would make Clang resolve overloads for each trait.
+constexpr __word __bit(bool __is_set, int __place) {
+  return __word(__is_set) << __place;
+}
+
 template <class _Type> constexpr __word __traits() {
-  return __is_trivially_copyable(_Type) << __trivially_copyable_bit |
-         __is_standard_layout(_Type) << __standard_layout_bit |
-         __is_polymorphic(_Type) << __polymorphic_bit |
-         __is_abstract(_Type) << __abstract_bit |
-         __is_final(_Type) << __final_bit | __is_empty(_Type) << __empty_bit |
-         __is_aggregate(_Type) << __aggregate_bit |
-         __is_trivial(_Type) << __trivial_bit |
-         __is_trivially_destructible(_Type) << __trivially_destructible_bit |
-         __has_virtual_destructor(_Type) << __virtual_destructor_bit |
-         __has_unique_object_representations(_Type) << __unique_bytes_bit |
-         __is_signed(_Type) << __signed_bit;
+  return __bit(__is_trivially_copyable(_Type), __trivially_copyable_bit) |
+         __bit(__is_standard_layout(_Type), __standard_layout_bit) |
+         __bit(__is_polymorphic(_Type), __polymorphic_bit) |
+         __bit(__is_abstract(_Type), __abstract_bit) |
+         __bit(__is_final(_Type), __final_bit) |
+         __bit(__is_empty(_Type), __empty_bit) |
+         __bit(__is_aggregate(_Type), __aggregate_bit) |
+         __bit(__is_trivial(_Type), __trivial_bit) |
+         __bit(__is_trivially_destructible(_Type),
+               __trivially_destructible_bit) |
+         __bit(__has_virtual_destructor(_Type), __virtual_destructor_bit) |
+         __bit(__has_unique_object_representations(_Type), __unique_bytes_bit) |
+         __bit(__is_signed(_Type), __signed_bit);
 }
 
 // Values
