@@ -12,7 +12,7 @@ pub struct Input {
 }
 
 const JSON: &[&str] = &["<iostream>", "<nlohmann/json.hpp>"];
-const EIGEN: &[&str] = &["<iostream>", "<eigen3/Eigen/Dense>"];
+pub const EIGEN: &[&str] = &["<iostream>", "<eigen3/Eigen/Dense>"];
 
 const JSON_PRIME: &str = r#"inline long sum(const char *key) {
   long total = 0;
@@ -97,7 +97,7 @@ fn standard(number: u32) -> (String, u32) {
     (body, text.len() as u32 + items)
 }
 
-fn json(number: u32) -> (String, u32) {
+pub fn json(number: u32) -> (String, u32) {
     let key = "answer".repeat(1 + number as usize % 4);
     (
         format!(
@@ -107,7 +107,7 @@ fn json(number: u32) -> (String, u32) {
     )
 }
 
-fn eigen(number: u32) -> (String, u32) {
+pub fn eigen(number: u32) -> (String, u32) {
     (
         format!(
             "Eigen::Matrix3d m; m << 1, -{number}, 0, 0, 1, 0, 0, 0, 1; Eigen::Matrix3d i = m.inverse(); return static_cast<int>(i(0, 1));"

@@ -1,9 +1,11 @@
-//! Measures cosmo-eval beside a PCH baseline and clang-repl, interleaved, with one Clang.
+//! Measures cosmo-eval beside plain Clang, a PCH baseline and clang-repl, interleaved, with one Clang.
 //!
-//! Arguments name the parts to run: `cold`, `sources`, `calls`, `scale` and `node`.
+//! Arguments name the [`PARTS`] to run.
 
 mod inputs;
+mod projects;
 mod report;
+mod states;
 mod subjects;
 
 use std::path::Path;
@@ -27,15 +29,26 @@ const IDLE: Duration = Duration::from_secs(4);
 
 type Part = fn(&mut Report, &Path);
 
+const PARTS: &[(&str, Part)] = &[
+    ("empty", states::empty),
+    ("edited", states::edited),
+    ("settled", states::settled),
+    ("misspelled", states::misspelled),
+    ("shapes", states::shapes),
+    ("stored", states::stored),
+    ("cold", cold),
+    ("sources", sources),
+    ("calls", calls),
+    ("scale", scale),
+    ("node", node),
+];
+
 fn main() {
     let wanted: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let (mut report, folder) = (Report::default(), tempfile::tempdir().unwrap());
-    let parts: [(&str, Part); 5] =
-        [("cold", cold), ("sources", sources), ("calls", calls), ("scale", scale), ("node", node)];
-    for (name, part) in parts
-        .into_iter()
-        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
+    for (name, part) in
+        PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
     {
         eprintln!("measuring: {name}");
         part(&mut report, folder.path());
@@ -52,11 +65,16 @@ fn next() -> u32 {
     NUMBER.fetch_add(1, Ordering::Relaxed)
 }
 
+fn context(input: &Input) -> Value {
+    json!({"headers": input.headers, "primeSources": Vec::from_iter(input.prime)})
+}
+
 /// Times one source that no cache has seen.
 fn new_source(report: &mut Report, name: &str, input: &Input, ask: impl FnOnce(&Value) -> Value) {
     let (body, value) = (input.body)(next());
     let text = format!("int cosmo_eval_entry() {{ {body} }}");
-    let request = json!({"headers": input.headers, "primeSources": Vec::from_iter(input.prime), "generatedEntrySource": text});
+    let mut request = context(input);
+    request["generatedEntrySource"] = json!(text);
     let result = report.request(&format!("{name}/{}", input.name), || ask(&request));
     let summary = &result["cacheSummary"];
     assert_eq!(result["serializedOutput"], value.to_string());
@@ -67,13 +85,17 @@ fn new_source(report: &mut Report, name: &str, input: &Input, ask: impl FnOnce(&
                 .as_array()
                 .unwrap()
                 .iter()
-                .all(|note| note["code"] == "key-changed"),
+                .all(|note| note["code"] == "key-changed" || note["code"] == "building-behind"),
         "{summary}"
     );
 }
 
 fn derive(number: u32, fields: u32) -> Value {
     json!({"generatedEntrySource": inputs::derive(number), "serializedInput": inputs::class(next(), fields)})
+}
+
+fn macro_context() -> Value {
+    json!({"headers": ["<cosmo/macro.hpp>"]})
 }
 
 fn check_derive(result: &Value, count: u32, state: &str) {
@@ -99,7 +121,7 @@ fn cold(report: &mut Report, folder: &Path) {
             let scratch = tempfile::tempdir_in(folder).unwrap();
             let body = || (input.body)(next());
             report.time(&format!("cold baseline/{}", input.name), || {
-                Baseline::build(scratch.path().join("pch"), input.headers).check(body())
+                Baseline::build(scratch.path().join("pch"), input.headers, &[]).check(body())
             });
             report.time(&format!("cold clang-repl/{}", input.name), || {
                 Repl::start(input.headers).check(next(), body())
@@ -122,21 +144,25 @@ fn cold(report: &mut Report, folder: &Path) {
 fn sources(report: &mut Report, folder: &Path) {
     let cache = folder.join("cache");
     let peers = |input: &Input| {
-        (Baseline::build(folder.join(input.name), input.headers), Repl::start(input.headers))
+        (Baseline::build(folder.join(input.name), input.headers, &[]), Repl::start(input.headers))
     };
     let mut all: Vec<_> = INPUTS
         .iter()
         .map(|input| (input, Server::start(&cache, 2), input.has_peers.then(|| peers(input))))
         .collect();
     let mut macros = Server::start(&cache, 2);
+    macros.ask(&macro_context());
     // The first round builds the contexts and starts everything, and is not counted.
     let mut unused = Report::default();
     for round in 0..=ROUNDS {
         let report = if round == 0 { &mut unused } else { &mut *report };
         for (input, server, peers) in &mut all {
-            (0..BURST).for_each(|_| {
-                new_source(report, "cosmo-eval", input, |request| server.ask(request))
-            });
+            server.ask(&context(input));
+            for _ in 0..BURST {
+                new_source(report, "cosmo-eval", input, |request| server.ask(request));
+            }
+            // So that nothing is being built behind while the peers run.
+            server.ask(&context(input));
             let Some((baseline, repl)) = peers else { continue };
             for _ in 0..2 {
                 report.time(&format!("baseline/{}", input.name), || {
@@ -169,19 +195,18 @@ fn sources(report: &mut Report, folder: &Path) {
 /// Requests that compile nothing.
 fn calls(report: &mut Report, folder: &Path) {
     let (cache, integer) = (folder.join("cache"), &INPUTS[0]);
-    let baseline = Baseline::build(folder.join("calls"), integer.headers);
-    let mut servers = [1, 2].map(|jobs| Server::start(&cache, jobs));
+    let baseline = Baseline::build(folder.join("calls"), integer.headers, &[]);
+    let mut server = Server::start(&cache, 2);
     let context = json!({"headers": INPUTS[2].headers});
-    for server in &mut servers {
-        server.ask(&context);
-        server.ask(&derive(0, 5));
-    }
+    server.ask(&context);
+    server.ask(&macro_context());
+    server.ask(&derive(0, 5));
     for _ in 0..ROUNDS {
         report.time("baseline/integer", || baseline.check((integer.body)(next())));
         let requests = Vec::from_iter((0..100).map(|_| derive(0, 5)));
         for (name, state) in [("new input/derive", "created"), ("stored/derive", "reused")] {
             requests.iter().for_each(|request| {
-                check_derive(&report.request(name, || servers[1].ask(request)), 5, state)
+                check_derive(&report.request(name, || server.ask(request)), 5, state)
             });
         }
         for request in &requests[..BURST] {
@@ -194,23 +219,14 @@ fn calls(report: &mut Report, folder: &Path) {
                 .request("context check, new process/json", || subjects::eval(&cache, &context));
             assert_eq!(checked["cacheSummary"]["state"], "reused");
         }
-        for (server, name) in servers.iter_mut().zip(["1000 derives/1 job", "1000 derives/2 jobs"])
-        {
-            let lines = batch((0..1000).map(|at| derive(0, 1 + at % 9)));
-            let before = subjects::processor_ticks();
-            let results = report.time(name, || server.ask_all(&lines));
-            let after = subjects::processor_ticks();
-            let [busy, idle] = [0, 1].map(|at| after[at] - before[at]);
-            report.add(&format!("machine busy in %, {name}"), 100.0 * busy / (busy + idle));
-            let results = results();
-            results
-                .iter()
-                .zip(0..)
-                .for_each(|(result, at)| check_derive(result, 1 + at % 9, "created"));
+        let lines = batch((0..1000).map(|at| derive(0, 1 + at % 9)));
+        let results = report.time("1000 derives in flight", || server.ask_all(&lines));
+        for (result, at) in results().iter().zip(0..) {
+            check_derive(result, 1 + at % 9, "created");
         }
     }
     std::thread::sleep(IDLE);
-    report.add("memory in MB, idle evaluator/after 7,000 derives", servers[1].memory().0);
+    report.add("memory in MB, idle evaluator/after 7,000 derives", server.memory().0);
 }
 
 /// How cost grows with the size of the cache, the request and the input.
@@ -226,6 +242,7 @@ fn scale(report: &mut Report, folder: &Path) {
     std::fs::write(&header, String::from_iter(structs)).unwrap();
     let mut server = Server::start(&folder.join("cache"), 2);
     server.ask(&json!({"headers": [header]}));
+    server.ask(&macro_context());
     server.ask(&derive(0, 5));
     for round in 0..ROUNDS {
         for (entries, cache) in &caches {
@@ -270,6 +287,7 @@ fn node(report: &mut Report, folder: &Path) {
     let evaluator =
         cosmo_eval::Evaluator::new(cosmo_eval::Options::from_json(&options).unwrap()).unwrap();
     let typed = serde_json::from_value(request.clone()).unwrap();
+    evaluator.evaluate(&serde_json::from_value(macro_context()).unwrap());
     evaluator.evaluate(&typed);
     for _ in 0..ROUNDS {
         (0..200).for_each(|_| {

@@ -6,13 +6,26 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use crate::inputs::INPUTS;
-
-/// Samples by name. They are milliseconds unless the name says otherwise.
 #[derive(Default)]
-pub struct Report(BTreeMap<String, Vec<f64>>);
+pub struct Report {
+    /// By name. They are milliseconds unless the name says otherwise.
+    samples: BTreeMap<String, Vec<f64>>,
+    /// Those of the states of a cache, which the chart shows.
+    state_goals: Vec<Goal>,
+    /// The slower ways that were taken, by measure and code.
+    notes: BTreeMap<(String, String), String>,
+}
 
-/// What is claimed: the first figure divided by the second is at least the goal.
+/// What is claimed: the peer's figure divided by ours is at least so much.
+#[derive(Clone)]
+pub struct Goal {
+    case: String,
+    pub peer: String,
+    pub ours: String,
+    at_least: f64,
+}
+
+/// The other goals, with the fields of a [`Goal`].
 const GOALS: &[(&str, &str, &str, f64)] = &[
     ("New source, integer", "baseline/integer", "cosmo-eval/integer", 7.0),
     ("New source, standard", "baseline/standard", "cosmo-eval/standard", 6.0),
@@ -23,7 +36,7 @@ const GOALS: &[(&str, &str, &str, f64)] = &[
         "cosmo-eval/json, primed",
         1.0,
     ),
-    ("New source, json, not primed", "baseline/json", "cosmo-eval/json", 4.0),
+    ("New source, json, not primed by hand", "baseline/json", "cosmo-eval/json", 4.0),
     ("A compiled provider, new input", "baseline/integer", "new input/derive", 100.0),
     ("A stored result", "baseline/integer", "stored/derive", 500.0),
     ("A stored result, new process", "baseline/integer", "stored, new process/derive", 15.0),
@@ -33,7 +46,6 @@ const GOALS: &[(&str, &str, &str, f64)] = &[
         "context check, new process/json",
         10.0,
     ),
-    ("1,000 derives, two jobs against one", "1000 derives/1 job", "1000 derives/2 jobs", 1.6),
     ("A cold json context and first request", "cold baseline/json", "cold cosmo-eval/json", 0.5),
     (
         "A lookup among 10,000 entries against 1,000",
@@ -45,12 +57,21 @@ const GOALS: &[(&str, &str, &str, f64)] = &[
     ("A derive over 2,000 fields against 200", "derive/200 fields", "derive/2000 fields", 0.1),
 ];
 
-const PEERS: [(&str, &str); 3] =
-    [("baseline", "#b0b7c3"), ("clang-repl", "#e69f00"), ("cosmo-eval", "#0072b2")];
-
 impl Report {
+    /// Adds a goal. Its samples are to be given the names in it.
+    pub fn goal(&mut self, case: &str, peer: &str, at_least: f64) -> Goal {
+        let [peer, ours] = [peer, "cosmo-eval"].map(|subject| format!("{subject}/{case}"));
+        let goal = Goal { case: case.to_owned(), peer, ours, at_least };
+        self.state_goals.push(goal.clone());
+        goal
+    }
+
+    pub fn note(&mut self, name: &str, code: &str, message: &str) {
+        self.notes.insert((name.to_owned(), code.to_owned()), message.to_owned());
+    }
+
     pub fn add(&mut self, name: &str, sample: f64) {
-        self.0.entry(name.to_owned()).or_default().push(sample);
+        self.samples.entry(name.to_owned()).or_default().push(sample);
     }
 
     pub fn time<T>(&mut self, name: &str, work: impl FnOnce() -> T) -> T {
@@ -73,9 +94,12 @@ impl Report {
         let mut out =
             "| Case | Peer, ms | Ours, ms | Ratio | Goal | |\n|---|--:|--:|--:|--:|---|\n"
                 .to_owned();
-        for (case, peer, ours, goal) in GOALS {
-            let (Some(peer), Some(ours)) = (self.median(peer), self.median(ours)) else { continue };
-            let verdict = if peer / ours >= *goal { "met" } else { "missed" };
+        for Goal { case, peer, ours, at_least } in self.goals() {
+            let (Some(peer), Some(ours)) = (self.median(&peer), self.median(&ours)) else {
+                continue;
+            };
+            let verdict = if peer / ours >= at_least { "met" } else { "missed" };
+            let goal = figure(at_least);
             let _ = writeln!(
                 out,
                 "| {case} | {} | {} | {} | {goal} | {verdict} |",
@@ -92,7 +116,7 @@ impl Report {
             phases.join(" | "),
             "--:|".repeat(phases.len())
         );
-        for name in self.0.keys().filter(|name| !name.contains('#')) {
+        for name in self.samples.keys().filter(|name| !name.contains('#')) {
             let cell = |name: &str| self.median(name).map(figure).unwrap_or_default();
             let cells = phases.map(|phase| cell(&format!("{name}#{phase}")));
             let _ = writeln!(out, "| {name} | {} | {} |", cell(name), cells.join(" | "));
@@ -101,61 +125,66 @@ impl Report {
     }
 
     pub fn json(&self) -> Value {
-        let goals = GOALS.iter().filter_map(|(case, peer, ours, goal)| {
-            Some(json!({"case": case, "ratio": self.median(peer)? / self.median(ours)?, "goal": goal}))
+        let goals = self.goals().into_iter().filter_map(|goal| {
+            Some(json!({"case": goal.case, "ratio": self.ratio(&goal)?, "goal": goal.at_least}))
         });
-        let measures = self.0.iter().map(|(name, samples)| {
+        let notes = Vec::from_iter(self.notes.iter().map(|((name, _), message)| [name, message]));
+        let measures = self.samples.iter().map(|(name, samples)| {
             (name.clone(), json!({"median": self.median(name), "samples": samples}))
         });
-        json!({"goals": Vec::from_iter(goals), "measures": serde_json::Map::from_iter(measures)})
+        json!({"goals": Vec::from_iter(goals), "notes": notes, "measures": serde_json::Map::from_iter(measures)})
     }
 
-    /// New-source latency, as dots on a logarithmic axis.
+    /// Each state's ratio as a dot, and its goal as a stroke, on a logarithmic axis.
     pub fn chart(&self) -> String {
-        let x = |millis: f64| 130.0 + 170.0 * millis.max(1.0).log10();
-        let bottom = 60 + 36 * INPUTS.len();
+        let x = |ratio: f64| (470.0 + 130.0 * ratio.log10()).round();
+        let bottom = 56 + 17 * self.state_goals.len();
         let mut svg = format!(
-            "<svg xmlns='http://www.w3.org/2000/svg' width='760' height='{}' font-family='sans-serif' font-size='13'>\n\
-             <rect width='100%' height='100%' fill='white'/>\n<text x='12' y='24' font-weight='bold'>Milliseconds for a new source</text>\n",
+            "<svg xmlns='http://www.w3.org/2000/svg' width='860' height='{}' font-family='sans-serif' font-size='12'>\n\
+             <rect width='100%' height='100%' fill='white'/>\n\
+             <text x='12' y='24' font-weight='bold'>How many times faster than its peer, by state. A stroke is the goal</text>\n",
             bottom + 30
         );
-        for tick in [1.0, 10.0, 100.0, 1000.0] {
+        for tick in [0.1, 1.0, 10.0, 100.0] {
             let (x, y) = (x(tick), bottom + 18);
             let _ = writeln!(
                 svg,
-                "<path d='M{x} 44V{bottom}' stroke='#ddd'/><text x='{x}' y='{y}' text-anchor='middle'>{tick}</text>"
+                "<path d='M{x} 40V{bottom}' stroke='#ddd'/><text x='{x}' y='{y}' text-anchor='middle'>{tick}</text>"
             );
         }
-        for (at, (peer, colour)) in PEERS.iter().enumerate() {
-            let left = 400 + 115 * at;
+        for (row, goal) in self.state_goals.iter().enumerate() {
+            let Some(ratio) = self.ratio(goal) else { continue };
+            let y = 56 + 17 * row;
+            let colour = if ratio >= goal.at_least { "#0072b2" } else { "#d55e00" };
             let _ = writeln!(
                 svg,
-                "<circle cx='{left}' cy='20' r='6' fill='{colour}'/><text x='{}' y='24'>{peer}</text>",
-                left + 10
+                "<text x='12' y='{}'>{}</text><path d='M{} {}v12' stroke='black'/><circle cx='{}' cy='{y}' r='4' fill='{colour}'/>",
+                y + 4,
+                goal.case,
+                x(goal.at_least),
+                y - 6,
+                x(ratio)
             );
-            for (row, input) in INPUTS.iter().enumerate() {
-                let name = if *peer == "cosmo-eval" {
-                    input.name
-                } else {
-                    input.name.trim_end_matches(", primed")
-                };
-                let Some(millis) = self.median(&format!("{peer}/{name}")) else { continue };
-                let _ = writeln!(
-                    svg,
-                    "<circle cx='{:.1}' cy='{}' r='6' fill='{colour}'/>",
-                    x(millis),
-                    72 + 36 * row
-                );
-            }
-        }
-        for (row, input) in INPUTS.iter().enumerate() {
-            let _ = writeln!(svg, "<text x='12' y='{}'>{}</text>", 76 + 36 * row, input.name);
         }
         svg + "</svg>\n"
     }
 
-    fn median(&self, name: &str) -> Option<f64> {
-        let mut samples = self.0.get(name)?.clone();
+    fn goals(&self) -> Vec<Goal> {
+        let others = GOALS.iter().map(|&(case, peer, ours, at_least)| Goal {
+            case: case.to_owned(),
+            peer: peer.to_owned(),
+            ours: ours.to_owned(),
+            at_least,
+        });
+        self.state_goals.iter().cloned().chain(others).collect()
+    }
+
+    fn ratio(&self, goal: &Goal) -> Option<f64> {
+        Some(self.median(&goal.peer)? / self.median(&goal.ours)?)
+    }
+
+    pub fn median(&self, name: &str) -> Option<f64> {
+        let mut samples = self.samples.get(name)?.clone();
         samples.sort_by(f64::total_cmp);
         Some(samples[samples.len() / 2])
     }

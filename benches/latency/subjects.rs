@@ -1,11 +1,14 @@
-//! The three ways to evaluate C++ that are compared. Every answer is checked.
+//! The ways to evaluate C++ that are compared. Every answer is checked.
 
+use std::fmt::Display;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
+
+use crate::projects::Project;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_cosmo-eval");
 pub const CLANG: &str = "clang++-19";
@@ -20,7 +23,13 @@ struct Dialogue {
 pub struct Server(Dialogue);
 
 /// Compile against a PCH, link an executable through the driver, and run it.
-pub struct Baseline(PathBuf);
+pub struct Baseline {
+    folder: PathBuf,
+    options: Vec<&'static str>,
+}
+
+/// Have the driver compile and link the headers and the source in this folder, and run that.
+pub struct Plain<'a>(pub &'a Path);
 
 pub struct Repl(Dialogue);
 
@@ -48,13 +57,22 @@ pub fn output_of(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// How long all processors have been busy, and how long idle.
-pub fn processor_ticks() -> [f64; 2] {
-    let stat = fs::read_to_string("/proc/stat").unwrap();
-    let ticks: Vec<f64> =
-        stat.split_whitespace().skip(1).take(7).map(|it| it.parse().unwrap()).collect();
-    let idle = ticks[3] + ticks[4];
-    [ticks.iter().sum::<f64>() - idle, idle]
+fn includes(headers: &[impl Display]) -> String {
+    headers.iter().map(|name| format!("#include {name}\n")).collect()
+}
+
+/// The command that builds a program whose output is the value of `body`.
+fn driver(folder: &Path, before: &str, body: &str, options: &[&str]) -> Command {
+    let main = "int main() { __builtin_printf(\"%d\", entry()); }";
+    fs::write(folder.join("main.cpp"), format!("{before}int entry() {{ {body} }}\n{main}"))
+        .unwrap();
+    let mut command = Command::new(CLANG);
+    command.args(["-std=c++17", "main.cpp", "-o", "main"]).args(options).current_dir(folder);
+    command
+}
+
+fn check_program(folder: &Path, value: u32) {
+    assert_eq!(output_of(&mut Command::new(folder.join("main"))), value.to_string());
 }
 
 fn succeeded(result: Value) -> Value {
@@ -95,8 +113,12 @@ impl Server {
     }
 
     pub fn ask(&mut self, request: &Value) -> Value {
+        succeeded(self.answer(request))
+    }
+
+    pub fn answer(&mut self, request: &Value) -> Value {
         self.0.send(&json!({"id": 0, "request": request}).to_string());
-        succeeded(serde_json::from_str::<Value>(&self.0.line()).unwrap()["result"].take())
+        serde_json::from_str::<Value>(&self.0.line()).unwrap()["result"].take()
     }
 
     /// Sends them all at once. The returned function reads the results, so that is not timed.
@@ -128,42 +150,41 @@ impl Server {
 }
 
 impl Baseline {
-    pub fn build(folder: PathBuf, headers: &[&str]) -> Self {
+    pub fn build(folder: PathBuf, headers: &[impl Display], options: &[&'static str]) -> Self {
         fs::create_dir_all(&folder).unwrap();
-        fs::write(
-            folder.join("context.hpp"),
-            String::from_iter(headers.iter().map(|name| format!("#include {name}\n"))),
-        )
-        .unwrap();
-        output_of(
-            Command::new(CLANG)
-                .args(["-std=c++17", "-x", "c++-header", "context.hpp", "-o", "context.pch"])
-                .current_dir(&folder),
-        );
-        Self(folder)
+        fs::write(folder.join("context.hpp"), includes(headers)).unwrap();
+        let arguments = ["-std=c++17", "-x", "c++-header", "context.hpp", "-o", "context.pch"];
+        output_of(Command::new(CLANG).args(arguments).args(options).current_dir(&folder));
+        Self { folder, options: [options, &["-include-pch", "context.pch"]].concat() }
     }
 
     pub fn check(&self, (body, value): (String, u32)) {
-        fs::write(
-            self.0.join("main.cpp"),
-            format!("int entry() {{ {body} }}\nint main() {{ std::cout << entry(); }}"),
-        )
-        .unwrap();
-        output_of(
-            Command::new(CLANG)
-                .args(["-std=c++17", "-include-pch", "context.pch", "main.cpp", "-o", "main"])
-                .current_dir(&self.0),
-        );
-        assert_eq!(output_of(&mut Command::new(self.0.join("main"))), value.to_string());
+        output_of(&mut driver(&self.folder, "", &body, &self.options));
+        check_program(&self.folder, value);
+    }
+}
+
+impl Plain<'_> {
+    pub fn check(&self, project: &Project, (body, value): (String, u32)) {
+        output_of(&mut driver(self.0, &includes(&project.headers), &body, &project.options));
+        check_program(self.0, value);
+    }
+
+    /// What Clang says of a body that does not compile.
+    pub fn refusal(&self, project: &Project, body: &str) -> String {
+        let output =
+            driver(self.0, &includes(&project.headers), body, &project.options).output().unwrap();
+        assert!(!output.status.success());
+        String::from_utf8(output.stderr).unwrap()
     }
 }
 
 impl Repl {
-    pub fn start(headers: &[&str]) -> Self {
+    pub fn start(headers: &[impl Display]) -> Self {
         let dialogue = Dialogue::start(
             Command::new("clang-repl-19").arg("--Xcc=-std=c++17").env_remove("LD_LIBRARY_PATH"),
         );
-        headers.iter().for_each(|name| dialogue.send(&format!("#include {name}")));
+        dialogue.send(format!("#include <iostream>\n{}", includes(headers)).trim_end());
         Self(dialogue)
     }
 

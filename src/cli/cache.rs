@@ -12,8 +12,8 @@ use crate::wire::Fallible;
 
 pub fn run(evaluator: &Evaluator, action: CacheAction, output: Output) -> Fallible<Exit> {
     evaluator.package()?;
-    let root = &evaluator.store.root;
-    let max_bytes = evaluator.store.max_bytes();
+    let root = &evaluator.store().root;
+    let max_bytes = evaluator.store().max_bytes();
     let folder = root.path().display().to_string();
     let mut exit = Exit::Success;
     let (data, text) = match action {

@@ -85,10 +85,10 @@ fn config(evaluator: &Evaluator) -> Finding {
 }
 
 fn cache(evaluator: &Evaluator, bare: &CosmoEvalResult) -> Finding {
-    let folder = evaluator.store.root.path().display();
+    let folder = evaluator.store().root.path().display();
     match first_error(bare) {
         Some(error) if error.is(Code::CacheUnavailable) => failed("cache", error, ""),
-        _ if evaluator.store.is_read_only() => {
+        _ if evaluator.store().is_read_only() => {
             let remedy = "set COSMO_EVAL_CACHE_DIR to a folder that you can write";
             warning("cache", format!("{folder} is read-only"), remedy)
         }

@@ -18,8 +18,10 @@ use crate::{CancelToken, Evaluator};
 struct Explanation {
     subject: String,
     key_id: String,
-    /// The context's headers, each of which is a layer unless `message` says otherwise.
+    /// The context's headers, which are in layers unless `message` says otherwise.
     headers: Vec<String>,
+    /// What was built for the sake of later requests, and why.
+    investments: Vec<String>,
     message: String,
     /// They end at the first that is out of date, because the keys above it depend on its build.
     steps: Vec<Step>,
@@ -37,7 +39,7 @@ pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit>
         arguments.context.add_to(&mut request);
         let extras =
             Extras { file: file.as_deref(), purpose: Purpose::Explain, ..Extras::default() };
-        let Evaluation { result, steps, .. } =
+        let Evaluation { result, steps, investments, .. } =
             evaluator.evaluate_with(&request, &CancelToken::new(), extras);
         let description =
             resolve::describe(&request, file.as_deref(), &package, evaluator.directory());
@@ -61,6 +63,7 @@ pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit>
                 String::new()
             },
             diagnostics: result.diagnostics,
+            investments,
             steps,
         });
     }
@@ -107,13 +110,17 @@ fn requests(
 
 /// An entry that `shown` already has gets one line.
 fn show<'a>(explanation: &'a Explanation, shown: &mut Vec<&'a str>) {
-    let Explanation { subject, key_id, headers, message, steps, diagnostics } = explanation;
+    let Explanation { subject, key_id, headers, investments, message, steps, diagnostics } =
+        explanation;
     ui::show(format_args!("{BOLD}{subject}{BOLD:#}"));
     if !key_id.is_empty() {
         ui::show(format_args!("  key {key_id}"));
     }
     if !headers.is_empty() {
-        ui::show(format_args!("  layers {}", headers.join(" -> ")));
+        ui::show(format_args!("  headers {}", headers.join(" -> ")));
+    }
+    for investment in investments {
+        ui::show(format_args!("  {investment}"));
     }
     for step in steps {
         let (style, state) = if step.up_to_date {

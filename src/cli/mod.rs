@@ -65,11 +65,11 @@ fn dispatch(arguments: Arguments) -> Fallible<Exit> {
         helper_path: None,
     };
     let for_one = || Evaluator::open(&options, Lifetime::OneRequest);
-    let for_many = || Evaluator::open(&options, Lifetime::ManyRequests);
+    let for_many = || Evaluator::open(&options, Lifetime::OneCommand);
     match command {
         Action::Warm { contexts, output } => warm::run(&for_many()?, &contexts, output),
         Action::Eval { file } => Ok(eval(for_one(), file.as_deref())),
-        Action::Serve => serve::run(&for_many()?),
+        Action::Serve => serve::run(&Evaluator::open(&options, Lifetime::Session)?),
         Action::Run(arguments) => run::run(&for_one()?, arguments),
         Action::Facts(arguments) => layout::run(&for_one()?, arguments),
         Action::Test { filters, update, output } => {

@@ -42,7 +42,9 @@ pub fn run(evaluator: &Evaluator, contexts: &[String], output: Output) -> Fallib
         ui::status(format_args!("{style}{word:>6}{style:#} {kind} {name}"));
         for note in summary.notes.iter().filter(|_| result.status == Status::Succeeded) {
             // A context's notes are also those of each of its providers.
-            if !note.is(NoteCode::NoResidentCompiler) && !shown_notes.contains(&note) {
+            let is_slight =
+                note.is(NoteCode::NoResidentCompiler) || note.is(NoteCode::LinkerStarted);
+            if !is_slight && !shown_notes.contains(&note) {
                 let subject = note.subject.as_ref().filter(|_| note.is(NoteCode::CodeNotShared));
                 let subject = subject.map(|header| format!("{header}: ")).unwrap_or_default();
                 ui::status(format_args!("       {DIM}{subject}{}{DIM:#}", note.message));

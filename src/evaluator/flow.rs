@@ -5,13 +5,14 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::Evaluator;
-use crate::job::{CancelToken, Job, Observer, Share};
-use crate::plan::Plan;
+use super::backlog::Errand;
+use crate::job::{CancelToken, Job, Observer, Priority, Share};
+use crate::plan::{Patience, Plan};
 use crate::prepare;
 use crate::report::{self, Trail};
 use crate::resolve::{self, expected};
 use crate::run::{self, RunSettings};
-use crate::store::{Cache, Purpose, Step};
+use crate::store::{Cache, CacheLog, Purpose, Step};
 use crate::tools::Services;
 use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Failure, Fallible};
 
@@ -25,6 +26,8 @@ pub struct Extras<'a> {
     pub observer: Option<Observer<'a>>,
     pub share: Option<&'a Share<'a>>,
     pub purpose: Purpose,
+    /// What to wait for, instead of what the request itself calls for.
+    pub patience: Option<Patience>,
 }
 
 /// A result, and what the command line wants to know beside it.
@@ -33,6 +36,8 @@ pub struct Evaluation {
     pub result: CosmoEvalResult,
     /// The entries that an explanation reached.
     pub steps: Vec<Step>,
+    /// What an explanation found to be invested in the context, and why.
+    pub investments: Vec<String>,
     /// Whether an entry's text was taken as a macro's output.
     pub is_macro: bool,
 }
@@ -78,22 +83,49 @@ impl Evaluator {
         })?;
         job.limits = trail.description.limits;
 
-        let cache = Cache::new(&self.store, job, extras.purpose);
-        let failure =
-            self.take_steps(self.kept.tools.services(job, &cache), request, &mut trail).err();
+        let patience = extras.patience.unwrap_or(Patience::of(&trail.description, self.lifetime));
+        let cache = Cache::new(&self.kept.store, job, extras.purpose);
+        let services = self.kept.tools.services(job, &cache);
+        let failure = self.take_steps(services, request, patience, &mut trail).err();
+        let investments = match (&trail.prepared, extras.purpose) {
+            (Some(prepared), Purpose::Explain) => {
+                report::investments(prepared, &prepared.lessons(services))
+            }
+            _ => Vec::new(),
+        };
         let is_macro = trail.ran.as_ref().is_some_and(|ran| ran.run.is_macro);
         let log = cache.into_log();
+        if patience == Patience::Nothing {
+            trail.background_failure = self.build_behind(job, &trail, &log);
+        }
         Ok(Evaluation {
             result: report::assemble(trail, failure, &log),
             steps: log.steps,
+            investments,
             is_macro,
         })
+    }
+
+    /// Has the background build what the request went without. Returns why it lately could not.
+    fn build_behind(&self, job: &Job<'_>, trail: &Trail, log: &CacheLog) -> Option<String> {
+        let was_cancelled = job.cancel.is_cancelled();
+        if log.deferred.is_empty() && !was_cancelled {
+            return None;
+        }
+        let compiled = trail.prepared.as_ref().and_then(|prepared| prepared.newly_compiled());
+        let errand = Errand {
+            description: trail.description.clone(),
+            code_limit: compiled.and_then(|compiled| compiled.code_limit),
+            priority: if was_cancelled { Priority::Persistent } else { Priority::Yielding },
+        };
+        self.backlog.submit(&self.kept, errand)
     }
 
     fn take_steps(
         &self,
         services: Services<'_>,
         request: &CosmoEvalRequest,
+        patience: Patience,
         trail: &mut Trail,
     ) -> Fallible<()> {
         let Services { job, abilities, .. } = services;
@@ -104,7 +136,7 @@ impl Evaluator {
         expected::check_version(request, target.toolchain())?;
         let host = job.phase("toolchain", || description.host(services, &target))?;
 
-        let plan = Plan::new(description, target, host, abilities);
+        let plan = Plan::new(description, target, host, abilities, patience);
         trail.key_id = plan.target.key_id.clone();
         expected::check_key(request, &plan.target.target, &trail.key_id)?;
 
@@ -124,7 +156,7 @@ impl Evaluator {
     }
 }
 
-fn bug(panic: &(dyn std::any::Any + Send)) -> Failure {
+pub(super) fn bug(panic: &(dyn std::any::Any + Send)) -> Failure {
     let message =
         panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
     Code::InternalError

@@ -9,10 +9,12 @@ use parking_lot::Mutex;
 
 use crate::platform::host;
 use crate::run::Loader;
+use crate::store::Store;
 use crate::tools::Tools;
 
 /// The processes and the memory that an evaluator keeps between requests.
 pub struct Kept {
+    pub store: Store,
     pub tools: Tools,
     pub loader: Loader,
 }
@@ -61,7 +63,7 @@ impl Drop for Janitor {
     }
 }
 
-fn tidy(Kept { tools, loader }: &Kept, idle_seconds: u32) {
+fn tidy(Kept { tools, loader, .. }: &Kept, idle_seconds: u32) {
     tools.residents.retire_idle();
     loader.pool.retire_idle();
     if idle_seconds == FORGET_AFTER_SECONDS {

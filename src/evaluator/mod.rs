@@ -1,5 +1,6 @@
 //! The public face of the library. It owns what outlives a request, and hands it to the steps.
 
+mod backlog;
 mod flow;
 mod janitor;
 mod open;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::backlog::Backlog;
 pub(crate) use self::flow::{Evaluation, Extras};
 use self::janitor::{Janitor, Kept};
 pub use self::warm::WarmReport;
@@ -27,10 +29,11 @@ use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, 
 /// It is `Send` and `Sync`, and every method may be called from many threads at once. Evaluators
 /// share nothing but the cache on disk.
 pub struct Evaluator {
-    // It is dropped first, so that dropping `kept` ends every child.
+    // These two are dropped first, so that dropping `kept` ends every child.
+    backlog: Backlog,
     janitor: Janitor,
     kept: Arc<Kept>,
-    pub(crate) store: Store,
+    lifetime: Lifetime,
     packages: PackageLoader,
 }
 
@@ -77,7 +80,7 @@ impl Options {
 impl Evaluator {
     /// Reads the config and the environment. It starts no process and needs no Clang yet.
     pub fn new(options: Options) -> Result<Self, Diagnostic> {
-        Self::open(&options, Lifetime::ManyRequests).map_err(Failure::into_first_error)
+        Self::open(&options, Lifetime::Session).map_err(Failure::into_first_error)
     }
 
     /// Compiles, runs and answers what `request` asks for.
@@ -147,8 +150,12 @@ impl Evaluator {
     pub(crate) fn package(&self) -> Fallible<Arc<Package>> {
         let package = self.packages.load()?;
         let max_size = package.config.cache.max_size;
-        self.store.set_max_bytes(max_size.map_or(DEFAULT_MAX_BYTES, |size| size.bytes));
+        self.store().set_max_bytes(max_size.map_or(DEFAULT_MAX_BYTES, |size| size.bytes));
         Ok(package)
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.kept.store
     }
 
     pub(crate) fn tools(&self) -> &Tools {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::backlog::Backlog;
 use super::janitor::{Janitor, Kept};
 use super::{Evaluator, Options};
 use crate::platform::Abilities;
@@ -40,9 +41,10 @@ impl Evaluator {
             symbols: Symbols::default(),
         };
         Ok(Self {
+            backlog: Backlog::default(),
             janitor: Janitor::default(),
-            kept: Arc::new(Kept { tools, loader }),
-            store: Store::new(cache),
+            kept: Arc::new(Kept { store: Store::new(cache), tools, loader }),
+            lifetime,
             packages,
         })
     }

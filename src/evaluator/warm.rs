@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Evaluator, Extras};
 use crate::job::{CancelToken, Observer};
+use crate::plan::Patience;
 use crate::resolve::config::no_such;
 use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, Fallible, Status};
 
@@ -38,7 +39,7 @@ impl Evaluator {
                 return WarmReport { status: Status::Failed, diagnostics, ..WarmReport::default() };
             }
         };
-        let extras = Extras { observer, ..Extras::default() };
+        let extras = Extras { observer, patience: Some(Patience::Everything), ..Extras::default() };
         let warm = |request: &CosmoEvalRequest| self.evaluate_with(request, cancel, extras).result;
         // Contexts go first. A provider that won the race to build one would get the credit.
         let stages = requests.chunk_by(|a, b| a.context.is_some() == b.context.is_some());

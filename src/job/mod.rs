@@ -34,8 +34,20 @@ pub enum Event {
     Built,
 }
 
+/// How a job's tools compete for the machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Priority {
+    /// Someone waits for it.
+    Request,
+    /// Its tools run at low priority, and stop while a request needs their slot.
+    Yielding,
+    /// Its tools run at low priority, but keep their slot, so that requests cannot starve it.
+    Persistent,
+}
+
 pub struct Job<'a> {
     pub cancel: &'a CancelToken,
+    pub priority: Priority,
     pub limits: Limits,
     pub observer: Option<Observer<'a>>,
     /// Present where many requests must not all hold a large value at once.
@@ -104,6 +116,7 @@ impl<'a> Job<'a> {
     pub fn new(cancel: &'a CancelToken) -> Self {
         Self {
             cancel,
+            priority: Priority::Request,
             limits: Limits::default(),
             observer: None,
             share: None,

@@ -56,6 +56,8 @@ pub enum LayerRefusal {
         variable: String,
     },
     NotStored,
+    /// The provider did not wait for it.
+    NotReady,
 }
 
 /// State that a header leaves behind, and that would not cross a module's boundary.
@@ -83,6 +85,8 @@ pub enum Leak {
 pub enum CodeCause {
     /// No provider is built for this target, or a cause in a layer below has been given.
     NotNeeded,
+    /// It has too few functions for that to be any faster.
+    DoesNotPay,
     PlatformLacks,
     /// All of libc++'s code is hidden.
     Libcxx,

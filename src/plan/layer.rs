@@ -6,29 +6,47 @@ use serde::{Deserialize, Serialize};
 
 use super::survey::Survey;
 use super::vocabulary::Functions;
-use super::{CodeCause, LayerRefusal, PrimingCause, start_up};
+use super::{CodeCause, LayerRefusal, PrimingCause, layout, start_up};
 use crate::platform::{Object, Role};
 use crate::resolve::Header;
 use crate::util::guard::Guard;
 use crate::wire::Diagnostic;
 
-/// What came of a header, or of priming. Storing a refusal is how a context remembers it.
+/// What came of a run of headers, or of priming. Storing a refusal is how a context remembers it.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum Layer {
     Module(Box<LayerModule>),
-    /// The header adds nothing to the layers below.
+    /// The headers add nothing to the layers below.
     Empty,
+    /// The headers before this position are one layer, and the rest another.
+    Split(usize, SplitCause),
     Refused(LayerRefusal),
     /// Priming only costs speed when it fails, so its errors become these warnings.
     Unprimed(PrimingCause, Vec<Diagnostic>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SplitCause {
+    /// A file that the upper part reads was edited, and probably will be again.
+    Edited,
+    /// Together they cannot be a module, but the lower part may be one.
+    Refused,
+}
+
+/// Whether a layer's functions are compiled with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sharing {
+    WithCode,
+    WhereItPays,
+    DeclarationsOnly,
 }
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LayerModule {
     /// Its name for Clang.
     pub name: String,
-    /// Absent for priming.
-    pub header: Option<Header>,
+    /// Empty for priming.
+    pub headers: Vec<Header>,
     /// Absent if its functions are compiled here, and so left out of providers.
     pub unshared: Option<CodeCause>,
     pub traces: Traces,
@@ -102,6 +120,16 @@ const MODULE_WARNINGS: &[&str] = &[
     "-Wfinal-macro",
 ];
 
+impl Sharing {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::WithCode => "yes",
+            Self::WhereItPays => "where it pays",
+            Self::DeclarationsOnly => "no",
+        }
+    }
+}
+
 impl Layer {
     pub fn module(&self) -> Option<&LayerModule> {
         match self {
@@ -132,9 +160,32 @@ pub fn judge_preview(preview: &Preview, below: &Below) -> Option<Layer> {
 }
 
 /// Why a header's code is not worth compiling, if its preprocessed text alone says so.
-pub fn judge_preview_for_code(preview: &Preview, below: &Below) -> Option<CodeCause> {
-    let has_late_constants = preview.survey.traces.has_late_constants || below.has_late_constants;
-    has_late_constants.then_some(CodeCause::LateConstants)
+pub fn judge_preview_for_code(
+    preview: &Preview,
+    below: &Below,
+    sharing: Sharing,
+) -> Option<CodeCause> {
+    if sharing == Sharing::DeclarationsOnly {
+        Some(CodeCause::NotNeeded)
+    } else if sharing == Sharing::WhereItPays && !layout::code_pays(preview.survey.body_tokens) {
+        Some(CodeCause::DoesNotPay)
+    } else if preview.survey.traces.has_late_constants || below.has_late_constants {
+        Some(CodeCause::LateConstants)
+    } else {
+        None
+    }
+}
+
+/// Halves a run of `headers` that was refused, if one of them alone may be the cause.
+///
+/// An error is nearly always one in a plain program too, so looking for its header would be wasted.
+pub fn after_refusal(refusal: LayerRefusal, headers: usize) -> Layer {
+    let is_final =
+        matches!(refusal, LayerRefusal::AsksAboutModules | LayerRefusal::DoesNotCompile { .. });
+    if headers == 1 || is_final {
+        return Layer::Refused(refusal);
+    }
+    Layer::Split(headers / 2, SplitCause::Refused)
 }
 
 /// Judges what Clang said of a header as a module.

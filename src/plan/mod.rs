@@ -5,9 +5,12 @@
 //! Nothing here reads a file, starts a process or looks in the cache.
 
 pub mod declarations;
+pub mod errors;
 mod fallback;
 mod keys;
 pub mod layer;
+pub mod layout;
+pub mod lessons;
 mod outline;
 pub mod priming;
 pub mod retreat;
@@ -22,7 +25,7 @@ use std::sync::Arc;
 pub use self::fallback::*;
 use crate::platform::{Abilities, Ability};
 use crate::resolve::{Backend, Description, Provider, Target};
-use crate::tools::Toolchain;
+use crate::tools::{Lifetime, Toolchain};
 use crate::util::guard::Guard;
 use crate::wire::RequestedFact;
 
@@ -52,6 +55,18 @@ pub struct ContextPlan {
     /// The hash of the `PrecompiledContextKey`.
     pub key_id: String,
     pub way: Way,
+    pub patience: Patience,
+}
+
+/// Which of the missing investments in a context a request waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Patience {
+    /// It takes what is ready, and the evaluator builds the rest afterwards.
+    Nothing,
+    /// The layers, and the priming that the user wrote.
+    Layers,
+    /// Those, and the priming that is shipped or learned.
+    Everything,
 }
 
 /// How a context's headers reach a provider, and what the provider becomes.
@@ -72,17 +87,18 @@ impl Plan {
         target: Arc<Target>,
         host: Option<Arc<Target>>,
         abilities: &Abilities,
+        patience: Patience,
     ) -> Self {
         let is_foreign = target.toolchain().is_foreign();
         let has_provider = description.provider.is_some();
         let code = match host {
-            Some(host) => CodePlan::ForHost(ContextPlan::new(host, abilities)),
+            Some(host) => CodePlan::ForHost(ContextPlan::new(host, abilities, patience)),
             None if !is_foreign => CodePlan::ForTarget,
             None if has_provider => CodePlan::Refused,
             None => CodePlan::Nothing,
         };
         Self {
-            target: ContextPlan::new(target, abilities),
+            target: ContextPlan::new(target, abilities, patience),
             builds_target: !is_foreign || !has_provider || !description.facts.is_empty(),
             facts: description.facts.clone(),
             code,
@@ -91,11 +107,28 @@ impl Plan {
     }
 }
 
+impl Patience {
+    pub fn of(description: &Description, lifetime: Lifetime) -> Self {
+        let only_prepares = description.provider.is_none() && description.facts.is_empty();
+        if only_prepares || !description.context.is_adaptive {
+            Self::Everything
+        } else if lifetime == Lifetime::Session {
+            Self::Nothing
+        } else {
+            Self::Layers
+        }
+    }
+}
+
 impl ContextPlan {
-    fn new(target: Arc<Target>, abilities: &Abilities) -> Self {
+    fn new(target: Arc<Target>, abilities: &Abilities, patience: Patience) -> Self {
         let way =
             way(target.context.backend, target.toolchain(), &target.shipped_headers, abilities);
-        Self { key_id: keys::context_key(&target).id(), target, way }
+        Self { key_id: keys::context_key(&target).id(), target, way, patience }
+    }
+
+    pub fn is_adaptive(&self) -> bool {
+        self.target.context.is_adaptive
     }
 
     /// Whether the context is an entry of the cache at all.

@@ -21,14 +21,21 @@ pub const NAMESPACE: &str = "__cosmo_eval_prime_";
 /// Headers that make the shipped priming worth its build.
 const PRIMED_HEADERS: &[&str] = &["<string>", "<vector>", "<map>", "<cosmo/macro.hpp>"];
 
-/// The user's priming sources, and then the shipped one if it suits the headers.
-pub fn sources(own: &[Source], headers: &[Header]) -> Vec<Source> {
-    let mut sources = own.to_vec();
+/// The user's priming sources, the shipped one if it suits the headers, and then the lessons.
+pub fn sources(own: &[Source], headers: &[Header], lessons: &[String]) -> Vec<Source> {
     let is_worthwhile = headers.iter().any(|header| PRIMED_HEADERS.contains(&header.as_str()));
+    let mut unasked = Vec::new();
     if is_worthwhile && headers.iter().all(Header::is_standard) {
-        sources.push(Source::inline(GENERATED.to_owned(), STANDARD_PRIMING, "/".as_ref()));
+        unasked.push(STANDARD_PRIMING);
     }
-    sources
+    unasked.extend(lessons.iter().map(String::as_str));
+    let as_source = |text| Source::inline(GENERATED.to_owned(), text, "/".as_ref());
+    own.iter().cloned().chain(unasked.into_iter().map(as_source)).collect()
+}
+
+/// The text of the layer.
+pub fn text(sources: &[Source]) -> String {
+    sources.iter().enumerate().map(|(number, source)| wrapped(number, source)).collect()
 }
 
 /// `counter` is the value of `__COUNTER__` before priming.
@@ -45,8 +52,8 @@ pub fn judge_survey(survey: &Survey, counter: u64) -> Result<(), PrimingCause> {
 pub fn judge_code(code: &Object, below: &[&Object]) -> Result<(), PrimingCause> {
     // What it takes from the context, an instantiation or an inline definition, is weak.
     let escapes = |symbol: &&Symbol| {
-        let is_known = below.iter().any(|layer| layer.exports(&symbol.name));
-        !symbol.name.contains(NAMESPACE) && !symbol.is_weak && !is_known
+        let is_the_contexts = below.iter().any(|layer| layer.exports(&symbol.name));
+        !symbol.name.contains(NAMESPACE) && !symbol.is_weak && !is_the_contexts
     };
     let mut public = code.symbols.iter().filter(|it| it.section.is_some() && !it.is_private);
     if Guard::PrimingEscapes.is_on() && public.any(|symbol| escapes(&symbol)) {
@@ -56,8 +63,8 @@ pub fn judge_code(code: &Object, below: &[&Object]) -> Result<(), PrimingCause> 
         return Err(PrimingCause::UnknownKind { name });
     }
     // A provider would inherit the initializer of any static member that priming instantiated.
-    let is_known = |name| below.iter().any(|layer| layer.initializes(name));
-    let runs_at_start = start_up::is_its_own(code) || !code.initialized().all(is_known);
+    let is_initialized_below = |name| below.iter().any(|layer| layer.initializes(name));
+    let runs_at_start = start_up::is_its_own(code) || !code.initialized().all(is_initialized_below);
     if Guard::PrimingStartUp.is_on() && runs_at_start {
         return Err(PrimingCause::RunsAtStart);
     }
@@ -65,7 +72,7 @@ pub fn judge_code(code: &Object, below: &[&Object]) -> Result<(), PrimingCause> 
 }
 
 /// The text of a priming source within the layer.
-pub fn wrapped(number: usize, source: &Source) -> String {
+fn wrapped(number: usize, source: &Source) -> String {
     let includes = leading_includes(&source.text, &source.directory);
     let hoisted: String =
         includes.iter().map(|(header, _)| format!("#include {header}\n")).collect();

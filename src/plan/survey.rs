@@ -27,6 +27,8 @@ pub struct Survey {
     /// Whether the header declared or defined anything.
     pub has_content: bool,
     pub traces: Traces,
+    /// How many tokens are in the bodies of its functions.
+    pub body_tokens: usize,
     /// The names that it spells, as a vocabulary lists them.
     pub names: String,
     /// Whether the project's text declares anything outside the namespaces of priming, or chooses a
@@ -125,6 +127,7 @@ pub fn survey(output: &str, author_of: &dyn Fn(&str) -> Author) -> Survey {
 impl<'a> Surveyor<'a> {
     fn read_code(&mut self, token: &'a str) {
         self.survey.has_content = true;
+        self.survey.body_tokens += usize::from(self.outline.is_in_body());
         self.vocabulary.add_name(token);
         if let Some(holder) = self.outline.unnamed_namespace_at(token) {
             let author = self.survey.traces.unnamed_namespaces.entry(holder).or_insert(self.author);

@@ -9,6 +9,8 @@ pub enum Ability {
     Residents,
     /// Calling code that was compiled in a layer. Without it, each provider compiles its own.
     SharedCode,
+    /// Linking a provider within the evaluator. Without it, the system's linker is started.
+    Linking,
     /// Loading a provider into a warm helper. Without it, a provider is an executable.
     Loader,
     /// Confining a provider. Without it, no result is stored.
@@ -24,6 +26,7 @@ const NAMES: &[(&str, Ability)] = &[
     ("watch", Ability::Watch),
     ("residents", Ability::Residents),
     ("shared-code", Ability::SharedCode),
+    ("linking", Ability::Linking),
     ("loader", Ability::Loader),
     ("sandbox", Ability::Sandbox),
 ];

@@ -13,7 +13,7 @@ pub use self::call::{
     Crash, Effect, Ending, Frame, LoadFailure, Message, PREVIEW_BYTES, Returned, Stream, Transcript,
 };
 pub use self::files::{Observation, Seen, Stamp};
-pub use self::linux::elf::{Library, LibraryKind, locate, made_inert, read_object};
+pub use self::linux::elf::{Library, LibraryKind, link_alone, locate, made_inert, read_object};
 pub use self::linux::exchange::Exchange;
 pub use self::linux::executable::{self, SanitizerReport};
 pub use self::linux::fd::{contents, memory_file};
@@ -29,4 +29,4 @@ pub use self::linux::signal::{Signal, SignalKind};
 pub use self::linux::stream::Patient;
 pub use self::linux::watch::{WatchLog, WatchScope};
 pub use self::linux::worker::{Greeting, HelperProcess};
-pub use self::object::{Object, Relocation, Role, Section, Symbol};
+pub use self::object::{NeedsLinker, Object, Relocation, Role, Section, Symbol};

@@ -65,6 +65,21 @@ pub struct Symbol {
     pub extent: Range<u64>,
 }
 
+/// Why only the system's linker can make a shared object of an object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NeedsLinker {
+    PlatformLacks,
+    /// The driver gives the linker options or objects that change its output.
+    Options,
+    /// A symbol may be in a static library, or needs a version.
+    Libraries,
+    ThreadLocal,
+    /// A linker would give them one address.
+    EqualStrings,
+    /// It has this section, symbol or relocation.
+    UnknownKind(String),
+}
+
 /// How the global `operator new` and `operator delete` are mangled.
 const ALLOCATION_OPERATORS: &[&str] = &["_Znw", "_Zna", "_Zdl", "_Zda"];
 

@@ -1,15 +1,15 @@
-//! A context as a chain of modules, one per header, each importing the one before.
+//! A context as a chain of modules, each of which has a run of headers and imports the one before.
 //!
 //! A chain keeps the order of includes, lets contexts that start alike share their first layers,
-//! and never rebuilds a layer for an edit above it. The first header that cannot be a module ends
+//! and never rebuilds a layer for an edit above it. The first header that is not a module ends
 //! the chain: it and all that follow are included as text.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::layer::{CODE_OBJECT, LayerBuild, MODULE, Sharing, project_asks_about_modules};
-use crate::plan::layer::{Below, Layer, LayerModule, Traces};
-use crate::plan::{ContextPlan, Fallback, LayerRefusal, TextCause, Way};
+use super::layer::{CODE_OBJECT, LayerBuild, MODULE, project_asks_about_modules};
+use crate::plan::layer::{Below, Layer, LayerModule, Sharing, SplitCause, Traces};
+use crate::plan::{ContextPlan, Fallback, LayerRefusal, Patience, TextCause, Way, layout};
 use crate::platform::Object;
 use crate::resolve::Header;
 use crate::store::{Bucket, Held, Key, Stage};
@@ -26,7 +26,7 @@ pub struct Chain {
     pub headers: Vec<Header>,
     /// The layers that are modules, lowest first.
     pub modules: Vec<LayerEntry>,
-    /// The entries of the headers that turned out empty, or ended the chain.
+    /// The entries of the runs that turned out empty, were split, or ended the chain.
     others: Vec<LayerEntry>,
     /// The headers that follow the modules as text.
     pub tail: Vec<Header>,
@@ -34,6 +34,17 @@ pub struct Chain {
     pub ending: Option<Fallback>,
     /// How many of the modules may hold compiled code.
     code_limit: usize,
+    /// Each place where it would have ended, had the next layer not been ready. The lowest is first.
+    rungs: Vec<Rung>,
+    /// The headers before which a run was split, and why.
+    pub splits: Vec<(Header, SplitCause)>,
+}
+
+/// How many headers and modules are below a layer.
+#[derive(Clone, Copy)]
+pub struct Rung {
+    pub headers: usize,
+    modules: usize,
 }
 
 impl Chain {
@@ -45,12 +56,9 @@ impl Chain {
             Way::Modules { unshared: None } => Self { code_limit, ..Self::default() },
             Way::Modules { unshared: Some(_) } => Self::default(),
         };
-        for header in &plan.target.context.headers {
-            if !chain.extend(services, plan, header)? {
-                chain.headers.push(header.clone());
-                chain.tail.push(header.clone());
-            }
-        }
+        let headers = &plan.target.context.headers;
+        let layered = chain.extend(services, plan, headers)?;
+        chain.add_text(&headers[layered..]);
         Ok(chain)
     }
 
@@ -59,33 +67,63 @@ impl Chain {
         Self::ended(plan, Fallback::AllText(cause))
     }
 
-    /// Adds a header as a layer and says so, unless the chain has ended or ends at it.
+    /// Adds headers as layers until the chain ends, and returns how many it took.
     pub fn extend(
         &mut self,
         services: Services<'_>,
         plan: &ContextPlan,
-        header: &Header,
-    ) -> Fallible<bool> {
-        if self.ending.is_some() {
-            return Ok(false);
+        headers: &[Header],
+    ) -> Fallible<usize> {
+        let before = self.headers.len();
+        let mut pending = layout::runs(headers, plan.is_adaptive());
+        pending.reverse();
+        while self.ending.is_none()
+            && let Some(run) = pending.pop()
+        {
+            let Some(entry) = self.layer_for(services, plan, run)? else {
+                self.end_at(&run[0], LayerRefusal::NotReady);
+                break;
+            };
+            match &entry.value {
+                Layer::Refused(refusal) => self.end_at(&run[0], refusal.clone()),
+                _ if !entry.is_stored() => self.end_at(&run[0], LayerRefusal::NotStored),
+                Layer::Split(at, cause) => {
+                    self.splits.push((run[*at].clone(), *cause));
+                    pending.extend([&run[*at..], &run[..*at]]);
+                }
+                _ => {
+                    self.rungs
+                        .push(Rung { headers: self.headers.len(), modules: self.modules.len() });
+                    self.headers.extend_from_slice(run);
+                }
+            }
+            match entry.value {
+                Layer::Module(_) if entry.is_stored() => self.modules.push(Arc::new(entry)),
+                _ => self.others.push(Arc::new(entry)),
+            }
         }
-        let entry = Arc::new(self.layer_for(services, plan, header)?);
-        let refusal = match &entry.value {
-            Layer::Refused(refusal) => Some(refusal.clone()),
-            _ if !entry.is_stored() => Some(LayerRefusal::NotStored),
-            _ => None,
+        Ok(self.headers.len() - before)
+    }
+
+    pub fn rungs(&self) -> &[Rung] {
+        &self.rungs
+    }
+
+    /// The chain as it was before the layer above `rung` was ready.
+    pub fn cut_at(&self, plan: &ContextPlan, rung: Rung) -> Self {
+        let mut chain = Self {
+            headers: self.headers[..rung.headers].to_vec(),
+            modules: self.modules[..rung.modules].to_vec(),
+            ..Self::default()
         };
-        if let Some(refusal) = refusal {
-            self.end_at(header, refusal);
-            self.others.push(entry);
-            return Ok(false);
-        }
-        self.headers.push(header.clone());
-        match entry.value {
-            Layer::Module(_) => self.modules.push(entry),
-            _ => self.others.push(entry),
-        }
-        Ok(true)
+        chain.end_at(&self.headers[rung.headers], LayerRefusal::NotReady);
+        chain.add_text(plan.target.context.headers.get(rung.headers..).unwrap_or_default());
+        chain
+    }
+
+    /// Whether it ended at a layer that was not waited for.
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self.ending, Some(Fallback::TextFrom(_, LayerRefusal::NotReady)))
     }
 
     /// The start of the key of anything that is built on this chain.
@@ -109,7 +147,7 @@ impl Chain {
 
     /// The lines that include the tail.
     pub fn includes(&self) -> String {
-        self.tail.iter().map(|header| format!("#include {header}\n")).collect()
+        includes(&self.tail)
     }
 
     /// Whether a project file that a build has read as text asks about the modules in use.
@@ -187,8 +225,13 @@ impl Chain {
         self.modules.iter().chain(&self.others)
     }
 
-    /// The compiled code of the modules that have any.
-    pub fn code(&self, symbols: &Symbols) -> Fallible<Vec<Arc<Object>>> {
+    /// Each module's object: its initializers, and its functions if it shares them.
+    pub fn objects(&self, symbols: &Symbols) -> Fallible<Vec<Arc<Object>>> {
+        self.modules.iter().map(|entry| symbols.object(entry, CODE_OBJECT)).collect()
+    }
+
+    /// The objects of the modules that share their functions.
+    pub fn shared_code(&self, symbols: &Symbols) -> Fallible<Vec<Arc<Object>>> {
         self.modules.iter().filter_map(|entry| code_of(symbols, entry).transpose()).collect()
     }
 
@@ -229,6 +272,7 @@ impl Chain {
         if refusal == LayerRefusal::AsksAboutModules {
             // While any layer is a module, the text after it is compiled with modules on.
             self.others.append(&mut self.modules);
+            self.rungs.clear();
             self.tail = self.headers.clone();
             self.ending = Some(Fallback::AllText(TextCause::AsksAboutModules));
         } else {
@@ -236,29 +280,44 @@ impl Chain {
         }
     }
 
+    fn add_text(&mut self, headers: &[Header]) {
+        self.headers.extend_from_slice(headers);
+        self.tail.extend_from_slice(headers);
+    }
+
     fn ended(plan: &ContextPlan, ending: Fallback) -> Self {
         let headers = plan.target.context.headers.clone();
         Self { tail: headers.clone(), headers, ending: Some(ending), ..Self::default() }
     }
 
+    /// `None` if it is missing, and the request does not wait for it.
     fn layer_for(
         &self,
         services: Services<'_>,
         plan: &ContextPlan,
-        header: &Header,
-    ) -> Fallible<Held<Layer>> {
-        let with_code = self.modules.len() < self.code_limit;
-        let sharing = if with_code { Sharing::WithCode } else { Sharing::DeclarationsOnly };
-        let lineage = format!("layer {} {header} {with_code}", self.headers.len());
+        run: &[Header],
+    ) -> Fallible<Option<Held<Layer>>> {
+        let sharing = if self.modules.len() >= self.code_limit {
+            Sharing::DeclarationsOnly
+        } else if plan.is_adaptive() {
+            Sharing::WhereItPays
+        } else {
+            Sharing::WithCode
+        };
+        let subject = layer_name(run);
+        let lineage = format!("{subject} at {}, code: {}", self.headers.len(), sharing.name());
         let key = self
-            .layer_key(plan, format!("the layer {header}"))
-            .with("header", header)
-            .with("compiled code", with_code)
+            .layer_key(plan, subject)
+            .with_each("header", run)
+            .with("compiled code", sharing.name())
             .in_lineage(plan.lineage(lineage));
-        services.cache.get(&key, |stage| {
-            let text = format!("#include {header}");
-            LayerBuild::new(services, plan, self, stage, &text).of_header(header, sharing)
-        })
+        if plan.patience == Patience::Nothing {
+            return services.cache.find_or_defer(&key);
+        }
+        let build = |stage: &mut Stage<'_>| {
+            LayerBuild::new(services, plan, self, stage, &includes(run)).of_headers(run, sharing)
+        };
+        services.cache.get(&key, build).map(Some)
     }
 
     fn compile_alone(
@@ -273,6 +332,18 @@ impl Chain {
         let said = compiler.diagnostics(&output, Code::ContextCompileFailed, None);
         Ok([self.warnings(), said].concat())
     }
+}
+
+/// What people call the layer of a run.
+pub fn layer_name(run: &[Header]) -> String {
+    match run {
+        [first, .., last] => format!("the layer of {} headers from {first} to {last}", run.len()),
+        _ => format!("the layer {}", run[0]),
+    }
+}
+
+fn includes(headers: &[Header]) -> String {
+    headers.iter().map(|header| format!("#include {header}\n")).collect()
 }
 
 pub fn load_option(layer: &LayerEntry) -> String {

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::Chain;
 use super::facts::Facts;
-use crate::plan::ContextPlan;
+use crate::plan::{ContextPlan, Patience};
 use crate::store::Held;
 use crate::tools::Services;
 use crate::wire::{Diagnostic, FactAnswer, FactQuery, Failure, Fallible};
@@ -13,11 +13,28 @@ pub struct PreparedContext {
     pub plan: ContextPlan,
     chain: OnceLock<Chain>,
     diagnostics: OnceLock<Held<Vec<Diagnostic>>>,
+    with_layers: OnceLock<Box<PreparedContext>>,
 }
 
 impl PreparedContext {
     pub(super) fn new(plan: ContextPlan) -> Self {
-        Self { plan, chain: OnceLock::new(), diagnostics: OnceLock::new() }
+        Self {
+            plan,
+            chain: OnceLock::new(),
+            diagnostics: OnceLock::new(),
+            with_layers: OnceLock::new(),
+        }
+    }
+
+    /// The same context, but waiting for its layers. A provider may ask any number of queries, one
+    /// after another, and without layers each would read all the headers again.
+    pub fn with_layers(&self) -> &Self {
+        let is_finished = self.chain.get().is_some_and(|chain| !chain.is_unfinished());
+        if is_finished || self.plan.patience > Patience::Nothing {
+            return self;
+        }
+        let waiting = || ContextPlan { patience: Patience::Layers, ..self.plan.clone() };
+        self.with_layers.get_or_init(|| Box::new(Self::new(waiting())))
     }
 
     /// The chain, if the request got as far as that.
@@ -35,8 +52,8 @@ impl PreparedContext {
 
     /// Builds the layers, and checks that each imported name exists.
     pub(super) fn build(&self, services: Services<'_>) -> Fallible<()> {
-        self.chain(services)?;
-        if self.plan.is_cached() {
+        let chain = self.chain(services)?;
+        if self.plan.is_cached() && !chain.is_unfinished() {
             self.diagnostics(services)?;
         }
         if self.plan.target.context.names.is_empty() {
@@ -57,7 +74,6 @@ impl PreparedContext {
     }
 
     fn facts<'a>(&'a self, services: Services<'a>) -> Fallible<Facts<'a>> {
-        Failure::check(self.diagnostics(services)?)?;
         Ok(Facts { services, plan: &self.plan, chain: self.chain(services)? })
     }
 }

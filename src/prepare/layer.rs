@@ -1,13 +1,15 @@
-//! Builds one layer of a context: a module for one header, and the compiled code of its functions.
+//! Builds one layer of a context: a module for a run of headers, and the compiled code of its functions.
 //!
 //! Each stage runs a tool and hands what it found to a rule in `plan::layer`.
 
 use std::path::Path;
 
 use super::Chain;
-use crate::plan::layer::{self as rules, Author, Layer, LayerModule, Preview, Traces};
+use crate::plan::layer::{
+    self as rules, Author, Layer, LayerModule, Preview, Sharing, SplitCause, Traces,
+};
 use crate::plan::survey::{self, BEGIN, END, Survey};
-use crate::plan::{CodeCause, ContextPlan, LayerRefusal, Leak, unseen};
+use crate::plan::{CodeCause, ContextPlan, LayerRefusal, Leak, layout, unseen};
 use crate::platform::Object;
 use crate::resolve::Header;
 use crate::store::{Stage, unavailable};
@@ -33,14 +35,8 @@ pub struct LayerBuild<'a, 's> {
     compiler: Compiler<'a>,
     below: &'a Chain,
     stage: &'a mut Stage<'s>,
-    /// What the layer adds: an `#include`, or priming code.
+    /// What the layer adds: includes, or priming code.
     text: &'a str,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sharing {
-    WithCode,
-    DeclarationsOnly,
 }
 
 /// A module's object file.
@@ -70,9 +66,17 @@ impl<'a, 's> LayerBuild<'a, 's> {
         Self { services, toolchain: plan.target.toolchain(), compiler, below, stage, text }
     }
 
-    pub fn of_header(mut self, header: &Header, sharing: Sharing) -> Fallible<Layer> {
-        let outcome = self.header_module(header, sharing);
-        self.conclude(outcome)
+    pub fn of_headers(mut self, headers: &[Header], sharing: Sharing) -> Fallible<Layer> {
+        if let Some(at) = self.edited_header(headers)?.filter(|at| *at > 0) {
+            // So the split outlasts the next edit.
+            self.stage.forget_inputs();
+            return Ok(Layer::Split(at, SplitCause::Edited));
+        }
+        let outcome = self.headers_module(headers, sharing);
+        Ok(match self.conclude(outcome)? {
+            Layer::Refused(refusal) => rules::after_refusal(refusal, headers.len()),
+            layer => layer,
+        })
     }
 
     pub fn conclude(self, outcome: Result<LayerModule, Stop>) -> Fallible<Layer> {
@@ -160,16 +164,29 @@ impl<'a, 's> LayerBuild<'a, 's> {
         Ok(link.run(self.stage, CODE_LIBRARY)?.is_ok())
     }
 
-    fn header_module(&mut self, header: &Header, sharing: Sharing) -> Result<LayerModule, Stop> {
+    /// The position of the header whose edit is the cause of this build.
+    fn edited_header(&mut self, headers: &[Header]) -> Fallible<Option<usize>> {
+        let edited = self.stage.changed_input().filter(|file| !self.compiler.is_library(file));
+        let Some(edited) = edited.map(Path::to_owned) else { return Ok(None) };
+        if !layout::may_split_for_edit(headers, self.below.modules.len()) {
+            return Ok(None);
+        }
+        let output = self.compile_as_text(&layout::marked_includes(headers), &["-E", "-w"])?;
+        let reader = layout::first_reader(&String::from_utf8_lossy(&output.stdout), &edited);
+        Ok(reader.filter(|at| *at < headers.len()))
+    }
+
+    fn headers_module(
+        &mut self,
+        headers: &[Header],
+        sharing: Sharing,
+    ) -> Result<LayerModule, Stop> {
         let preview = self.preview()?;
         let below = self.below.below();
         if let Some(layer) = rules::judge_preview(&preview, &below) {
             return Err(Stop::Settled(layer));
         }
-        let mut unshared = match sharing {
-            Sharing::WithCode => rules::judge_preview_for_code(&preview, &below),
-            Sharing::DeclarationsOnly => Some(CodeCause::NotNeeded),
-        };
+        let mut unshared = rules::judge_preview_for_code(&preview, &below, sharing);
         let sharing =
             if unshared.is_none() { Sharing::WithCode } else { Sharing::DeclarationsOnly };
 
@@ -194,9 +211,9 @@ impl<'a, 's> LayerBuild<'a, 's> {
         }
 
         self.stage.write(NAMES, &preview.survey.names)?;
-        let header = Some(header.clone());
+        let headers = headers.to_vec();
         let traces = preview.survey.traces;
-        Ok(LayerModule { name: self.module_name(), header, unshared, traces, warnings })
+        Ok(LayerModule { name: self.module_name(), headers, unshared, traces, warnings })
     }
 
     fn preview(&mut self) -> Result<Preview, Stop> {
@@ -220,7 +237,7 @@ impl<'a, 's> LayerBuild<'a, 's> {
     }
 
     fn check_initializers(&self, code: &ModuleCode) -> Result<(), Stop> {
-        let below = self.below.code(self.services.symbols)?;
+        let below = self.below.shared_code(self.services.symbols)?;
         let below: Vec<_> = below.iter().map(|object| &**object).collect();
         Ok(rules::judge_initializers(&code.symbols, &below)?)
     }

@@ -10,21 +10,23 @@ mod context;
 mod executable;
 mod facts;
 mod layer;
+mod lessons;
 mod priming;
 pub mod provider;
 pub mod support;
 
 use std::sync::Arc;
 
-pub use self::chain::{Chain, LayerEntry};
+pub use self::chain::{Chain, LayerEntry, layer_name};
 pub use self::context::PreparedContext;
 pub use self::executable::Executable;
 pub use self::layer::{CODE_LIBRARY, MODULE};
 use self::provider::{Basis, Compiled, ProviderBuild};
 use self::support::SupportLibrary;
-use crate::plan::{CodePlan, Plan, Way};
-use crate::resolve::Provider;
-use crate::store::Held;
+use crate::plan::lessons::Lessons;
+use crate::plan::{CodePlan, Plan, PrimingCause, Way};
+use crate::resolve::{Header, Provider};
+use crate::store::{Held, Provenance};
 use crate::tools::Services;
 use crate::wire::{Code, Diagnostic, FactAnswer, Failure, Fallible, RequestedFact};
 
@@ -66,6 +68,35 @@ pub fn prepare(services: Services<'_>, plan: Plan) -> (Prepared, Fallible<()>) {
     (prepared, outcome)
 }
 
+/// Builds all that later providers like the plan's would be faster for, but no provider.
+///
+/// `code_limit` also asks for the chain in which only that many layers have code.
+pub fn invest(services: Services<'_>, plan: Plan, code_limit: Option<usize>) -> Fallible<()> {
+    let target = PreparedContext::new(plan.target);
+    if plan.builds_target {
+        target.build(services)?;
+    }
+    let context = match plan.code {
+        CodePlan::Nothing | CodePlan::Refused => return Ok(()),
+        CodePlan::ForTarget => target,
+        CodePlan::ForHost(host) => PreparedContext::new(host),
+    };
+    let provider = plan.provider.as_deref();
+    let plan = &context.plan;
+    if let Way::Executable(_) = plan.way {
+        return Ok(());
+    }
+    support::build_all(services, plan)?;
+    if let Some(limit) = code_limit {
+        Basis::unprimed(services, plan, Chain::build(services, plan, limit)?, provider)?;
+    }
+    let basis = Basis::new(services, plan, context.chain(services)?.clone(), provider)?;
+    if basis.chain.headers.iter().any(Header::is_shipped) {
+        support::macro_library(services, &plan.target)?;
+    }
+    Ok(())
+}
+
 impl Prepared {
     /// The context that support libraries and the provider are built in.
     pub fn code_context(&self) -> &PreparedContext {
@@ -81,6 +112,25 @@ impl Prepared {
     /// The program, if it has code.
     pub fn working_program(&self) -> Option<&Program> {
         self.program.as_ref().filter(|it| !it.diagnostics().iter().any(Diagnostic::is_error))
+    }
+
+    /// What has been learned from providers with these headers.
+    pub fn lessons(&self, services: Services<'_>) -> Lessons {
+        let headers = self.chain().map(|chain| &chain.headers[..]).unwrap_or_default();
+        lessons::recall(services, &self.code_context().plan, headers)
+    }
+
+    /// Why no priming can be used with these headers.
+    pub fn priming_obstacle(&self) -> Option<PrimingCause> {
+        priming::obstacle(&self.code_context().plan, self.chain()?)
+    }
+
+    /// The provider's entry, if this request compiled it.
+    pub fn newly_compiled(&self) -> Option<&Compiled> {
+        match &self.program {
+            Some(Program::Loadable(it)) if it.provenance != Provenance::Found => Some(&it.value),
+            _ => None,
+        }
     }
 
     fn build(&mut self, services: Services<'_>, plan: Plan) -> Fallible<()> {

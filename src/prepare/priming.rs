@@ -2,59 +2,113 @@
 
 use std::sync::Arc;
 
-use super::layer::{LayerBuild, Sharing, Stop};
+use serde::{Deserialize, Serialize};
+
+use super::layer::{LayerBuild, Stop};
 use super::{Chain, LayerEntry};
-use crate::plan::layer::{Layer, LayerModule};
-use crate::plan::{ContextPlan, PrimingCause, priming as rules, vocabulary};
+use crate::plan::layer::{Layer, LayerModule, Sharing};
+use crate::plan::{ContextPlan, Patience, PrimingCause, priming as rules, vocabulary};
+use crate::store::{Held, Key, Stage};
 use crate::tools::Services;
 use crate::util::guard::Guard;
+use crate::util::text::{Source, digest};
 use crate::wire::{Code, Diagnostic, Fallible};
 
 #[derive(Clone, Default)]
 pub enum Priming {
-    /// There is nothing to prime with.
+    /// There is nothing to prime with, or its layer was not waited for.
     #[default]
     Absent,
-    Ready(LayerEntry),
+    Ready {
+        layer: LayerEntry,
+        name: PrimingName,
+    },
     Unused(PrimingCause, Vec<Diagnostic>),
 }
 
+/// What finds a priming layer again, above the same chain.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PrimingName {
+    text_digest: String,
+    identity: String,
+}
+
 impl Priming {
-    pub fn build(services: Services<'_>, plan: &ContextPlan, chain: &Chain) -> Fallible<Self> {
-        let sources = rules::sources(&plan.target.context.primes, &chain.headers);
-        if sources.is_empty() {
+    /// The priming that the user wrote.
+    pub fn own(services: Services<'_>, plan: &ContextPlan, chain: &Chain) -> Fallible<Self> {
+        Self::of(services, plan, chain, &plan.target.context.primes, Patience::Layers)
+    }
+
+    /// A missing layer is built only if the request has the patience that is `needed`.
+    pub fn of(
+        services: Services<'_>,
+        plan: &ContextPlan,
+        chain: &Chain,
+        sources: &[Source],
+        needed: Patience,
+    ) -> Fallible<Self> {
+        if sources.is_empty() || chain.is_unfinished() {
             return Ok(Self::Absent);
         }
         if let Some(cause) = obstacle(plan, chain) {
             return Ok(Self::Unused(cause, Vec::new()));
         }
-        let text: String =
-            sources.iter().enumerate().map(|(at, it)| rules::wrapped(at, it)).collect();
-        let key = chain
-            .layer_key(plan, "the priming layer")
-            .with_text("priming source", &text)
-            .in_lineage(plan.lineage(format_args!("priming above {}", chain.spelling())));
-        let entry = services.cache.get(&key, |stage| {
+        let text = rules::text(sources);
+        let text_digest = digest([&text]);
+        let key = key(plan, chain, &text_digest);
+        let build = |stage: &mut Stage<'_>| {
             let mut build = LayerBuild::new(services, plan, chain, stage, &text);
             let outcome = module(services, chain, &mut build);
             build.conclude(outcome)
-        })?;
-        Ok(match &entry.value {
-            Layer::Unprimed(cause, warnings) => Self::Unused(cause.clone(), warnings.clone()),
-            _ if !entry.is_stored() => Self::Unused(PrimingCause::NotStored, Vec::new()),
-            _ => Self::Ready(Arc::new(entry)),
-        })
+        };
+        let entry = match plan.patience {
+            patience if patience >= needed => Some(services.cache.get(&key, build)?),
+            Patience::Nothing => services.cache.find_or_defer(&key)?,
+            _ => services.cache.find(&key, &|_| Ok(()))?,
+        };
+        Ok(entry.map(|entry| Self::from_entry(entry, text_digest)).unwrap_or_default())
+    }
+
+    pub fn named(
+        services: Services<'_>,
+        plan: &ContextPlan,
+        chain: &Chain,
+        name: &PrimingName,
+    ) -> Option<Self> {
+        let found = services.cache.find(&key(plan, chain, &name.text_digest), &|_| Ok(()));
+        let entry: Held<Layer> = found.ok()??;
+        let is_the_same = entry.identity == name.identity && entry.value.module().is_some();
+        is_the_same.then(|| Self::from_entry(entry, name.text_digest.clone()))
     }
 
     pub fn layer(&self) -> Option<&LayerEntry> {
         match self {
-            Self::Ready(layer) => Some(layer),
+            Self::Ready { layer, .. } => Some(layer),
             _ => None,
+        }
+    }
+
+    pub fn name(&self) -> Option<PrimingName> {
+        match self {
+            Self::Ready { name, .. } => Some(name.clone()),
+            _ => None,
+        }
+    }
+
+    fn from_entry(entry: Held<Layer>, text_digest: String) -> Self {
+        match &entry.value {
+            Layer::Unprimed(cause, warnings) => Self::Unused(cause.clone(), warnings.clone()),
+            _ if !entry.is_stored() => Self::Unused(PrimingCause::NotStored, Vec::new()),
+            _ => {
+                let name = PrimingName { text_digest, identity: entry.identity.clone() };
+                Self::Ready { layer: Arc::new(entry), name }
+            }
         }
     }
 }
 
-fn obstacle(plan: &ContextPlan, chain: &Chain) -> Option<PrimingCause> {
+/// Why no priming at all can be used above a chain.
+pub fn obstacle(plan: &ContextPlan, chain: &Chain) -> Option<PrimingCause> {
     if !plan.shares_code() || !chain.tail.is_empty() || chain.modules.is_empty() {
         return Some(PrimingCause::NoBase);
     }
@@ -65,6 +119,13 @@ fn obstacle(plan: &ContextPlan, chain: &Chain) -> Option<PrimingCause> {
     Guard::PrimingFriends
         .heed(friend)
         .map(|name| PrimingCause::StatefulFriend { name: name.to_owned() })
+}
+
+fn key(plan: &ContextPlan, chain: &Chain, text_digest: &str) -> Key {
+    chain
+        .layer_key(plan, "the priming layer")
+        .with("priming source", text_digest)
+        .in_lineage(plan.lineage(format_args!("priming above {}", chain.spelling())))
 }
 
 fn module(
@@ -88,7 +149,7 @@ fn module(
 
     let code = build.compile_code()?.filter(|code| !code.has_warnings);
     let code = code.ok_or(PrimingCause::DoesNotCompile)?;
-    let below = chain.code(services.symbols)?;
+    let below = chain.objects(services.symbols)?;
     let below: Vec<_> = below.iter().map(|object| &**object).collect();
     rules::judge_code(&code.symbols, &below)?;
     if !build.link_code(&code)? {

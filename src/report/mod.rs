@@ -2,6 +2,7 @@
 //!
 //! It decides nothing and does no work. No other module fills in a result.
 
+mod investments;
 mod notes;
 mod render;
 mod summary;
@@ -10,6 +11,7 @@ mod words;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use self::investments::investments;
 pub use self::render::render;
 use crate::prepare::{MODULE, Prepared, Program, provider, support};
 use crate::resolve::Description;
@@ -27,12 +29,22 @@ pub struct Trail {
     pub key_id: String,
     pub prepared: Option<Prepared>,
     pub ran: Option<Ran>,
+    /// Why what the request went without could not be built in the background, the last time.
+    pub background_failure: Option<String>,
 }
 
 impl Trail {
     pub fn new(package: Arc<Package>, description: Description) -> Self {
         let key_id = String::new();
-        Self { package, description, toolchain: None, key_id, prepared: None, ran: None }
+        Self {
+            package,
+            description,
+            toolchain: None,
+            key_id,
+            prepared: None,
+            ran: None,
+            background_failure: None,
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use crate::plan::{CodeCause, Fallback, PrimingCause, Way};
 use crate::prepare::provider::Compiled;
 use crate::prepare::{Chain, Prepared, Program};
 use crate::run::Storage;
-use crate::store::{CacheLog, Provenance, Unstorable};
+use crate::store::{CacheLog, DeferredBuild, Provenance, Unstorable};
 use crate::tools::NoResident;
 use crate::wire::{CacheNote, NoteCode};
 
@@ -24,6 +24,14 @@ pub fn of(trail: &Trail, log: &CacheLog) -> Vec<Remark> {
             remarks.push(Remark { note: words::rebuild(&build.subject, cause), is_headline });
         }
     }
+    for DeferredBuild { subject, cause } in &log.deferred {
+        if let Some(cause) = cause {
+            let is_headline = remarks.is_empty();
+            remarks.push(Remark { note: words::later_rebuild(subject, cause), is_headline });
+        }
+        let note = words::building_behind(subject, trail.background_failure.as_deref());
+        remarks.push(Remark { note, is_headline: false });
+    }
     if let Some(prepared) = &trail.prepared {
         let has_own_priming = !trail.description.context.primes.is_empty();
         for fallback in fallbacks(prepared) {
@@ -37,8 +45,13 @@ pub fn of(trail: &Trail, log: &CacheLog) -> Vec<Remark> {
             remarks.push(Remark { note: words::fallback(&fallback), is_headline });
         }
     }
-    let details = no_resident(trail).into_iter().chain(not_stored(trail, log));
-    remarks.extend(details.map(|note| Remark { note, is_headline: false }));
+    let mut details = Vec::new();
+    if let Some(compiled) = trail.prepared.as_ref().and_then(Prepared::newly_compiled) {
+        details.extend(compiled.no_resident.and_then(no_resident));
+        details.extend(compiled.needs_linker.as_ref().map(words::linker_started));
+    }
+    details.extend(not_stored(trail, log));
+    remarks.extend(details.into_iter().map(|note| Remark { note, is_headline: false }));
     if log.is_read_only {
         let message =
             "the cache is read-only, so what is built lasts only as long as this evaluator";
@@ -50,7 +63,7 @@ pub fn of(trail: &Trail, log: &CacheLog) -> Vec<Remark> {
 
 fn fallbacks(prepared: &Prepared) -> Vec<Fallback> {
     let Some(chain) = prepared.chain() else { return Vec::new() };
-    let compiled = match prepared.working_program() {
+    let compiled = match &prepared.program {
         Some(Program::Loadable(compiled)) => &compiled.value,
         _ => &Compiled::default(),
     };
@@ -74,21 +87,17 @@ fn unshared_code(way: &Way, chain: &Chain) -> Vec<Fallback> {
     }
     for module in chain.each_module() {
         if let Some(cause) = &module.unshared {
-            causes.push((module.header.clone(), cause));
+            causes.push((module.headers.first().cloned(), cause));
         }
     }
-    causes.retain(|(_, cause)| **cause != CodeCause::NotNeeded);
+    causes.retain(|(_, cause)| !matches!(cause, CodeCause::NotNeeded | CodeCause::DoesNotPay));
     causes
         .into_iter()
         .map(|(header, cause)| Fallback::UnsharedCode(header, cause.clone()))
         .collect()
 }
 
-fn no_resident(trail: &Trail) -> Option<CacheNote> {
-    let Program::Loadable(compiled) = trail.prepared.as_ref()?.program.as_ref()? else {
-        return None;
-    };
-    let cause = compiled.value.no_resident.filter(|_| compiled.provenance != Provenance::Found)?;
+fn no_resident(cause: NoResident) -> Option<CacheNote> {
     let why = match cause {
         NoResident::NotWorthwhile => return None,
         NoResident::PlatformLacks => "this platform has none",

@@ -38,6 +38,16 @@ fn context_state(prepared: &Prepared, log: &CacheLog) -> CacheState {
         return CacheState::Disabled;
     }
     let mut state = CacheState::Reused;
+    // A context that is not built yet counts as made by the requests that have to compile it.
+    if prepared.newly_compiled().is_some() || prepared.provider.is_none() {
+        let is_unfinished = prepared.chain().is_some_and(|chain| chain.is_unfinished());
+        for deferred in log.deferred.iter().filter(|_| is_unfinished) {
+            match &deferred.cause {
+                Some(cause) if cause.is_staleness() => return CacheState::Invalidated,
+                _ => state = CacheState::Created,
+            }
+        }
+    }
     for build in &log.builds {
         let is_context =
             matches!(build.bucket, Bucket::Layers | Bucket::Contexts | Bucket::Support);

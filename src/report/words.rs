@@ -4,6 +4,7 @@ use crate::plan::{
     Clash, CodeCause, ExecutableCause, Fallback, LayerRefusal, Leak, PrimingCause, ProviderHazard,
     TextCause,
 };
+use crate::platform::NeedsLinker;
 use crate::resolve::Header;
 use crate::store::{RebuildCause, Unstorable};
 use crate::util::text::demangle;
@@ -13,16 +14,49 @@ const LATE_CONSTANTS: &str =
     "a header uses `__builtin_constant_p` or its like, whose answer later code can change";
 
 pub fn rebuild(subject: &str, cause: &RebuildCause) -> CacheNote {
-    let code = match cause {
+    let message = format!("{subject} was rebuilt because {cause}");
+    CacheNote::new(rebuild_code(cause), message, Some(subject))
+}
+
+pub fn later_rebuild(subject: &str, cause: &RebuildCause) -> CacheNote {
+    let message = format!("{subject} is being rebuilt because {cause}");
+    CacheNote::new(rebuild_code(cause), message, Some(subject))
+}
+
+/// `last_failure` is why the background gave up on it, a short while ago.
+pub fn building_behind(subject: &str, last_failure: Option<&str>) -> CacheNote {
+    let message = match last_failure {
+        None => format!("{subject} is not waited for, and is built in the background"),
+        Some(why) => {
+            format!("{subject} is not waited for, and could not be built in the background: {why}")
+        }
+    };
+    CacheNote::new(NoteCode::BuildingBehind, message, Some(subject))
+}
+
+pub fn linker_started(cause: &NeedsLinker) -> CacheNote {
+    let why = match cause {
+        NeedsLinker::PlatformLacks => "this platform has no other way to link",
+        NeedsLinker::Options => "Clang gives it options or objects of its own",
+        NeedsLinker::Libraries => "a symbol has several versions, or may be in a static library",
+        NeedsLinker::ThreadLocal => "the provider uses a thread-local variable",
+        NeedsLinker::EqualStrings => "the provider has equal strings for it to merge",
+        NeedsLinker::UnknownKind(name) => &format!("the provider's object has `{name}`"),
+    };
+    CacheNote::new(NoteCode::LinkerStarted, format!("the linker was started: {why}"), None)
+}
+
+fn rebuild_code(cause: &RebuildCause) -> NoteCode {
+    match cause {
         RebuildCause::Input(..) => NoteCode::InputChanged,
         RebuildCause::Key(_) => NoteCode::KeyChanged,
         RebuildCause::FactChanged => NoteCode::FactChanged,
         RebuildCause::FileDamaged { .. }
         | RebuildCause::FileDeleted { .. }
         | RebuildCause::FolderDeleted
+        | RebuildCause::PrimingGone
         | RebuildCause::Unbound => NoteCode::CacheRepaired,
-    };
-    CacheNote::new(code, format!("{subject} was rebuilt because {cause}"), Some(subject))
+    }
 }
 
 pub fn not_stored(subject: &str, cause: &Unstorable) -> CacheNote {
@@ -122,6 +156,7 @@ fn layer_refusal(refusal: &LayerRefusal) -> String {
             format!("it instantiates `{variable}`, whose initializer would run too early")
         }
         LayerRefusal::NotStored => "its module could not be stored".to_owned(),
+        LayerRefusal::NotReady => "its module was not ready in time".to_owned(),
     }
 }
 
@@ -137,9 +172,10 @@ fn leak(leak: &Leak) -> String {
     }
 }
 
-fn code_cause(cause: &CodeCause) -> String {
+pub fn code_cause(cause: &CodeCause) -> String {
     let text = match cause {
         CodeCause::NotNeeded => "no provider needs it",
+        CodeCause::DoesNotPay => "it has too few functions for that to be faster",
         CodeCause::PlatformLacks => "this platform cannot share code",
         CodeCause::Libcxx => "libc++ hides its functions",
         CodeCause::Visibility => "-fvisibility may hide its functions",
@@ -179,7 +215,7 @@ fn clash(clash: &Clash) -> String {
     format!("it {what} `{}`", demangle(symbol))
 }
 
-fn priming_cause(cause: &PrimingCause) -> String {
+pub fn priming_cause(cause: &PrimingCause) -> String {
     match cause {
         PrimingCause::NoBase => {
             "it needs libstdc++, no optimization, and every header as a module".to_owned()

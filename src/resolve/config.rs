@@ -29,6 +29,7 @@ pub struct Config {
     pub sandbox: SandboxSection,
     pub limits: LimitsSection,
     pub cache: CacheSection,
+    pub planner: PlannerSection,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -121,6 +122,14 @@ pub struct CacheSection {
     /// The size past which the least recently used entries go. The default is `5 GiB`.
     #[schemars(with = "Option<String>")]
     pub max_size: Option<Size>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PlannerSection {
+    /// The default is `true`. With `false`, a request waits for one layer with code for each header,
+    /// and no priming is learned.
+    pub adaptive: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]

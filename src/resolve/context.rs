@@ -15,12 +15,14 @@ use crate::wire::{Code, CosmoEvalRequest, Diagnostic};
 pub const DEFAULT_STANDARD: &str = "c++17";
 pub const DEFAULT_PROFILE: &str = "dev";
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Context {
     /// Where the request comes from, for telling one context's history from another's.
     pub home: String,
     pub directory: PathBuf,
     pub backend: Backend,
+    /// Whether what is built, and when, may follow cost and use.
+    pub is_adaptive: bool,
     pub clang: ClangChoice,
     pub gnu_toolchain: Option<String>,
     pub standard: String,
@@ -68,6 +70,7 @@ pub fn resolve(
         home: format!("{}#{}", package.root.display(), section_name.unwrap_or_default()),
         directory: directory.to_owned(),
         backend,
+        is_adaptive: package.config.planner.adaptive.unwrap_or(true),
         clang: ClangChoice {
             requested: given(&identity.clang_executable).map(|name| program(name, directory)),
             configured: given(&package.config.toolchain.clang)

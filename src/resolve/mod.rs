@@ -28,6 +28,7 @@ use crate::tools::Services;
 use crate::util::text::given;
 use crate::wire::{Code, CosmoEvalRequest, Diagnostic, Fallible, RequestedFact};
 
+#[derive(Clone)]
 pub struct Description {
     pub context: Context,
     /// The config's context that it starts from.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::config::{self, Package};
+use super::header::{Header, blanked, leading_includes};
 use super::invalid;
 use crate::util::lex;
 use crate::util::paths::absolute;
@@ -31,6 +32,18 @@ impl Provider {
     /// What people call it.
     pub fn name(&self) -> &str {
         self.identity.as_ref().filter(|_| self.declared).unwrap_or(&self.source.name)
+    }
+
+    /// The headers that its text includes before anything else.
+    pub fn leading_headers(&self) -> Vec<Header> {
+        let includes = leading_includes(&self.source.text, &self.source.directory);
+        includes.into_iter().map(|(header, _)| header).collect()
+    }
+
+    /// Its text, with the first `count` of those includes blanked.
+    pub fn text_after_headers(&self, count: usize) -> String {
+        let includes = leading_includes(&self.source.text, &self.source.directory);
+        blanked(&self.source.text, includes.into_iter().take(count).map(|(_, range)| range))
     }
 
     /// Its source file, unless its text came with the request.

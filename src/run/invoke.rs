@@ -92,7 +92,7 @@ impl Invocation<'_> {
     }
 
     pub fn ask(&self, query: &FactQuery) -> Fallible<FactAnswer> {
-        Ok(self.prepared.target.ask(self.services, &[query])?.remove(0))
+        Ok(self.prepared.target.with_layers().ask(self.services, &[query])?.remove(0))
     }
 
     fn load_set(&self, basis: &Basis, compiled: &Held<Compiled>) -> Fallible<LoadSet<'_>> {

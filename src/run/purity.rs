@@ -45,8 +45,8 @@ fn against_text(invocation: &Invocation<'_>, first: &Run) -> Fallible<Option<Dia
     }
     let plan = &prepared.code_context().plan;
     let build = ProviderBuild { services, plan, provider, support: &prepared.support };
-    let basis = build.textual_basis(TextCause::Reference)?;
-    let compiled = services.job.phase("compile", || build.get(&basis))?;
+    let mut basis = build.textual_basis(TextCause::Reference)?;
+    let compiled = services.job.phase("compile", || build.get(&mut basis))?;
     let difference = match compiled.value.diagnostics.iter().find(|it| it.is_error()) {
         Some(error) => Some(format!("it does not build: {error}")),
         None => {

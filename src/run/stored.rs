@@ -2,7 +2,7 @@
 
 use super::invoke::{Conditions, Invocation, Run, Runnable};
 use crate::platform::{Observation, Stamp, host};
-use crate::store::{Bucket, Held, Key, Unstorable};
+use crate::store::{Bucket, Held, Key, RebuildCause, Unstorable};
 use crate::wire::{Code, Fallible, OutputKind};
 
 /// A larger output is made again each time. Reading it back would be little faster.
@@ -14,7 +14,9 @@ pub fn get(invocation: &Invocation<'_>) -> Fallible<Held<Run>> {
     let stamps = || files.iter().map(|path| Stamp::at(path)).collect::<Vec<_>>();
     let still_holds = |run: &Run| {
         let fact_holds = |(query, then): &_| invocation.ask(query).is_ok_and(|now| now == *then);
-        (!run.saw_metadata || run.stamps == stamps()) && run.facts.iter().all(fact_holds)
+        let holds =
+            (!run.saw_metadata || run.stamps == stamps()) && run.facts.iter().all(fact_holds);
+        if holds { Ok(()) } else { Err(RebuildCause::FactChanged) }
     };
     invocation.services.cache.get_where(&key(invocation), &still_holds, |stage| {
         let declared: Vec<_> = files.iter().map(|path| Observation::now(path)).collect();

@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{Bucket, Digests, Held, Key, Provenance, Stage, Storable, Store, unavailable};
+use super::{
+    Accept, Bucket, Digests, Held, Key, Lookup, Provenance, RebuildCause, Stage, Storable, Store,
+    unavailable,
+};
 use crate::job::Job;
 use crate::wire::{Failure, Fallible};
 
@@ -28,6 +31,7 @@ pub enum Purpose {
 #[derive(Default)]
 pub struct CacheLog {
     pub builds: Vec<LoggedBuild>,
+    pub deferred: Vec<DeferredBuild>,
     /// The project files that the entries read.
     pub dependencies: BTreeSet<PathBuf>,
     pub steps: Vec<Step>,
@@ -39,6 +43,12 @@ pub struct LoggedBuild {
     pub subject: String,
     pub provenance: Provenance,
     pub has_files: bool,
+}
+
+/// An entry that was missing, and that the request went on without.
+pub struct DeferredBuild {
+    pub subject: String,
+    pub cause: Option<RebuildCause>,
 }
 
 /// One entry that an explanation reached.
@@ -68,21 +78,20 @@ impl<'a> Cache<'a> {
         key: &Key,
         build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
     ) -> Fallible<Held<T>> {
-        self.get_where(key, &|_| true, build)
+        self.get_where(key, &|_| Ok(()), build)
     }
 
     /// [`get`](Self::get), for an entry that depends on more than files.
     pub fn get_where<T: Storable>(
         &self,
         key: &Key,
-        accept: &dyn Fn(&T) -> bool,
+        accept: Accept<'_, T>,
         build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
     ) -> Fallible<Held<T>> {
         let held = self.obtain(key, accept, build)?;
-        let mut log = self.log.borrow_mut();
-        log.dependencies.extend(held.state().inputs.project_files().map(Path::to_owned));
+        self.log_dependencies(&held);
         if held.provenance != Provenance::Found {
-            log.builds.push(LoggedBuild {
+            self.log.borrow_mut().builds.push(LoggedBuild {
                 bucket: key.bucket,
                 subject: key.subject.clone(),
                 provenance: held.provenance.clone(),
@@ -98,7 +107,40 @@ impl<'a> Cache<'a> {
         key: &Key,
         build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
     ) -> Fallible<Held<T>> {
-        self.obtain(key, &|_| true, build)
+        self.obtain(key, &|_| Ok(()), build)
+    }
+
+    /// The entry for `key`, if one is stored. It never builds or waits.
+    pub fn find<T: Storable>(&self, key: &Key, accept: Accept<'_, T>) -> Fallible<Option<Held<T>>> {
+        Ok(self.look_up(&Lookup::new(key, accept))?.ok())
+    }
+
+    /// [`find`](Self::find), for an entry that should be built later if it is missing.
+    pub fn find_or_defer<T: Storable>(&self, key: &Key) -> Fallible<Option<Held<T>>> {
+        match self.look_up(&Lookup::new(key, &|_| Ok(())))? {
+            Ok(held) => Ok(Some(held)),
+            Err(miss) => {
+                self.defer(&key.subject, miss.or_else(|| self.store.change_of_key(key)));
+                Ok(None)
+            }
+        }
+    }
+
+    /// Notes that something should be built once the request has its answer.
+    pub fn defer(&self, subject: &str, cause: Option<RebuildCause>) {
+        self.log.borrow_mut().deferred.push(DeferredBuild { subject: subject.to_owned(), cause });
+    }
+
+    /// What [`revise`](Self::revise) last left for a key of [`Bucket::History`].
+    pub fn recall<T: Storable>(&self, key: &Key) -> Option<T> {
+        self.store.recall(key)
+    }
+
+    /// Changes a hint. The change is lost if the cache cannot take it at once.
+    pub fn revise<T: Storable + Default>(&self, key: &Key, change: impl FnOnce(&mut T)) {
+        if self.purpose == Purpose::Build {
+            self.store.revise(key, change);
+        }
     }
 
     /// Ends an explanation before work that has no entry.
@@ -125,14 +167,34 @@ impl<'a> Cache<'a> {
         CacheLog { is_read_only: self.store.is_read_only(), ..self.log.into_inner() }
     }
 
+    fn look_up<T: Storable>(
+        &self,
+        lookup: &Lookup<'_, T>,
+    ) -> Fallible<Result<Held<T>, super::Miss>> {
+        self.store.check_private()?;
+        let found = self.store.find(lookup);
+        if let Ok(held) = &found {
+            self.log_dependencies(held);
+            if self.purpose == Purpose::Explain {
+                self.log.borrow_mut().steps.push(self.store.explain(lookup, &found));
+            }
+        }
+        Ok(found)
+    }
+
+    fn log_dependencies<T>(&self, held: &Held<T>) {
+        let state = held.state();
+        self.log.borrow_mut().dependencies.extend(state.inputs.project_files().map(Path::to_owned));
+    }
+
     fn obtain<T: Storable>(
         &self,
         key: &Key,
-        accept: &dyn Fn(&T) -> bool,
+        accept: Accept<'_, T>,
         build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
     ) -> Fallible<Held<T>> {
         self.store.check_private()?;
-        let lookup = super::Lookup { key, id: key.id(), binding: key.binding(), accept };
+        let lookup = Lookup::new(key, accept);
         let found = self.store.find(&lookup);
         // An explanation needs the toolchain and the shipped headers to name any other key.
         let is_foundation = matches!(key.bucket, Bucket::Toolchains | Bucket::Headers);

@@ -18,6 +18,8 @@ pub enum RebuildCause {
     /// Something that it refers to by path is now elsewhere, or has other bytes.
     Unbound,
     FactChanged,
+    /// The priming whose code it calls is no longer in the cache.
+    PrimingGone,
     /// The last build of its lineage had another key. With no changes, only the order differs.
     Key(Vec<KeyChange>),
 }
@@ -85,6 +87,7 @@ impl fmt::Display for RebuildCause {
             Self::FolderDeleted => out.write_str("the cached files were deleted"),
             Self::Unbound => out.write_str("a cached file that it refers to was moved or rebuilt"),
             Self::FactChanged => out.write_str("a fact that it asked for changed"),
+            Self::PrimingGone => out.write_str("the priming that it calls was deleted"),
             Self::Key(changes) if changes.is_empty() => {
                 out.write_str("the order of its ingredients changed")
             }

@@ -9,6 +9,7 @@ mod cache;
 mod cause;
 mod digests;
 mod entry;
+mod history;
 mod inputs;
 mod key;
 mod lock;
@@ -28,7 +29,7 @@ use std::time::Instant;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::cache::{Cache, CacheLog, LoggedBuild, Purpose, Step};
+pub use self::cache::{Cache, CacheLog, DeferredBuild, LoggedBuild, Purpose, Step};
 pub use self::cause::RebuildCause;
 pub use self::digests::Digests;
 pub use self::entry::{Entry, Held, Provenance};
@@ -56,18 +57,27 @@ pub struct Store {
 pub trait Storable: Serialize + DeserializeOwned + Send + Sync + 'static {}
 impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Storable for T {}
 
-/// A key with its hashes, and the test that a stored value must pass.
+/// The test that a stored value must pass, where it depends on more than files.
+pub type Accept<'a, T> = &'a dyn Fn(&T) -> Result<(), RebuildCause>;
+
+/// A key with its hashes.
 struct Lookup<'a, T> {
     key: &'a Key,
     id: String,
     binding: String,
-    accept: &'a dyn Fn(&T) -> bool,
+    accept: Accept<'a, T>,
 }
 
 /// Why a lookup found nothing: the fault of the newest build, if there are builds.
 type Miss = Option<RebuildCause>;
 
 pub const DEFAULT_MAX_BYTES: u64 = 5 << 30;
+
+impl<'a, T> Lookup<'a, T> {
+    fn new(key: &'a Key, accept: Accept<'a, T>) -> Self {
+        Self { key, id: key.id(), binding: key.binding(), accept }
+    }
+}
 
 impl Store {
     pub fn new(folder: PathBuf) -> Self {
@@ -150,9 +160,7 @@ impl Store {
         }
         self.note_use(&entry.manifest, &mut state);
         drop(state);
-        if !(lookup.accept)(&entry.value) {
-            return Err(RebuildCause::FactChanged);
-        }
+        (lookup.accept)(&entry.value)?;
         Ok(Held::new(entry, folder, Provenance::Found))
     }
 

@@ -28,8 +28,8 @@ const SWEEP_SECONDS: u64 = 24 * 60 * 60;
 const QUIET_WAIT: Duration = Duration::from_millis(500);
 
 /// A manifest's lock. It deletes the manifest if nothing was ever published in it.
-struct Claim {
-    lock: Lock,
+pub(super) struct Claim {
+    pub lock: Lock,
     manifest: PathBuf,
 }
 
@@ -55,7 +55,7 @@ impl Store {
         };
 
         job.tell(Event::Building, &key.subject);
-        let built = self.build_steadily(&lookup.id, &manifest, build);
+        let built = self.build_steadily(&lookup.id, &manifest, cause.as_ref(), build);
         job.tell(Event::Built, &key.subject);
         let (mut stage, value) = built?;
 
@@ -76,7 +76,8 @@ impl Store {
                 self.published.fetch_add(1, Ordering::Relaxed);
             }
             drop(claim);
-            self.account(bytes + self.remember_key(key).unwrap_or(0));
+            self.account(bytes);
+            self.remember_key(key);
         }
 
         let weight = record.weight();
@@ -93,11 +94,12 @@ impl Store {
         &'a self,
         key_id: &'a str,
         manifest: &'a Path,
+        cause: Option<&RebuildCause>,
         mut build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
     ) -> Fallible<(Stage<'a>, T)> {
         let mut attempt = 1;
         loop {
-            let mut stage = Stage::new(self, key_id, manifest);
+            let mut stage = Stage::new(self, key_id, manifest, cause.cloned());
             let value = build(&mut stage)?;
             match stage.unstorable() {
                 Some(Unstorable::InputChanged(path)) if attempt < ATTEMPTS => {
@@ -159,23 +161,7 @@ impl Store {
         Ok(())
     }
 
-    /// How a key differs from the last one of its lineage that was built.
-    pub(super) fn change_of_key(&self, key: &Key) -> Option<RebuildCause> {
-        let path = self.root.manifest(Bucket::History, &history_id(key)?);
-        let last: Vec<_> = serde_json::from_str(manifest::read(&path).pop()?.value.get()).ok()?;
-        RebuildCause::between(&last, &key.listing())
-    }
-
-    /// History only explains, so failing to write it is no error. Returns the bytes written.
-    fn remember_key(&self, key: &Key) -> Option<u64> {
-        let id = history_id(key)?;
-        let claim = Claim::in_root(&self.root, Bucket::History, &id).ok()??;
-        let value = serde_json::value::to_raw_value(&key.listing()).ok()?;
-        manifest::rewrite(&claim.lock, &[Record { name: id, value, ..Record::default() }]).ok()?;
-        Some(upkeep::on_disk(claim.lock.0.metadata().ok()?.len()))
-    }
-
-    fn account(&self, added: u64) {
+    pub(super) fn account(&self, added: u64) {
         let max = self.max_bytes();
         let now = seconds_now();
         let mut due = false;
@@ -194,7 +180,7 @@ impl Store {
 }
 
 impl Claim {
-    fn in_root(root: &Root, bucket: Bucket, id: &str) -> io::Result<Option<Claim>> {
+    pub fn in_root(root: &Root, bucket: Bucket, id: &str) -> io::Result<Option<Claim>> {
         let manifest = root.manifest(bucket, id);
         // A new shard is missing, and `cache clean` may remove it again at once.
         for _ in 0..100 {
@@ -241,11 +227,6 @@ fn publish(claim: &Claim, record: &Record, digests: &Digests) -> io::Result<u64>
     }
     let sizes = record.files.iter().map(|file| file.stamp.size).chain([line]);
     Ok(sizes.map(upkeep::on_disk).sum())
-}
-
-fn history_id(key: &Key) -> Option<String> {
-    let lineage = key.lineage.as_ref()?;
-    Some(Key::new(Bucket::History, "").with("kind", key.bucket.folder()).with("of", lineage).id())
 }
 
 fn is_read_only(error: &io::Error) -> bool {

@@ -12,7 +12,7 @@ use super::entry::Folder;
 use super::inputs::Inputs;
 use super::lock::Lock;
 use super::manifest::{self, Product, Record, build_name};
-use super::{Store, unavailable};
+use super::{RebuildCause, Store, unavailable};
 use crate::platform::{Observation, Stamp};
 use crate::util::text::digest;
 use crate::wire::Fallible;
@@ -23,6 +23,7 @@ pub struct Stage<'a> {
     store: &'a Store,
     key_id: &'a str,
     manifest: &'a Path,
+    cause: Option<RebuildCause>,
     folder: Option<Folder>,
     inputs: Inputs,
     commands: Vec<Vec<String>>,
@@ -56,11 +57,17 @@ pub enum Unstorable {
 }
 
 impl<'a> Stage<'a> {
-    pub(super) fn new(store: &'a Store, key_id: &'a str, manifest: &'a Path) -> Self {
+    pub(super) fn new(
+        store: &'a Store,
+        key_id: &'a str,
+        manifest: &'a Path,
+        cause: Option<RebuildCause>,
+    ) -> Self {
         Self {
             store,
             key_id,
             manifest,
+            cause,
             folder: None,
             inputs: Inputs::default(),
             commands: Vec::new(),
@@ -70,6 +77,14 @@ impl<'a> Stage<'a> {
 
     pub fn key_id(&self) -> &str {
         self.key_id
+    }
+
+    /// The file whose change is the cause of this build, if that is the cause.
+    pub fn changed_input(&self) -> Option<&Path> {
+        match &self.cause {
+            Some(RebuildCause::Input(path, _)) => Some(path),
+            _ => None,
+        }
     }
 
     /// The path of one of the build's files.
@@ -114,6 +129,11 @@ impl<'a> Stage<'a> {
 
     pub fn inherit(&mut self, inputs: &Inputs) {
         self.inputs.inherit(inputs, &self.store.digests);
+    }
+
+    /// For a value that is right whatever the files hold.
+    pub fn forget_inputs(&mut self) {
+        self.inputs = Inputs::default();
     }
 
     pub fn inputs(&self) -> &Inputs {

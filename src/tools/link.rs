@@ -1,4 +1,4 @@
-//! Links shared objects by calling the linker directly.
+//! Links shared objects: within this process where that is enough, or else by calling the linker.
 //!
 //! Reading the runtime libraries is most of a linker's work, and the loader binds them anyway. So
 //! a library is only named when a symbol needs its version, and callers check symbols themselves.
@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use super::symbols::cut_off;
 use super::{Services, ToolOutput, Toolchain, process};
-use crate::platform::{self, Command, Library, Linker, Object, Port, WatchScope, host};
+use crate::platform::{
+    self, Ability, Command, Library, Linker, NeedsLinker, Object, Port, WatchScope, host,
+};
 use crate::store::{Stage, Unstorable};
 use crate::wire::Fallible;
 
@@ -57,12 +59,23 @@ impl<'a> Link<'a> {
         self.object =
             Some(file.map_err(|error| process::cannot_run(self.linker.program(), error))?);
         self.inputs.push(Port::Object.path());
-        for (path, library) in &self.beside {
-            if symbols.needs().any(|symbol| library.has_versions_of(&symbol.name)) {
-                self.inputs.push(path.clone());
-            }
-        }
+        self.inputs.extend(self.versioned_libraries(symbols));
         Ok(())
+    }
+
+    /// The shared object for one object, all of whose needs are loaded beside it.
+    pub fn alone(&self, bytes: &[u8], symbols: &Object) -> Result<Vec<u8>, NeedsLinker> {
+        if !self.services.abilities.has(Ability::Linking) {
+            Err(NeedsLinker::PlatformLacks)
+        } else if !self.linker.adds_nothing() {
+            Err(NeedsLinker::Options)
+        } else if !self.versioned_libraries(symbols).is_empty() {
+            Err(NeedsLinker::Libraries)
+        } else if let Some(name) = &symbols.unknown_kind {
+            Err(NeedsLinker::UnknownKind(name.clone()))
+        } else {
+            platform::link_alone(bytes)
+        }
     }
 
     /// [`add_object`](Self::add_object), without its initializers and with its needs optional.
@@ -98,6 +111,14 @@ impl<'a> Link<'a> {
             return Ok(Err(message.trim().to_owned()));
         }
         Library::read(&stage.read(name)?).map(Ok).map_err(cut_off)
+    }
+
+    /// The libraries that must be named for the object to get the right version of a symbol.
+    fn versioned_libraries(&self, symbols: &Object) -> Vec<String> {
+        let is_needed =
+            |library: &Library| symbols.needs().any(|it| library.has_versions_of(&it.name));
+        let needed = self.beside.iter().filter(|(_, library)| is_needed(library));
+        needed.map(|(path, _)| path.clone()).collect()
     }
 
     fn run_linker(&self, stage: &mut Stage<'_>, command: Command<'_>) -> Fallible<ToolOutput> {

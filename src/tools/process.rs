@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use std::time::Instant;
 
 use super::{Services, diagnostics};
-use crate::job::{Job, TICK, raise};
+use crate::job::{Job, Priority, TICK, raise};
 use crate::platform::{
     self, Ability, Command, Observation, Port, Signal, SignalKind, WatchLog, WatchScope, host,
 };
@@ -45,15 +45,30 @@ pub struct Streams {
 
 /// The caller must not hold a slot.
 pub fn run(services: Services<'_>, command: Command<'_>) -> Fallible<ToolOutput> {
-    let _slot = services.slots.acquire(services.job)?;
+    let Services { job, slots, .. } = services;
+    let mut slot = slots.acquire(job)?;
     let program = command.program().to_owned();
     let failed = |error| cannot_run(&program, error);
     let streams = Streams::new().map_err(failed)?;
     let mut command: Command<'_> = command;
     streams.attach(&mut command);
-    command.max_memory = Some(memory_limit(services.job));
+    command.max_memory = Some(memory_limit(job));
+    command.has_low_priority = job.priority != Priority::Request;
     let mut process = command.spawn().map_err(failed)?;
-    let status = wait(services.job, &program, Instant::now(), || process.wait(TICK))?;
+    let mut start = Instant::now();
+    let status = loop {
+        if let Some(status) = process.wait(TICK).map_err(failed)? {
+            break status;
+        }
+        check_time(job, &program, start)?;
+        if job.priority == Priority::Yielding && slots.are_wanted() {
+            let paused_at = Instant::now();
+            let _pause = process.pause();
+            drop(slot);
+            slot = slots.acquire(job)?;
+            start += paused_at.elapsed();
+        }
+    };
     let output = streams.collect(status).map_err(failed)?;
     check_resources(services, &program, &output)?;
     Ok(output)
@@ -87,20 +102,24 @@ pub fn wait<T>(
     job: &Job<'_>,
     program: &str,
     start: Instant,
-    mut poll: impl FnMut() -> io::Result<Option<T>>,
+    mut poll: impl FnMut() -> Option<T>,
 ) -> Fallible<T> {
     loop {
-        if let Some(answer) = poll().map_err(|error| cannot_run(program, error))? {
+        if let Some(answer) = poll() {
             return Ok(answer);
         }
-        job.check_cancelled()?;
-        if start.elapsed() > job.limits.compile_time {
-            let millis = job.limits.compile_time.as_millis();
-            let error =
-                Code::CompileTimeout.error(format!("{program} did not finish in {millis} ms"));
-            return Err(error.hint(raise("compileTimeoutMillis")).into());
-        }
+        check_time(job, program, start)?;
     }
+}
+
+fn check_time(job: &Job<'_>, program: &str, start: Instant) -> Fallible<()> {
+    job.check_cancelled()?;
+    if start.elapsed() > job.limits.compile_time {
+        let millis = job.limits.compile_time.as_millis();
+        let error = Code::CompileTimeout.error(format!("{program} did not finish in {millis} ms"));
+        return Err(error.hint(raise("compileTimeoutMillis")).into());
+    }
+    Ok(())
 }
 
 /// Whether a tool's end says something about the code, and would be the same on another day.

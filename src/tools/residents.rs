@@ -21,8 +21,10 @@ use crate::store::Inputs;
 use crate::util::memo::Memo;
 use crate::wire::Fallible;
 
-/// The most residents that wait for work. The least recently used one goes first.
-const MAX_IDLE: usize = 4;
+/// The most residents that wait for work, and the most memory that they hold beside the newest's.
+/// The least recently used one goes first.
+const MAX_IDLE: usize = 8;
+const MAX_IDLE_BYTES: u64 = 512 << 20;
 const IDLE_TIME: Duration = Duration::from_secs(30);
 
 pub struct Residents {
@@ -36,7 +38,10 @@ pub struct Residents {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lifetime {
     OneRequest,
-    ManyRequests,
+    /// Several requests, after which the process ends.
+    OneCommand,
+    /// As long as a compiler or an editor runs.
+    Session,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +72,7 @@ struct Resident {
     inputs: Inputs,
     /// What Clang said about the prelude.
     stderr: String,
+    bytes: u64,
     used: Instant,
 }
 
@@ -151,11 +157,12 @@ impl Residents {
         resident.used = Instant::now();
         let mut idle = self.idle.lock();
         idle.push(resident);
-        if idle.len() > MAX_IDLE {
-            // Ending a process takes time, so the lock goes first.
-            let _surplus = idle.remove(0);
-            drop(idle);
+        let mut surplus = Vec::new();
+        while is_too_many(&idle) {
+            surplus.push(idle.remove(0));
         }
+        // Ending a process takes time, so the lock goes first.
+        drop(idle);
     }
 
     fn start(
@@ -169,7 +176,7 @@ impl Residents {
         let program = setup.arguments[0].clone();
         let failed = |error| process::cannot_run(&program, error);
         let (process, streams, log) = launch(compiler, &setup, unit).map_err(failed)?;
-        match process::wait(job, &program, start, || Ok(process.next_reply(TICK)))? {
+        match process::wait(job, &program, start, || process.next_reply(TICK))? {
             Reply::Ready => {}
             // An error in the prelude ends Clang without a word here, and is no fault of the toolchain.
             Reply::Gone => return Ok(Err(NoResident::Lost)),
@@ -186,7 +193,8 @@ impl Residents {
             return Ok(Err(NoResident::Lost));
         }
         let stderr = streams.collect(ExitStatus::default()).map_err(failed)?.stderr;
-        Ok(Ok(Resident { setup, process, inputs: inputs.finished(), stderr, used: start }))
+        let bytes = process.own_bytes();
+        Ok(Ok(Resident { setup, process, inputs: inputs.finished(), stderr, bytes, used: start }))
     }
 }
 
@@ -206,8 +214,7 @@ impl Resident {
         if self.process.submit(&source, &streams.stdout, &streams.stderr, &log).is_err() {
             return Ok(None);
         }
-        let reply =
-            process::wait(services.job, program, start, || Ok(self.process.next_reply(TICK)));
+        let reply = process::wait(services.job, program, start, || self.process.next_reply(TICK));
         let Reply::Compiled(status) = reply? else { return Ok(None) };
         let mut output = streams.collect(status).map_err(failed)?;
         if Signal::of(status).is_some_and(|signal| signal.kind() == SignalKind::Abort) {
@@ -219,6 +226,11 @@ impl Resident {
         output.stderr.insert_str(0, &self.stderr);
         Ok(Some(Watched { output, observations: log.read(unit.directory).map_err(failed)? }))
     }
+}
+
+fn is_too_many(idle: &[Resident]) -> bool {
+    let older = idle.iter().rev().skip(1);
+    idle.len() > MAX_IDLE || older.map(|resident| resident.bytes).sum::<u64>() > MAX_IDLE_BYTES
 }
 
 fn launch(

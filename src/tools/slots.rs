@@ -5,7 +5,7 @@
 
 use parking_lot::{Condvar, Mutex};
 
-use crate::job::{Job, TICK};
+use crate::job::{Job, Priority, TICK};
 use crate::wire::Fallible;
 
 pub struct Slots {
@@ -22,6 +22,7 @@ pub struct Slot<'a> {
 #[derive(Default)]
 struct Occupancy {
     running: usize,
+    waiting_requests: usize,
     /// One for each running job but the first, which uses the token that make gave the host.
     tokens: Vec<jobserver::Acquired>,
 }
@@ -44,12 +45,25 @@ impl Slots {
         let mut state = self.state.lock();
         loop {
             job.check_cancelled()?;
-            if is_awaited || (state.running < self.capacity && self.take_token(&mut state)) {
+            let must_yield = job.priority == Priority::Yielding && state.waiting_requests > 0;
+            if is_awaited || (!must_yield && self.has_room(&mut state)) {
                 state.running += 1;
                 return Ok(Slot { slots: self });
             }
+            let is_request = usize::from(job.priority == Priority::Request);
+            state.waiting_requests += is_request;
             self.freed.wait_for(&mut state, 2 * TICK);
+            state.waiting_requests -= is_request;
         }
+    }
+
+    /// Whether a request is waiting for a slot.
+    pub fn are_wanted(&self) -> bool {
+        self.state.lock().waiting_requests > 0
+    }
+
+    fn has_room(&self, state: &mut Occupancy) -> bool {
+        state.running < self.capacity && self.take_token(state)
     }
 
     /// Polls, because a blocking read could only be cancelled by a signal handler.

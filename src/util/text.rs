@@ -13,7 +13,7 @@ pub const DIGEST_LENGTH: usize = 40;
 pub const MAX_TEXT_BYTES: u64 = 64 << 20;
 
 /// C++ text, what diagnostics call it, and where its quoted includes start.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
     pub name: String,
     pub text: String,

@@ -26,6 +26,8 @@ codes! {
     CodeNotShared "code-not-shared"
     PrimingNotUsed "priming-not-used"
     NoResidentCompiler "no-resident-compiler"
+    LinkerStarted "linker-started"
+    BuildingBehind "building-behind"
     PlainExecutable "plain-executable"
     NotStored "not-stored"
     CacheReadOnly "cache-read-only"

@@ -221,7 +221,7 @@ fn a_resident_compiler_makes_the_same_bytes_as_a_plain_one() {
 fn residents_are_few_and_exit_when_idle() {
     let world = World::cold();
     let mut server = world.serve(&[]);
-    for number in 0..6 {
+    for number in 0..10 {
         let request = returning("N").with(json!({"compileOptions": [format!("-DN={number}")]}));
         assert_eq!(server.ask(&request).value(), number.to_string());
     }
@@ -230,7 +230,7 @@ fn residents_are_few_and_exit_when_idle() {
         let lines = server.descendants().into_iter().map(command_line);
         std::collections::HashSet::<_>::from_iter(lines.filter(|it| it.contains("-cc1"))).len()
     };
-    assert_eq!(residents(&server), 4);
+    assert_eq!(residents(&server), 8);
     eventually("they exit", || residents(&server) == 0);
     assert_eq!(server.ask(&returning("7")).value(), "7");
 }

@@ -50,7 +50,7 @@ impl Library {
     }
 
     fn examine(&self) -> Findings {
-        let world = World::cold();
+        let world = World::cold().adaptive();
         if let Some(name) = &self.pkg_config {
             world.config(&format!("support.library.pkg-config = '{name}'"));
         }
@@ -62,11 +62,13 @@ impl Library {
             return findings;
         }
         let right = plain["outputs"].as_array().unwrap();
-        self.judge("cold", &world.ask(&self.request(&all)), right, &mut findings);
+        self.judge("cold", &world.ask_anew(&self.request(&all)), right, &mut findings);
         let priming: String = all.iter().map(|at| self.function(*at)).collect();
         for (state, primes) in [("warm", json!([])), ("primed", json!([priming]))] {
             for &at in &all {
-                let answer = world.ask(&self.request(&[at]).with(json!({"primeSources": primes})));
+                let request = self.request(&[at]).with(json!({"primeSources": primes}));
+                world.settle(&request);
+                let answer = world.ask(&request);
                 self.judge(state, &answer, &right[at..=at], &mut findings);
             }
         }
@@ -85,7 +87,9 @@ impl Library {
             findings.faults.extend(answer.note(code).map(|cause| format!("{state}: {cause}")));
         }
         findings.ways.insert(answer.summary("mode").to_owned());
-        for note in answer.notes().iter().filter(|note| note["code"] != "key-changed") {
+        let is_passing =
+            |note: &&Value| note["code"] == "key-changed" || note["code"] == "building-behind";
+        for note in answer.notes().iter().filter(|note| !is_passing(note)) {
             findings.ways.insert(format!("~ {}", note["message"].as_str().unwrap()));
         }
     }

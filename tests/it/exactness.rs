@@ -46,6 +46,36 @@ fn when_optimizing() {
     check(&[Setting { options: &["-O2"], ..USUAL }]);
 }
 
+/// Headers then share layers, and each trap's priming is learned from earlier providers.
+#[test]
+fn with_the_adaptive_planner() {
+    let mut faults = Vec::new();
+    let mut learned = 0;
+    for trap in trap::all().iter().filter(|trap| trap.runs_on(CLANG)) {
+        let world = World::new().adaptive();
+        let request = trap.request(&world, USUAL);
+        let lessons = request["primeSources"].as_array().unwrap().clone();
+        let request = request.with(json!({"primeSources": []}));
+        for (number, lesson) in lessons.iter().flat_map(|it| [it, it]).enumerate() {
+            world.settle(&request);
+            world.ask(&request.clone().with(teaching(lesson.as_str().unwrap(), number)));
+        }
+        learned += usize::from(world.settle(&request).is_primed());
+        let fault = trap.wrong_outcome(&world.ask(&request), USUAL);
+        faults.extend(fault.map(|fault| format!("{}: {fault}", trap.name)));
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    assert!(learned >= 10, "{learned}");
+}
+
+/// A provider with enough inline functions to become a lesson, when another like it has been seen.
+fn teaching(lesson: &str, number: usize) -> Value {
+    source(&format!(
+        "{lesson}\ntemplate <int N> int filler() {{ return N; }}\n\
+         int cosmo_eval_entry() {{ return filler<0>() + filler<1>() + filler<2>() + {number}; }}"
+    ))
+}
+
 #[test]
 fn a_replaced_operator_new_also_serves_the_standard_library() {
     let text = "#include <cstdlib>\n#include <stdexcept>\nint count;\nvoid *operator new(std::size_t n) { ++count; return std::malloc(n); }\n\

@@ -81,6 +81,7 @@ fn a_missing_ability_costs_only_speed() {
         ("watch", "headers-as-text"),
         ("residents", "no-resident-compiler"),
         ("shared-code", "code-not-shared"),
+        ("linking", "linker-started"),
         ("loader", "plain-executable"),
         ("sandbox", "not-stored"),
     ] {

@@ -71,12 +71,16 @@ impl Trap {
 
     /// What is wrong with the answer, if anything is.
     pub fn fault(&self, setting: Setting<'_>) -> Option<String> {
-        if setting.clang.rsplit('-').next().unwrap().parse::<u32>().unwrap() < self.oldest_clang {
+        if !self.runs_on(setting.clang) {
             return None;
         }
         let world = World::new();
         let answer = world.ask(&self.request(&world, setting));
         self.wrong_outcome(&answer, setting).or_else(|| self.slower_way(&answer, setting))
+    }
+
+    pub fn runs_on(&self, clang: &str) -> bool {
+        clang.rsplit('-').next().unwrap().parse::<u32>().unwrap() >= self.oldest_clang
     }
 
     pub fn wrong_outcome(&self, answer: &Answer, setting: Setting<'_>) -> Option<String> {

@@ -19,6 +19,8 @@ pub struct World {
     evaluator: OnceLock<Evaluator>,
     pub root: PathBuf,
     pub cache: PathBuf,
+    /// Otherwise each header is a layer with code, which a test can count on being there.
+    is_adaptive: bool,
     _folder: tempfile::TempDir,
 }
 
@@ -99,10 +101,18 @@ impl World {
             evaluator: OnceLock::new(),
             root: base.join(package),
             cache: base.join(cache),
+            is_adaptive: false,
             _folder: folder,
         };
         world.config("");
         world
+    }
+
+    /// Has the planner that users have by default. It empties the config.
+    pub fn adaptive(mut self) -> Self {
+        self.is_adaptive = true;
+        self.config("");
+        self
     }
 
     /// The repository's own example package.
@@ -116,7 +126,7 @@ impl World {
 
     /// A copy of the package of one of the [`releases`].
     pub fn released(release: &Path) -> Self {
-        let world = Self::new();
+        let world = Self::new().adaptive();
         world.tool("cp", &["-r", release.join("package/.").to_str().unwrap(), "."]);
         world.config(&world.read("cosmo-eval.toml"));
         world
@@ -144,7 +154,11 @@ impl World {
     }
 
     pub fn config(&self, text: &str) -> &Self {
-        self.write("cosmo-eval.toml", format!("{text}\n[toolchain]\nclang = \"{CLANG}\"\n"))
+        let planner = if self.is_adaptive { "" } else { "[planner]\nadaptive = false\n" };
+        self.write(
+            "cosmo-eval.toml",
+            format!("{text}\n[toolchain]\nclang = \"{CLANG}\"\n{planner}"),
+        )
     }
 
     pub fn options(&self) -> Options {
@@ -164,6 +178,11 @@ impl World {
         let result =
             self.evaluator().evaluate_json(request.to_string().as_bytes(), &CancelToken::new());
         Answer(serde_json::to_value(result).unwrap())
+    }
+
+    /// Waits for all that the evaluator would build in the background for a request's context.
+    pub fn settle(&self, request: &Value) -> Answer {
+        self.ask(&request.clone().with(json!({"generatedEntrySource": null})))
     }
 
     /// Asks a new process.
@@ -199,6 +218,11 @@ impl World {
         finish(start(Command::new(program).args(arguments).current_dir(&self.root), b""))
             .succeeds()
             .stdout
+    }
+
+    /// The symbols that an answer's provider takes from elsewhere.
+    pub fn undefined_in(&self, answer: &Answer) -> String {
+        self.tool("nm", &["-DCu", answer.succeeds().artifacts("provider")[0].to_str().unwrap()])
     }
 
     /// The cached files whose names end so.
@@ -332,6 +356,13 @@ impl Answer {
     pub fn artifacts(&self, kind: &str) -> Vec<PathBuf> {
         let all = self["artifacts"].as_array().unwrap().iter().filter(|it| it["kind"] == kind);
         all.map(|it| it["path"].as_str().unwrap().into()).collect()
+    }
+
+    /// Whether its top module is a priming layer.
+    pub fn is_primed(&self) -> bool {
+        let Some(top) = self.artifacts("module").pop() else { return false };
+        let text = fs::read_to_string(top.with_file_name("cosmo-eval-layer.inc")).unwrap();
+        text.contains("namespace __cosmo_eval_prime_")
     }
 
     /// A macro's output, whether or not it reported errors.

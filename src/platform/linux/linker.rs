@@ -65,6 +65,9 @@ const HARMLESS_OPTIONS: &[&str] = &[
 const EXECUTABLES_DEFAULTS: &[&str] =
     &["-Bsymbolic", "-Bsymbolic-functions", "--no-undefined", "--no-allow-shlib-undefined"];
 
+/// All that a shared object gets from these is `__dso_handle`, and the end of `.eh_frame`.
+const START_FILES: &[&str] = &["/crtbeginS.o", "/crtendS.o"];
+
 const FAST_MATH: &str = "crtfastmath.o";
 
 impl Linker {
@@ -121,6 +124,14 @@ impl Linker {
     pub fn unknown_option(&self) -> Option<&String> {
         let is_harmless = |option: &str| HARMLESS_OPTIONS.iter().any(|it| option.starts_with(it));
         self.arguments().find(|argument| argument.starts_with('-') && !is_harmless(argument))
+    }
+
+    /// Whether it would make of one object what `link_alone` does.
+    pub fn adds_nothing(&self) -> bool {
+        let is_usual = |file: &String| START_FILES.iter().any(|name| file.ends_with(name));
+        let arguments = self.before.iter().chain(&self.end_files);
+        let mut objects = arguments.filter(|it| it.ends_with(".o") || it.ends_with(".a"));
+        self.unknown_option().is_none() && objects.all(is_usual)
     }
 
     pub fn runtime(&self) -> impl Iterator<Item = &Path> {

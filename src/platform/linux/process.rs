@@ -29,6 +29,7 @@ pub struct Command<'a> {
     pub environment: Vec<(OsString, OsString)>,
     pub directory: &'a Path,
     pub max_memory: Option<u64>,
+    pub has_low_priority: bool,
     /// Each descriptor, and the number that it has in the child.
     fds: Vec<(RawFd, BorrowedFd<'a>)>,
 }
@@ -56,6 +57,9 @@ pub struct Process {
     reaped: bool,
 }
 
+/// Keeps a child stopped until it is dropped.
+pub struct Pause<'a>(&'a Process);
+
 /// Everything that the child needs, prepared so that it allocates nothing.
 struct Launch {
     arguments: Vec<CString>,
@@ -63,6 +67,7 @@ struct Launch {
     directory: CString,
     fds: Vec<(RawFd, RawFd)>,
     max_memory: Option<u64>,
+    has_low_priority: bool,
 }
 
 struct Handoff<'a> {
@@ -72,6 +77,9 @@ struct Handoff<'a> {
     parent: libc::pid_t,
     errno: c_int,
 }
+
+/// It gets about a tenth of a busy core. Any less would starve a request that comes to wait for it.
+const LOW_PRIORITY: c_int = 10;
 
 /// What the spawning thread is asked to start, and where it replies.
 type SpawnRequest = (Launch, mpsc::SyncSender<io::Result<Process>>);
@@ -104,7 +112,14 @@ impl Port {
 
 impl<'a> Command<'a> {
     pub fn new(arguments: Vec<String>, directory: &'a Path) -> Self {
-        Self { arguments, environment: Vec::new(), directory, max_memory: None, fds: Vec::new() }
+        Self {
+            arguments,
+            environment: Vec::new(),
+            directory,
+            max_memory: None,
+            has_low_priority: false,
+            fds: Vec::new(),
+        }
     }
 
     pub fn program(&self) -> &str {
@@ -155,6 +170,7 @@ impl<'a> Command<'a> {
             directory: CString::new(self.directory.as_os_str().as_bytes())?,
             fds: self.fds.iter().map(|(number, fd)| (*number, fd.as_raw_fd())).collect(),
             max_memory: self.max_memory,
+            has_low_priority: self.has_low_priority,
         };
         let (reply, answer) = mpsc::sync_channel(1);
         let _ = SPAWNER.send((launch, reply));
@@ -176,6 +192,18 @@ impl Process {
         has_ended
     }
 
+    pub fn pause(&self) -> Pause<'_> {
+        let _ = rustix::process::kill_process_group(self.pid, Signal::STOP);
+        Pause(self)
+    }
+
+    pub(super) fn own_bytes(&self) -> Option<u64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid.as_raw_pid()));
+        let status = status.ok()?;
+        let kilobytes = status.split_once("RssAnon:")?.1.split_whitespace().next()?;
+        Some(kilobytes.parse::<u64>().ok()? << 10)
+    }
+
     fn reap(&mut self) -> io::Result<ExitStatus> {
         // Until the leader is reaped, no other group can have its number.
         let _ = rustix::process::kill_process_group(self.pid, Signal::KILL);
@@ -190,6 +218,12 @@ impl AsFd for Process {
     /// Becomes readable when the child ends.
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.pidfd.as_fd()
+    }
+}
+
+impl Drop for Pause<'_> {
+    fn drop(&mut self) {
+        let _ = rustix::process::kill_process_group(self.0.pid, Signal::CONT);
     }
 }
 
@@ -259,6 +293,9 @@ extern "C" fn enter(handoff: *mut c_void) -> c_int {
         libc::setrlimit(libc::RLIMIT_STACK, &limit(8 << 20));
         if let Some(bytes) = launch.max_memory {
             libc::setrlimit(libc::RLIMIT_DATA, &limit(bytes));
+        }
+        if launch.has_low_priority {
+            libc::nice(LOW_PRIORITY);
         }
         libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
         // Move every descriptor out of the way first: one may sit on another's number.

@@ -15,7 +15,7 @@ use super::watch::WatchLog;
 
 pub struct ResidentProcess {
     control: UnixStream,
-    _process: Process,
+    process: Process,
 }
 
 pub enum Reply {
@@ -42,7 +42,12 @@ impl ResidentProcess {
         let mut command: Command<'_> = command;
         command.set(RESIDENT_VARIABLE, "1");
         command.give_descriptor(CONTROL_FD, &theirs);
-        Ok(Self { control, _process: command.spawn()? })
+        Ok(Self { control, process: command.spawn()? })
+    }
+
+    /// The memory that it holds, apart from mapped files. Its forks share that.
+    pub fn own_bytes(&self) -> u64 {
+        self.process.own_bytes().unwrap_or(0)
     }
 
     /// Hands a fork a source, and the files for its output.

@@ -25,7 +25,9 @@ use crate::store::{Bucket, Stage};
 use crate::tools::shipped::FACT_PROBES;
 use crate::tools::{Compiler, Services, ToolOutput, Unit, diagnostics};
 use crate::util::text::{demangle, words};
-use crate::wire::{CallFacts, Code, Diagnostic, FactAnswer, FactError, FactQuery, Fallible};
+use crate::wire::{
+    CallFacts, Code, Diagnostic, FactAnswer, FactError, FactQuery, Failure, Fallible,
+};
 
 /// The constants of `module-maps/facts.hpp`.
 mod constants {
@@ -165,6 +167,8 @@ impl Facts<'_> {
                 answers.extend(self.read(&output, &batch, builtins));
                 continue;
             }
+            // An error in the headers is the context's, and no query's.
+            Failure::check(&self.chain.check(self.services, self.plan)?.value)?;
             let errors = diagnostics::errors(&output, Code::FactFailed, None);
             let mut progress = false;
             for pending in &mut batch {

@@ -1,9 +1,9 @@
 //! One try at compiling and linking a provider on one basis.
 
 use super::{Basis, Compiled, ProviderBuild, link};
-use crate::plan::TextCause;
 use crate::plan::layer::is_about_modules;
 use crate::plan::retreat::Setback;
+use crate::plan::{TextCause, errors};
 use crate::prepare::{adapter, blame};
 use crate::resolve::Backend;
 use crate::store::Stage;
@@ -15,14 +15,6 @@ use crate::wire::{Diagnostic, Fallible};
 pub struct Attempt<'a> {
     pub build: &'a ProviderBuild<'a>,
     pub basis: &'a Basis,
-    pub round: Round,
-}
-
-/// Later rounds are too rare to deserve a resident compiler.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Round {
-    First,
-    Later,
 }
 
 impl Attempt<'_> {
@@ -35,11 +27,17 @@ impl Attempt<'_> {
             return Ok(Err(Setback::NeedsText(TextCause::AsksAboutModules)));
         }
         let said = blame::said(&self.compiler(), provider, &output);
-        if uses_modules && (!output.status.success() || said.iter().any(is_about_modules)) {
+        if uses_modules && said.iter().any(is_about_modules) {
             return Ok(Err(Setback::Rejected));
         }
         if !output.status.success() {
-            let diagnostics = self.explain_failure(stage, &output)?;
+            let diagnostics = match uses_modules {
+                false => self.explain_failure(stage, &output)?,
+                true if self.would_say_the_same_as_text(&said) => {
+                    [self.basis.chain.warnings(), said].concat()
+                }
+                true => return Ok(Err(Setback::Rejected)),
+            };
             return Ok(Ok(Compiled { diagnostics, ..Compiled::default() }));
         }
 
@@ -56,6 +54,12 @@ impl Attempt<'_> {
         Ok(Ok(compiled))
     }
 
+    fn would_say_the_same_as_text(&self, said: &[Diagnostic]) -> bool {
+        let Basis { chain, text, .. } = self.basis;
+        chain.tail.is_empty()
+            && errors::stand_as_they_are(said, text, &self.build.provider.source.name)
+    }
+
     fn compile_object(&self, stage: &mut Stage<'_>) -> Fallible<(ToolOutput, Option<NoResident>)> {
         let source = adapter::adapted(self.build.provider, &self.basis.text);
         let prelude = self.basis.chain.prelude();
@@ -63,7 +67,7 @@ impl Attempt<'_> {
         let options = [self.basis.options(), words(&LINE_TABLES), words(&["-emit-obj"])].concat();
         let is_reference = self.build.plan.target.context.backend != Backend::Modules;
         let mut no_resident = None;
-        if self.round == Round::First && !is_reference {
+        if !is_reference {
             let modules = self.basis.module_versions();
             match self.compiler().compile_in_resident(stage, &unit, &options, &modules)? {
                 Ok(output) => return Ok((output, None)),

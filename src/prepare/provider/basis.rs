@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use crate::plan::{ContextPlan, PrimingCause};
+use crate::plan::{ContextPlan, Patience, PrimingCause};
 use crate::platform::linker;
 use crate::prepare::chain::load_option;
 use crate::prepare::priming::Priming;
-use crate::prepare::{Chain, LayerEntry, MODULE};
+use crate::prepare::{Chain, LayerEntry, MODULE, lessons};
 use crate::resolve::Provider;
-use crate::resolve::header::{blanked, leading_includes};
+
 use crate::tools::Services;
 use crate::util::text::words;
 use crate::wire::{Diagnostic, Fallible};
@@ -36,8 +36,39 @@ impl Basis {
         provider: Option<&Provider>,
     ) -> Fallible<Self> {
         let mut basis = Self::unprimed(services, plan, chain, provider)?;
-        basis.priming = Priming::build(services, plan, &basis.chain)?;
+        basis.priming = Priming::own(services, plan, &basis.chain)?;
+        if plan.patience == Patience::Everything {
+            basis.add_lessons(services, plan)?;
+        }
         Ok(basis)
+    }
+
+    /// Replaces the user's priming by that which also has what is shipped and learned.
+    pub(super) fn add_lessons(
+        &mut self,
+        services: Services<'_>,
+        plan: &ContextPlan,
+    ) -> Fallible<()> {
+        if self.chain.is_unfinished() || self.unused_priming().is_some() {
+            return Ok(());
+        }
+        let fuller = lessons::priming(services, plan, &self.chain)?;
+        if fuller.layer().is_some() || self.priming.layer().is_none() {
+            self.priming = fuller;
+        }
+        Ok(())
+    }
+
+    /// What the provider's basis was while fewer of these layers were ready, the highest first.
+    pub(super) fn earlier<'a>(
+        &'a self,
+        plan: &'a ContextPlan,
+        provider: &'a Provider,
+    ) -> impl Iterator<Item = Self> {
+        self.chain.rungs().iter().rev().map(|rung| {
+            let own_layered = rung.headers.saturating_sub(plan.target.context.headers.len());
+            Self::on(self.chain.cut_at(plan, *rung), provider.text_after_headers(own_layered))
+        })
     }
 
     /// The chain's modules, and then the priming layer.
@@ -49,28 +80,26 @@ impl Basis {
     pub fn unused_priming(&self) -> Option<(&PrimingCause, &[Diagnostic])> {
         match &self.priming {
             Priming::Unused(cause, warnings) => Some((cause, warnings)),
-            Priming::Absent | Priming::Ready(_) => None,
+            Priming::Absent | Priming::Ready { .. } => None,
         }
     }
 
-    pub(super) fn unprimed(
+    pub(in crate::prepare) fn unprimed(
         services: Services<'_>,
         plan: &ContextPlan,
         mut chain: Chain,
         provider: Option<&Provider>,
     ) -> Fallible<Self> {
         let mut text = String::new();
-        if let Some(Provider { source, .. }) = provider {
-            let mut taken = Vec::new();
-            for (header, range) in leading_includes(&source.text, &source.directory) {
-                if !chain.extend(services, plan, &header)? {
-                    break;
-                }
-                taken.push(range);
-            }
-            text = blanked(&source.text, taken);
+        if let Some(provider) = provider {
+            let layered = chain.extend(services, plan, &provider.leading_headers())?;
+            text = provider.text_after_headers(layered);
         }
-        Ok(Self { chain, priming: Priming::Absent, text, forces_dynamic_tls: false })
+        Ok(Self::on(chain, text))
+    }
+
+    fn on(chain: Chain, text: String) -> Self {
+        Self { chain, priming: Priming::Absent, text, forces_dynamic_tls: false }
     }
 
     pub(super) fn options(&self) -> Vec<String> {

@@ -2,9 +2,10 @@
 
 use super::{Basis, Compiled, LIBRARY, ProviderBuild};
 use crate::plan::TextCause;
+use crate::plan::lessons::Footprint;
 use crate::plan::retreat::Setback;
 use crate::plan::sharing::Linkage;
-use crate::platform::Object;
+use crate::platform::{NeedsLinker, Object};
 use crate::prepare::adapter;
 use crate::prepare::chain::code_of;
 use crate::prepare::support::{self, Form};
@@ -57,8 +58,26 @@ pub fn link(
         Err(conflict) => return Ok(Err(Setback::Conflict(conflict))),
     };
 
-    link.add_object(bytes, &object)?;
-    let error = write_library(build, stage, link, &object, &layers, wanted)?;
+    let mut needs_linker = None;
+    let mut error = None;
+    let is_defined = |name: &String| is_defined(&link, &object, &layers, name);
+    let mut strong_needs = object.needs().filter(|symbol| !symbol.is_weak);
+    let has_all = strong_needs.all(|symbol| is_defined(&symbol.name));
+    let alone = match has_all && wanted.iter().all(is_defined) {
+        true => link.alone(bytes, &object),
+        false => Err(NeedsLinker::Libraries),
+    };
+    match alone {
+        Ok(library) => drop(stage.write(LIBRARY, library)?),
+        Err(cause) => {
+            needs_linker = Some(cause);
+            link.add_object(bytes, &object)?;
+            if !has_all {
+                add_static_libraries(build, &mut link);
+            }
+            error = run_linker(build, stage, &link, &object, &layers, wanted)?;
+        }
+    }
     if error.is_some() {
         stage.clear();
     }
@@ -67,6 +86,8 @@ pub fn link(
         layers: needed,
         uses_macro_library,
         replaces_allocation: object.replaces_allocation(),
+        needs_linker,
+        footprint: Footprint::of(&object),
         ..Compiled::default()
     }))
 }
@@ -84,35 +105,37 @@ fn load_support(build: &ProviderBuild<'_>, link: &mut Link<'_>) -> Fallible<Vec<
     Ok(wanted)
 }
 
-/// Runs the linker, and returns the error if that fails or leaves anything undefined.
-fn write_library(
+fn is_defined(link: &Link<'_>, object: &Object, layers: &[Option<&Object>], name: &str) -> bool {
+    object.exports(name)
+        || link.is_beside(name)
+        || layers.iter().flatten().any(|layer| layer.exports(name))
+}
+
+/// A name that nothing loaded defines may be in a static part of the runtime, or hidden in an archive.
+fn add_static_libraries(build: &ProviderBuild<'_>, link: &mut Link<'_>) {
+    for library in build.support {
+        if let Form::Static(archive) = &library.value.form {
+            link.add_arguments([archive.to_string_lossy()]);
+        }
+    }
+    link.add_all_libraries();
+}
+
+/// Returns the error if the linker fails, or leaves anything undefined.
+fn run_linker(
     build: &ProviderBuild<'_>,
     stage: &mut Stage<'_>,
-    mut link: Link<'_>,
+    link: &Link<'_>,
     object: &Object,
     layers: &[Option<&Object>],
     mut wanted: Vec<String>,
 ) -> Fallible<Option<Diagnostic>> {
-    let is_defined = |link: &Link<'_>, name: &str| {
-        object.exports(name)
-            || link.is_beside(name)
-            || layers.iter().flatten().any(|layer| layer.exports(name))
-    };
-    if object.needs().any(|symbol| !symbol.is_weak && !is_defined(&link, &symbol.name)) {
-        // It may be in a static part of the runtime, or hidden in an archive.
-        for library in build.support {
-            if let Form::Static(archive) = &library.value.form {
-                link.add_arguments([archive.to_string_lossy()]);
-            }
-        }
-        link.add_all_libraries();
-    }
     let linked = match link.run(stage, LIBRARY)? {
         Ok(linked) => linked,
         Err(message) => return Ok(Some(Code::ProviderLinkFailed.error(message))),
     };
     wanted.extend_from_slice(&linked.undefined);
-    wanted.retain(|name| !linked.exports(name) && !is_defined(&link, name));
+    wanted.retain(|name| !linked.exports(name) && !is_defined(link, object, layers, name));
     Ok((!wanted.is_empty()).then(|| undefined(build, &wanted)))
 }
 

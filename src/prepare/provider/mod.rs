@@ -7,20 +7,25 @@ mod basis;
 mod hazards;
 mod link;
 
+use std::cell::Cell;
+
 use serde::{Deserialize, Serialize};
 
-use self::attempt::{Attempt, Round};
+use self::attempt::Attempt;
 pub use self::basis::Basis;
 use self::hazards::Hazard;
-use super::Chain;
-use super::priming::Priming;
+use super::priming::{Priming, PrimingName};
 use super::support::SupportLibrary;
+use super::{Chain, lessons};
+use crate::plan::lessons::Footprint;
 use crate::plan::retreat::{self, Retreat, Tried};
 use crate::plan::sharing::Conflict;
-use crate::plan::{CodeCause, ContextPlan, Fallback, PrimingCause, TextCause};
+use crate::plan::{CodeCause, ContextPlan, Fallback, Patience, PrimingCause, TextCause};
+use crate::platform::NeedsLinker;
 use crate::resolve::Provider;
-use crate::store::{Bucket, Held, Key, Stage, Unstorable};
+use crate::store::{Bucket, Held, Key, Provenance, RebuildCause, Stage, Unstorable};
 use crate::tools::{NoResident, Services};
+use crate::util::text::digest;
 use crate::wire::{CacheMode, Diagnostic, Fallible};
 
 pub const LIBRARY: &str = "provider.so";
@@ -36,11 +41,21 @@ pub struct Compiled {
     pub left_the_chain: bool,
     /// Which of the basis's layers it calls into.
     pub layers: Vec<usize>,
+    /// The priming that it was compiled with. That changes no answer, so it is no part of the key.
+    pub priming: Option<PrimingName>,
     pub uses_macro_library: bool,
     pub replaces_allocation: bool,
     /// Why the build that has just made it started a new Clang.
     #[serde(skip)]
     pub no_resident: Option<NoResident>,
+    /// Why that build started the linker.
+    #[serde(skip)]
+    pub needs_linker: Option<NeedsLinker>,
+    /// How many layers may have code, in the chain that it had to retreat to.
+    #[serde(skip)]
+    pub code_limit: Option<usize>,
+    #[serde(skip)]
+    pub footprint: Footprint,
 }
 
 #[derive(Clone, Copy)]
@@ -56,11 +71,37 @@ struct Descent {
     basis: Basis,
     fallbacks: Vec<Fallback>,
     left_the_chain: bool,
+    code_limit: Option<usize>,
 }
 
 impl ProviderBuild<'_> {
-    pub fn get(&self, basis: &Basis) -> Fallible<Held<Compiled>> {
-        self.services.cache.get(&self.key(basis), |stage| self.build(stage, basis.clone()))
+    /// Makes `basis` the one that the entry stands on. An entry that was built before the cache had
+    /// as much is as good as a new one, and has its stored results.
+    pub fn get(&self, basis: &mut Basis) -> Fallible<Held<Compiled>> {
+        let Self { services, plan, provider, .. } = *self;
+        if plan.is_adaptive() {
+            if let Some(found) = self.find(basis)? {
+                return Ok(found);
+            }
+            if let Some((earlier, found)) = self.find_earlier(basis)? {
+                *basis = earlier;
+                return Ok(found);
+            }
+        }
+        if plan.patience != Patience::Everything {
+            basis.add_lessons(services, plan)?;
+        }
+        let its_priming = Cell::new(None);
+        let accept = |compiled: &Compiled| self.find_priming(&basis.chain, compiled, &its_priming);
+        let build = |stage: &mut Stage<'_>| self.build(stage, basis.clone());
+        let compiled = services.cache.get_where(&self.key(basis), &accept, build)?;
+        if let Some(priming) = its_priming.take() {
+            basis.priming = priming;
+        }
+        if compiled.provenance != Provenance::Found && !compiled.value.has_given_up_priming() {
+            lessons::observe(services, plan, provider, &basis.chain, &compiled.value.footprint);
+        }
+        Ok(compiled)
     }
 
     /// A basis with every header as text.
@@ -68,12 +109,46 @@ impl ProviderBuild<'_> {
         self.unprimed_basis(Chain::textual(self.plan, cause))
     }
 
+    fn find(&self, basis: &mut Basis) -> Fallible<Option<Held<Compiled>>> {
+        let its_priming = Cell::new(None);
+        let accept = |compiled: &Compiled| self.find_priming(&basis.chain, compiled, &its_priming);
+        let found = self.services.cache.find(&self.key(basis), &accept)?;
+        if let Some(priming) = its_priming.take() {
+            basis.priming = priming;
+        }
+        Ok(found)
+    }
+
+    fn find_earlier(&self, basis: &Basis) -> Fallible<Option<(Basis, Held<Compiled>)>> {
+        for mut earlier in basis.earlier(self.plan, self.provider) {
+            if let Some(found) = self.find(&mut earlier)? {
+                return Ok(Some((earlier, found)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A stored provider can only be used with the very priming that it was compiled with.
+    fn find_priming(
+        &self,
+        chain: &Chain,
+        compiled: &Compiled,
+        found: &Cell<Option<Priming>>,
+    ) -> Result<(), RebuildCause> {
+        if let Some(name) = &compiled.priming {
+            let priming = Priming::named(self.services, self.plan, chain, name);
+            found.set(Some(priming.ok_or(RebuildCause::PrimingGone)?));
+        }
+        Ok(())
+    }
+
     fn key(&self, basis: &Basis) -> Key {
+        let context = &self.plan.target.context;
         let Provider { source, entries, .. } = self.provider;
         let name = self.provider.name();
-        let support_names = self.plan.target.context.support.iter().map(|it| &it.name);
+        let support_names = context.support.iter().map(|it| &it.name);
         (basis.chain.key(self.plan, Bucket::Providers, format!("the provider {name}")))
-            .with_each("priming layer", basis.priming.layer().map(|layer| &layer.identity))
+            .with_each("priming source", context.primes.iter().map(|it| digest([&it.text])))
             .with("chain ended", basis.chain.ending.is_some())
             .with_each("support library", self.support.iter().map(|library| &library.identity))
             .with_each("support name", support_names)
@@ -89,21 +164,20 @@ impl ProviderBuild<'_> {
         if self.support.iter().any(|library| !library.is_stored()) {
             stage.decline(Unstorable::OnUnstored);
         }
-        let mut descent = Descent { basis, fallbacks: Vec::new(), left_the_chain: false };
+        let mut descent =
+            Descent { basis, fallbacks: Vec::new(), left_the_chain: false, code_limit: None };
         match hazards::find(self, &descent.basis, stage)? {
             Some(Hazard::ToModules(cause)) => self.drop_modules(&mut descent, cause)?,
             Some(Hazard::ToPriming(hazard)) => descent.drop_priming(PrimingCause::Provider(hazard)),
             None => {}
         }
-        let mut round = Round::First;
         loop {
-            let attempt = Attempt { build: self, basis: &descent.basis, round };
+            let attempt = Attempt { build: self, basis: &descent.basis };
             let setback = match attempt.run(stage)? {
                 Ok(compiled) => return Ok(descent.finish(compiled)),
                 Err(setback) => setback,
             };
             stage.clear();
-            round = Round::Later;
             match retreat::after(setback, &descent.tried()) {
                 Retreat::WithoutPriming(cause) => descent.drop_priming(cause),
                 Retreat::WithoutCode(conflict) => self.drop_code(stage, &mut descent, conflict)?,
@@ -119,10 +193,11 @@ impl ProviderBuild<'_> {
         Conflict { layer, clash }: Conflict,
     ) -> Fallible<()> {
         let module = descent.basis.chain.each_module().nth(layer);
-        let header = module.and_then(|module| module.header.clone());
+        let header = module.and_then(|module| module.headers.first().cloned());
         descent.fallbacks.push(Fallback::UnsharedCode(header, CodeCause::Conflict(clash)));
         descent.basis = self.unprimed_basis(Chain::build(self.services, self.plan, layer)?)?;
         descent.left_the_chain = true;
+        descent.code_limit = Some(layer);
         // The key names the first chain, so these layers' inputs become the provider's own.
         for layer in descent.basis.chain.entries() {
             stage.inherit(&layer.state().inputs);
@@ -133,12 +208,24 @@ impl ProviderBuild<'_> {
     fn drop_modules(&self, descent: &mut Descent, cause: TextCause) -> Fallible<()> {
         let mut basis = self.textual_basis(cause)?;
         basis.forces_dynamic_tls = cause == TextCause::StaticTls;
-        *descent = Descent { basis, fallbacks: Vec::new(), left_the_chain: true };
+        *descent = Descent {
+            basis,
+            fallbacks: Vec::new(),
+            left_the_chain: true,
+            code_limit: descent.code_limit,
+        };
         Ok(())
     }
 
     fn unprimed_basis(&self, chain: Chain) -> Fallible<Basis> {
         Basis::unprimed(self.services, self.plan, chain, Some(self.provider))
+    }
+}
+
+impl Compiled {
+    /// Providers like it would gain nothing from a lesson.
+    fn has_given_up_priming(&self) -> bool {
+        self.left_the_chain || !self.fallbacks.is_empty()
     }
 }
 
@@ -154,10 +241,18 @@ impl Descent {
     }
 
     fn finish(self, compiled: Compiled) -> Compiled {
-        let Self { basis, mut fallbacks, left_the_chain } = self;
+        let Self { basis, mut fallbacks, left_the_chain, code_limit } = self;
         if left_the_chain {
             fallbacks.extend(basis.chain.ending.clone());
         }
-        Compiled { mode: basis.chain.mode(), fallbacks, left_the_chain, ..compiled }
+        let priming = basis.priming.name();
+        Compiled {
+            mode: basis.chain.mode(),
+            fallbacks,
+            left_the_chain,
+            priming,
+            code_limit,
+            ..compiled
+        }
     }
 }

@@ -15,6 +15,8 @@ struct Setting<'a> {
     clang: &'a str,
     standard: &'a str,
     options: &'a [&'a str],
+    /// Each state is then asked twice: before the background has caught up, and after.
+    is_adaptive: bool,
 }
 
 /// How many cases ran, and how many of them took each faster way.
@@ -25,20 +27,23 @@ struct Tally {
     with_modules: u32,
     with_shared_code: u32,
     primed: u32,
+    primed_unasked: u32,
     differing_seeds: Vec<String>,
 }
 
 impl Tally {
     fn add(&mut self, request: &Value, answer: &Answer) {
         let has_modules = answer["status"] == "succeeded" && answer.summary("mode") == "modules";
-        let has_priming = request["primeSources"] != json!([]);
+        let has_own_priming = request["primeSources"] != json!([]);
         self.cases += 1;
         self.failed += u32::from(answer["status"] != "succeeded");
 
         if has_modules {
             self.with_modules += 1;
             self.with_shared_code += u32::from(answer.note("code-not-shared").is_none());
-            self.primed += u32::from(has_priming && answer.note("priming-not-used").is_none());
+            let is_primed = answer.is_primed() && answer.note("priming-not-used").is_none();
+            self.primed += u32::from(is_primed && has_own_priming);
+            self.primed_unasked += u32::from(is_primed && !has_own_priming);
         }
     }
 }
@@ -54,7 +59,7 @@ fn outcome(answer: &Answer) -> Value {
 
 /// Takes one package through the states, and describes the first that differs.
 fn difference(states: &[Program], setting: &Setting<'_>, tally: &mut Tally) -> Option<String> {
-    let world = World::new();
+    let world = if setting.is_adaptive { World::new().adaptive() } else { World::new() };
     for program in states {
         let mut shown = String::new();
         for (name, text) in program.files() {
@@ -66,15 +71,23 @@ fn difference(states: &[Program], setting: &Setting<'_>, tally: &mut Tally) -> O
             "toolchainIdentity": {"clangExecutable": setting.clang},
             "compileOptions": ([setting.options, &program.compile_options()].concat()),
         }));
-        let (ours, plain) = (world.ask(&request), world.ask(&plainly(request.clone())));
+        let mut answers = vec![world.ask(&request)];
+        if setting.is_adaptive {
+            world.settle(&request);
+            let text = request["generatedEntrySource"].as_str().unwrap();
+            answers.push(world.ask(&request.clone().with(source(&format!("{text} // again")))));
+        }
+        let plain = world.ask(&plainly(request.clone()));
         assert!(
             plain.error().is_none_or(|it| it["code"] != "cosmo.eval.invalid-request"),
             "{request}"
         );
-        tally.add(&request, &ours);
-        let (ours, plain) = (outcome(&ours), outcome(&plain));
-        if ours != plain {
-            return Some(format!("ours: {ours}\nplain: {plain}\n{request}\n{shown}"));
+        for ours in answers {
+            tally.add(&request, &ours);
+            let (ours, plain) = (outcome(&ours), outcome(&plain));
+            if ours != plain {
+                return Some(format!("ours: {ours}\nplain: {plain}\n{request}\n{shown}"));
+            }
         }
     }
     None
@@ -119,7 +132,10 @@ fn check(setting: &Setting<'_>, offset: u64, tally: &mut Tally) {
     let seeds = std::env::var("COSMO_EVAL_TEST_SEEDS").unwrap_or("0..3".to_owned());
     let (first, end) = seeds.split_once("..").unwrap();
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
-        let states = program::history(seed + offset, STATES);
+        let mut states = program::history(seed + offset, STATES);
+        for program in &mut states {
+            program.checks_macros = !setting.is_adaptive;
+        }
         if let Some(description) = difference(&states, setting, tally) {
             let smallest = shrink(states, description, setting);
             eprintln!("seed {seed} on {} {}: {smallest}", setting.clang, setting.standard);
@@ -131,7 +147,7 @@ fn check(setting: &Setting<'_>, offset: u64, tally: &mut Tally) {
 fn check_each_clang(standard: &str, first_offset: u64) {
     let mut tally = Tally::default();
     for (clang, at) in clangs().iter().zip(first_offset..) {
-        check(&Setting { clang, standard, options: &[] }, at << 32, &mut tally);
+        check(&Setting { clang, standard, options: &[], is_adaptive: false }, at << 32, &mut tally);
     }
     println!("{standard}: {tally:?}");
     assert!(tally.differing_seeds.is_empty(), "{tally:?}");
@@ -150,10 +166,28 @@ fn in_cxx20() {
 }
 
 #[test]
+fn with_the_adaptive_planner() {
+    let mut tally = Tally::default();
+    check(
+        &Setting { clang: CLANG, standard: "c++20", options: &[], is_adaptive: true },
+        30 << 32,
+        &mut tally,
+    );
+    println!("adaptive: {tally:?}");
+    assert!(tally.differing_seeds.is_empty(), "{tally:?}");
+    assert!(2 * tally.with_modules > tally.cases && tally.primed_unasked > 0, "{tally:?}");
+}
+
+#[test]
 fn with_libcxx() {
     let mut tally = Tally::default();
     check(
-        &Setting { clang: CLANG, standard: "c++20", options: &["-stdlib=libc++"] },
+        &Setting {
+            clang: CLANG,
+            standard: "c++20",
+            options: &["-stdlib=libc++"],
+            is_adaptive: false,
+        },
         0,
         &mut tally,
     );

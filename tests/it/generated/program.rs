@@ -10,6 +10,8 @@ pub struct Program {
     pub parts: Vec<Part>,
     pub options: &'static [&'static str],
     pub link_option: Option<&'static str>,
+    /// A provider that does has directives, and so can never become a lesson.
+    pub checks_macros: bool,
     kinds: Kinds,
     guards: Vec<IncludeGuard>,
     /// How many of the files are in the context. The provider includes the others.
@@ -60,6 +62,7 @@ impl Program {
             parts: (0..random.usize(3..7)).map(|_| Part::new(random, kinds, files)).collect(),
             options: if random.u8(..6) == 0 { random.choice(OPTIONS).unwrap() } else { &[] },
             link_option: random.choice(LINK_OPTIONS).copied().filter(|_| random.u8(..5) == 0),
+            checks_macros: true,
             guards: (0..files).map(|_| random.choice(styles).unwrap()).collect(),
             in_context: if random.u8(..6) == 0 { random.usize(..files) } else { files },
         }
@@ -139,6 +142,7 @@ impl Program {
         let macros: String = ["CONFIG_0", "CONFIG_1", "CONFIG_2", "GIVEN", "TOGGLE"]
             .map(|name| format!("#ifdef {name}\n  sum = sum * 7 + 1 + ({name} + 0);\n#endif\n"))
             .concat();
+        let macros = if self.checks_macros { &macros } else { "" };
         format!(
             "{includes}{declarations}struct Last {{ char c; long l; }};\nauto cosmo_eval_entry() {{\n  \
              unsigned long sum = sizeof(Last) + __COUNTER__;\n{steps}{macros}  return sum + trace;\n}}"

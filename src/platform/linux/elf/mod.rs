@@ -1,11 +1,13 @@
-//! ELF: reading objects and shared libraries, and writing the one file that we make ourselves.
+//! ELF: reading objects and shared libraries, and writing those that we make ourselves.
 
+mod alone;
 mod kinds;
 mod library;
 mod object;
 mod root;
 mod symbolize;
 
+pub use self::alone::link_alone;
 pub use self::library::{Library, LibraryKind, static_bytes};
 pub use self::object::{made_inert, read_object};
 pub use self::root::root;

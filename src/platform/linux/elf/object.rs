@@ -129,7 +129,7 @@ fn role(name: &[u8], header: &SectionHeader64<LE>) -> Role {
 }
 
 /// The strings in a section whose characters have `width` bytes. A wide character reads as `?`.
-fn strings(data: &[u8], width: u64) -> Vec<String> {
+pub(super) fn strings(data: &[u8], width: u64) -> Vec<String> {
     let letter = |unit: &[u8]| match unit[1..].iter().all(|byte| *byte == 0) {
         true => char::from(unit[0]),
         false => '?',

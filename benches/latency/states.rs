@@ -1,0 +1,196 @@
+//! Each state that a cache can be in, against plain Clang and clang-repl.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::inputs::{self, EIGEN};
+use crate::next;
+use crate::projects::{Body, Project, SHAPES};
+use crate::report::Report;
+use crate::subjects::{self, Baseline, Plain, Repl, Server};
+
+/// How often what takes seconds is measured, and how often the rest.
+const FEW: usize = 3;
+const MANY: usize = 9;
+
+/// The projects whose names have `COSMO_EVAL_BENCH_PROJECT` in them.
+fn projects(folder: &Path) -> Vec<Project> {
+    let wanted = std::env::var("COSMO_EVAL_BENCH_PROJECT").unwrap_or_default();
+    Project::all(folder).into_iter().filter(|it| it.name.contains(&wanted)).collect()
+}
+
+/// From an empty cache: through a running evaluator, and through a command that builds its layers.
+pub fn empty(report: &mut Report, folder: &Path) {
+    for project in projects(folder) {
+        let name = &project.name;
+        let first = report.goal(&format!("First answer, {name}"), "plain", 1.0 / 1.5);
+        let one_shot = report.goal(&format!("One-shot command, {name}"), "PCH", 0.5);
+        for _ in 0..FEW {
+            let scratch = tempfile::tempdir_in(folder).unwrap();
+            report.time(&first.peer, || {
+                Plain(scratch.path()).check(&project, (project.body)(next()))
+            });
+            let mut server = Server::start(&scratch.path().join("served"), 2);
+            new_source(report, &first.ours, &project, project.body, |it| server.ask(it));
+            drop(server);
+
+            report.time(&one_shot.peer, || {
+                let baseline =
+                    Baseline::build(scratch.path().join("pch"), &project.headers, &project.options);
+                baseline.check((project.body)(next()));
+            });
+            let eval = |request: &Value| subjects::eval(&scratch.path().join("one-shot"), request);
+            assert_settled(&new_source(report, &one_shot.ours, &project, project.body, eval));
+        }
+    }
+}
+
+pub fn edited(report: &mut Report, folder: &Path) {
+    for project in projects(folder).iter().filter(|project| project.is_editable) {
+        let mut server = Server::start(&folder.join("cache"), 2);
+        for (place, header) in [("the first", 0), ("a later", 20)] {
+            let goal = report.goal(
+                &format!("After an edit to {place} of {}", project.name),
+                "plain",
+                1.0 / 1.5,
+            );
+            for _ in 0..FEW {
+                server.ask(&project.context());
+                project.edit(header, next());
+                report.time(&goal.peer, || Plain(folder).check(project, (project.body)(next())));
+                new_source(report, &goal.ours, project, project.body, |it| server.ask(it));
+            }
+        }
+    }
+}
+
+pub fn settled(report: &mut Report, folder: &Path) {
+    for (setting, option) in
+        [("", None), (", release", Some("-O2")), (", libc++", Some("-stdlib=libc++"))]
+    {
+        for mut project in projects(folder) {
+            project.options.extend(option);
+            let goal = report.goal(&format!("Settled, {}{setting}", project.name), "plain", 4.0);
+            let mut server = Server::start(&folder.join("cache"), 2);
+            settle(&mut server, &project, &[project.body]);
+            for _ in 0..FEW {
+                report.time(&goal.peer, || Plain(folder).check(&project, (project.body)(next())));
+                assert_settled(&new_source(report, &goal.ours, &project, project.body, |it| {
+                    server.ask(it)
+                }));
+            }
+        }
+    }
+}
+
+pub fn misspelled(report: &mut Report, folder: &Path) {
+    let project = Project::json();
+    let goal = report.goal("A misspelled member, json", "plain", 4.0);
+    let mut server = Server::start(&folder.join("cache"), 2);
+    settle(&mut server, &project, &[project.body]);
+    for _ in 0..FEW {
+        let body = format!("return nlohmann::json::parse(\"[{}]\").sise();", next());
+        let said = report.time(&goal.peer, || Plain(folder).refusal(&project, &body));
+        let result = report.request(&goal.ours, || server.answer(&project.request(&body)));
+        assert!(said.contains(result["diagnostics"][0]["message"].as_str().unwrap()), "{said}");
+    }
+}
+
+/// New sources of shapes that were seen before, with no priming by hand.
+pub fn shapes(report: &mut Report, folder: &Path) {
+    let json: &[(&str, Body)] = &[("json", inputs::json)];
+    let eigen: &[(&str, Body)] = &[("Eigen", inputs::eigen)];
+    let mut names = Vec::new();
+    for (project, shapes) in [
+        (Project::standard(), SHAPES),
+        (Project::json(), json),
+        (Project::installed("Eigen", EIGEN, inputs::eigen), eigen),
+    ] {
+        let mut server = Server::start(&folder.join("cache"), 2);
+        let mut repl = Repl::start(&project.headers);
+        let bodies = Vec::from_iter(shapes.iter().map(|(_, body)| *body));
+        settle(&mut server, &project, &bodies);
+        bodies.iter().for_each(|body| repl.check(next(), body(next())));
+        for (name, body) in shapes {
+            for _ in 0..MANY {
+                report
+                    .time(&format!("clang-repl/shape {name}"), || repl.check(next(), body(next())));
+                let ours = format!("cosmo-eval/shape {name}");
+                assert_settled(&new_source(report, &ours, &project, *body, |it| server.ask(it)));
+            }
+            names.push(*name);
+        }
+    }
+    for (case, names, at_least) in
+        [("Shapes seen before", &names[..], 1.0), ("A shape seen before, json", &["json"], 2.0)]
+    {
+        let goal = report.goal(case, "clang-repl", at_least);
+        for (mean, subject) in [(goal.peer, "clang-repl"), (goal.ours, "cosmo-eval")] {
+            let logs = names
+                .iter()
+                .map(|name| report.median(&format!("{subject}/shape {name}")).unwrap().ln());
+            report.add(&mean, (logs.sum::<f64>() / names.len() as f64).exp());
+        }
+    }
+}
+
+pub fn stored(report: &mut Report, folder: &Path) {
+    let few = report.goal("A stored result, 60 project headers", "plain", 100.0);
+    let many = report.goal("A stored result, 600 project headers", "with 60", 0.1);
+    let mut server = Server::start(&folder.join("cache"), 2);
+    let projects = [60, 600].map(|count| Project::of_headers(folder, count));
+    let requests = projects.each_ref().map(|project| project.request(&(project.body)(next()).0));
+    for (project, request) in projects.iter().zip(&requests) {
+        // It is first compiled as text, as it is for a user, and so has the most to check.
+        server.ask(request);
+        server.ask(&project.context());
+    }
+    for _ in 0..MANY {
+        report.time(&few.peer, || Plain(folder).check(&projects[0], (projects[0].body)(next())));
+        for (name, request) in
+            [(&few.ours, &requests[0]), (&many.peer, &requests[0]), (&many.ours, &requests[1])]
+        {
+            for _ in 0..MANY {
+                assert_eq!(
+                    report.request(name, || server.ask(request))["cacheSummary"]["result"],
+                    "reused"
+                );
+            }
+        }
+    }
+}
+
+/// Shows the evaluator each shape a few times, waiting for what it builds behind, and then starts
+/// its resident compiler.
+fn settle(server: &mut Server, project: &Project, bodies: &[Body]) {
+    for _ in 0..FEW {
+        server.ask(&project.context());
+        for body in bodies {
+            server.ask(&project.request(&body(next()).0));
+        }
+    }
+    server.ask(&project.context());
+    server.ask(&project.request(&format!("return {};", next())));
+}
+
+fn new_source(
+    report: &mut Report,
+    name: &str,
+    project: &Project,
+    body: Body,
+    ask: impl FnOnce(&Value) -> Value,
+) -> Value {
+    let (body, value) = body(next());
+    let result = report.request(name, || ask(&project.request(&body)));
+    assert_eq!(result["serializedOutput"], value.to_string());
+    assert_eq!(result["cacheSummary"]["provider"], "created");
+    for note in result["cacheSummary"]["notes"].as_array().unwrap() {
+        report.note(name, note["code"].as_str().unwrap(), note["message"].as_str().unwrap());
+    }
+    result
+}
+
+fn assert_settled(result: &Value) {
+    assert_eq!(result["cacheSummary"]["mode"], json!("modules"), "{}", result["cacheSummary"]);
+}

@@ -1,0 +1,161 @@
+//! The thread that builds what requests went without, so that later ones are faster.
+//!
+//! It runs one tool at a time, in one of the evaluator's slots and under the request's limits. So it
+//! never holds more memory than one Clang may.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::janitor::Kept;
+use crate::job::{CancelToken, Job, Priority};
+use crate::plan::{Patience, Plan};
+use crate::platform::host;
+use crate::prepare;
+use crate::resolve::{Description, Header};
+use crate::store::{Cache, Provenance, Purpose, Unstorable};
+use crate::wire::{Code, Failure, Fallible};
+
+/// The most errands that wait, or are remembered to have failed. The oldest goes first.
+const MAX_ERRANDS: usize = 32;
+
+/// How long an errand that failed is left alone.
+const RETRY_AFTER: Duration = Duration::from_secs(30);
+
+/// Its thread runs only while there is work. Dropping it stops the work at once.
+#[derive(Default)]
+pub struct Backlog {
+    queue: Arc<Mutex<ErrandQueue>>,
+    closing: CancelToken,
+    thread: Mutex<Option<JoinHandle<()>>>,
+}
+
+/// A request that would have been faster with more in the cache.
+pub struct Errand {
+    pub description: Description,
+    pub code_limit: Option<usize>,
+    pub priority: Priority,
+}
+
+#[derive(Default)]
+struct ErrandQueue {
+    /// The newest is last, and is taken first.
+    waiting: Vec<Errand>,
+    failed: Vec<FailedErrand>,
+    has_thread: bool,
+}
+
+struct FailedErrand {
+    errand: Errand,
+    why: String,
+    at: Instant,
+}
+
+impl Backlog {
+    /// Queues an errand, unless one like it has just failed. Then it returns why.
+    pub fn submit(&self, kept: &Arc<Kept>, errand: Errand) -> Option<String> {
+        let mut queue = self.queue.lock();
+        queue.failed.retain(|failed| failed.at.elapsed() < RETRY_AFTER);
+        if let Some(failed) = queue.failed.iter().find(|failed| failed.errand.is_like(&errand)) {
+            return Some(failed.why.clone());
+        }
+        queue.waiting.retain(|other| !other.is_like(&errand));
+        if queue.waiting.len() == MAX_ERRANDS {
+            queue.waiting.remove(0);
+        }
+        queue.waiting.push(errand);
+        if queue.has_thread {
+            return None;
+        }
+        // The last thread has left the queue for good, but may still hold the evaluator's processes.
+        self.join();
+        let (shared, kept, closing) = (self.queue.clone(), kept.clone(), self.closing.clone());
+        let builder = std::thread::Builder::new().name("cosmo-backlog".into());
+        match builder.spawn(move || work(&shared, &kept, &closing)) {
+            Ok(thread) => *self.thread.lock() = Some(thread),
+            Err(error) => return Some(format!("cannot start a thread: {error}")),
+        }
+        queue.has_thread = true;
+        None
+    }
+
+    fn join(&self) {
+        if let Some(thread) = self.thread.lock().take() {
+            let _ = thread.join();
+        }
+    }
+}
+
+impl Drop for Backlog {
+    fn drop(&mut self) {
+        self.closing.cancel();
+        self.join();
+    }
+}
+
+impl Errand {
+    fn is_like(&self, other: &Self) -> bool {
+        self.description.context == other.description.context
+            && self.code_limit == other.code_limit
+            && self.own_headers() == other.own_headers()
+    }
+
+    fn own_headers(&self) -> Option<Vec<Header>> {
+        self.description.provider.as_ref().map(|provider| provider.leading_headers())
+    }
+
+    fn run(&self, kept: &Kept, closing: &CancelToken) -> Fallible<()> {
+        let _span = tracing::info_span!("background").entered();
+        let description = &self.description;
+        let mut job = Job::new(closing);
+        job.priority = self.priority;
+        job.limits = description.limits;
+        let cache = Cache::new(&kept.store, &job, Purpose::Build);
+        let services = kept.tools.services(&job, &cache);
+
+        let target = description.target(services)?;
+        let host = description.host(services, &target)?;
+        let plan = Plan::new(description, target, host, services.abilities, Patience::Everything);
+        prepare::invest(services, plan, self.code_limit)?;
+
+        let has_failed = Provenance::Unstored(Unstorable::ToolFailed);
+        match cache.into_log().builds.iter().find(|build| build.provenance == has_failed) {
+            Some(build) => Code::InternalError.fail(format!("a tool failed on {}", build.subject)),
+            None => Ok(()),
+        }
+    }
+}
+
+impl ErrandQueue {
+    fn take(&mut self, closing: &CancelToken) -> Option<Errand> {
+        let errand = self.waiting.pop().filter(|_| !closing.is_cancelled());
+        self.has_thread = errand.is_some();
+        errand
+    }
+
+    fn remember(&mut self, errand: Errand, Failure(diagnostics): Failure) {
+        // An error in the user's code is the requests' to report, and the next edit may mend it.
+        if diagnostics.iter().any(|it| it.is(Code::ContextCompileFailed)) {
+            return;
+        }
+        if self.failed.len() == MAX_ERRANDS {
+            self.failed.remove(0);
+        }
+        let why = Failure(diagnostics).into_first_error().message;
+        self.failed.push(FailedErrand { errand, why, at: Instant::now() });
+    }
+}
+
+fn work(queue: &Mutex<ErrandQueue>, kept: &Kept, closing: &CancelToken) {
+    let next = || queue.lock().take(closing);
+    while let Some(errand) = next() {
+        let outcome = catch_unwind(AssertUnwindSafe(|| errand.run(kept, closing)));
+        if let Err(failure) = outcome.unwrap_or_else(|panic| Err(super::flow::bug(&*panic))) {
+            queue.lock().remember(errand, failure);
+        }
+        host::release_free_memory();
+    }
+}

@@ -1,0 +1,105 @@
+//! Keeps the lessons of `plan::lessons` in the store, and builds them into priming.
+
+use super::Chain;
+use super::priming::{self, Priming};
+use crate::plan::lessons::{self as rules, Footprint, Lessons};
+use crate::plan::{ContextPlan, Patience, priming::sources};
+use crate::resolve::{Header, Provider};
+use crate::store::{Bucket, Key};
+use crate::tools::Services;
+use crate::wire::Fallible;
+
+const SUBJECT: &str = "the learned priming";
+
+/// Notes what a provider has just compiled for itself on `chain`.
+pub fn observe(
+    services: Services<'_>,
+    plan: &ContextPlan,
+    provider: &Provider,
+    chain: &Chain,
+    footprint: &Footprint,
+) {
+    let can_be_primed = match chain.is_unfinished() {
+        true => plan.shares_code(),
+        false => priming::obstacle(plan, chain).is_none(),
+    };
+    if !plan.is_adaptive() || footprint.is_slight() || !can_be_primed {
+        return;
+    }
+    let own_headers = provider.leading_headers();
+    let headers = [&plan.target.context.headers[..], &own_headers].concat();
+    if !recall(services, plan, &headers).is_news(footprint) {
+        return;
+    }
+    let Some(lesson) = rules::lesson(&provider.text_after_headers(own_headers.len())) else {
+        return;
+    };
+    services.cache.revise(&key(plan, &headers), |lessons: &mut Lessons| {
+        lessons.observe(footprint, lesson);
+        defer_proposals(services, plan, lessons);
+    });
+}
+
+pub fn recall(services: Services<'_>, plan: &ContextPlan, headers: &[Header]) -> Lessons {
+    if !plan.is_adaptive() {
+        return Lessons::default();
+    }
+    services.cache.recall(&key(plan, headers)).unwrap_or_default()
+}
+
+/// The user's priming with the shipped one and the lessons, or nothing if those add nothing.
+pub fn priming(services: Services<'_>, plan: &ContextPlan, chain: &Chain) -> Fallible<Priming> {
+    let own = &plan.target.context.primes;
+    let with = |lessons: &[String]| {
+        let all = sources(own, &chain.headers, lessons);
+        let all = if all.len() > own.len() { &all[..] } else { &[] };
+        Priming::of(services, plan, chain, all, Patience::Everything)
+    };
+    let lessons = recall(services, plan, &chain.headers);
+    if plan.patience != Patience::Everything {
+        defer_proposals(services, plan, &lessons);
+        return with(&lessons.learned);
+    }
+    let (learned, priming) = study(&lessons, &with)?;
+    if learned != lessons.learned || !lessons.proposed.is_empty() {
+        let conclude = |stored: &mut Lessons| stored.conclude(learned, &lessons.proposed);
+        services.cache.revise(&key(plan, &chain.headers), conclude);
+    }
+    Ok(priming)
+}
+
+/// Returns the lessons that make a usable priming, and that priming. Nearly always, all of them do.
+fn study(
+    lessons: &Lessons,
+    with: &dyn Fn(&[String]) -> Fallible<Priming>,
+) -> Fallible<(Vec<String>, Priming)> {
+    let all = rules::joined(&lessons.learned, &lessons.proposed);
+    let priming = with(&all)?;
+    if priming.layer().is_some() {
+        return Ok((all, priming));
+    }
+    // After an edit to a header, even those that were learned may no longer compile.
+    let mut learned = lessons.learned.clone();
+    if with(&learned)?.layer().is_none() {
+        learned.clear();
+    }
+    for proposal in lessons.proposed.chunks(1) {
+        let more = rules::joined(&learned, proposal);
+        if with(&more)?.layer().is_some() {
+            learned = more;
+        }
+    }
+    let priming = with(&learned)?;
+    Ok((learned, priming))
+}
+
+fn defer_proposals(services: Services<'_>, plan: &ContextPlan, lessons: &Lessons) {
+    if plan.patience == Patience::Nothing && !lessons.proposed.is_empty() {
+        services.cache.defer(SUBJECT, None);
+    }
+}
+
+/// It has the headers' names and not their content, so that lessons outlast an edit.
+fn key(plan: &ContextPlan, headers: &[Header]) -> Key {
+    plan.key(Bucket::History, SUBJECT).with_each("lessons for the header", headers)
+}

@@ -1,0 +1,56 @@
+//! Hints: small records that are replaced in place, and on which no answer depends.
+//!
+//! So a reader may find none while one is being written, and a writer gives up at any obstacle.
+
+use super::manifest::{self, Record};
+use super::publish::Claim;
+use super::{Bucket, Key, RebuildCause, Storable, Store, upkeep};
+
+type Listing = Vec<(String, String)>;
+
+impl Store {
+    pub(super) fn recall<T: Storable>(&self, key: &Key) -> Option<T> {
+        let record = manifest::read(&self.root.manifest(key.bucket, &key.id())).pop()?;
+        serde_json::from_str(record.value.get()).ok()
+    }
+
+    pub(super) fn revise<T: Storable + Default>(&self, key: &Key, change: impl FnOnce(&mut T)) {
+        if let Some(added) = self.try_to_revise(key, change) {
+            self.account(added);
+        }
+    }
+
+    /// How a key differs from the last one of its lineage that was built.
+    pub(super) fn change_of_key(&self, key: &Key) -> Option<RebuildCause> {
+        RebuildCause::between(&self.recall::<Listing>(&lineage_key(key)?)?, &key.listing())
+    }
+
+    pub(super) fn remember_key(&self, key: &Key) {
+        if let Some(lineage) = lineage_key(key) {
+            self.revise(&lineage, |last: &mut Listing| *last = key.listing());
+        }
+    }
+
+    /// Returns the bytes by which the cache has grown.
+    fn try_to_revise<T: Storable + Default>(
+        &self,
+        key: &Key,
+        change: impl FnOnce(&mut T),
+    ) -> Option<u64> {
+        let name = key.id();
+        let claim = Claim::in_root(&self.root, key.bucket, &name).ok()??;
+        let size = || claim.lock.0.metadata().ok().map(|file| file.len());
+        let before = size()?;
+        let mut hint = self.recall(key).unwrap_or_default();
+        change(&mut hint);
+        let value = serde_json::value::to_raw_value(&hint).ok()?;
+        manifest::rewrite(&claim.lock, &[Record { name, value, ..Record::default() }]).ok()?;
+        let counted = if before == 0 { 0 } else { upkeep::on_disk(before) };
+        Some(upkeep::on_disk(size()?).saturating_sub(counted))
+    }
+}
+
+fn lineage_key(key: &Key) -> Option<Key> {
+    let lineage = key.lineage.as_ref()?;
+    Some(Key::new(Bucket::History, "").with("kind", key.bucket.folder()).with("of", lineage))
+}
