@@ -99,8 +99,8 @@ pub enum CodeCause {
     /// Clang failed or warned, and a warning belongs only to programs that use the function.
     DoesNotCompile,
     DoesNotLink,
-    /// A plain program defines and links such a function whether or not it is used.
-    OrdinaryFunction,
+    /// The C++ library must be loaded with whatever defines `operator new`.
+    ReplacesAllocation,
     OwnStartUp,
     /// Its object has this section, symbol or relocation, which is of no kind known to be safe.
     UnknownKind {

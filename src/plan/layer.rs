@@ -211,14 +211,13 @@ pub fn compare_warnings(
     Ok(())
 }
 
-/// What a plain program defines, runs or links whether or not it is used must stay in providers.
+/// What a plain program runs, or has the C++ library call, must stay in providers.
 pub fn judge_code(code: &Object) -> Result<(), CodeCause> {
     if let Some(name) = Guard::KnownKinds.heed(code.unknown_kind.clone()) {
         return Err(CodeCause::UnknownKind { name });
     }
-    let mut functions = code.symbols.iter().filter(|it| it.is_function && it.section.is_some());
-    if Guard::OrdinaryFunctions.is_on() && functions.any(|it| !it.is_weak && !it.is_private) {
-        return Err(CodeCause::OrdinaryFunction);
+    if Guard::ReplacedAllocation.is_on() && code.replaces_allocation() {
+        return Err(CodeCause::ReplacesAllocation);
     }
     if Guard::OwnStartUp.is_on() && start_up::is_its_own(code) {
         return Err(CodeCause::OwnStartUp);
@@ -310,8 +309,8 @@ mod tests {
     }
 
     #[test]
-    fn only_inline_functions_are_shared() {
-        assert_eq!(judge_code(&object(&["inline f"])), Ok(()));
-        assert_eq!(judge_code(&object(&["function f"])), Err(CodeCause::OrdinaryFunction));
+    fn a_replaced_operator_new_is_not_shared() {
+        assert_eq!(judge_code(&object(&["inline f", "function g"])), Ok(()));
+        assert_eq!(judge_code(&object(&["function _Znwm"])), Err(CodeCause::ReplacesAllocation));
     }
 }

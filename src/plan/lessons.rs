@@ -18,6 +18,9 @@ const MAX_FOOTPRINTS: usize = 48;
 const FOOTPRINT_FUNCTIONS: usize = 24;
 const MIN_FUNCTIONS: usize = 3;
 
+/// Every provider has a few functions in it, which no lesson can use.
+const ADAPTER_NAMESPACE: &str = "__cosmo_eval";
+
 /// All that is known of the providers of one list of headers. Each list has its oldest first.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Lessons {
@@ -36,7 +39,9 @@ pub struct Footprint(Vec<u32>);
 
 impl Footprint {
     pub fn of(provider: &Object) -> Self {
-        let is_shareable = |it: &&Symbol| it.is_function && it.is_weak && !it.is_private;
+        let is_shareable = |it: &&Symbol| {
+            it.is_function && it.is_weak && !it.is_private && !it.name.contains(ADAPTER_NAMESPACE)
+        };
         let mut functions: Vec<_> = provider.symbols.iter().filter(is_shareable).collect();
         functions.sort_by_key(|function| function.extent.end - function.extent.start);
         let largest = functions.iter().rev().take(FOOTPRINT_FUNCTIONS);

@@ -6,8 +6,8 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::Clash;
 use super::start_up::is_initialized_on_use;
+use super::{Clash, priming};
 use crate::platform::{Object, Relocation, Symbol};
 use crate::util::guard::Guard;
 use crate::util::lex;
@@ -149,6 +149,14 @@ impl<'a> Walk<'a> {
             }
             self.bind(&symbol.name)?;
         }
+        // A plain program has every ordinary function, whether or not it is used.
+        let is_a_layers =
+            |name: &&str| !provider.exports(name) && !name.contains(priming::NAMESPACE);
+        for (_, object) in self.linkage.each_layer().filter(|_| Guard::OrdinaryFunctions.is_on()) {
+            for name in object.ordinary_functions().filter(is_a_layers) {
+                self.bind(name)?;
+            }
+        }
         // In a plain program, only what the provider itself uses is there for a library to find.
         for name in wanted.iter().filter(|name| !provider.exports(name) && !is_outside(name)) {
             if let Some(place) = self.linkage.definitions(name).next() {
@@ -202,13 +210,26 @@ impl<'a> Walk<'a> {
         let target = &from.object.sections[section];
         let name = target.private_name.as_deref();
         let address_escapes = !(target.is_code() && reference.is_call) && section != from.section;
-        let may_have_twin = |name| has_no_stable_name(name) || !self.claim(name, from.layer);
-        let is_second_copy = address_escapes && name.is_some_and(may_have_twin);
-        if Guard::OwnCopies.is_on() && (target.is_mutable() || is_second_copy) {
+        let is_harmless = if target.is_mutable() {
+            self.has_only_copy(Place { section, ..from })
+        } else {
+            let may_have_twin = |name| has_no_stable_name(name) || !self.claim(name, from.layer);
+            !address_escapes || !name.is_some_and(may_have_twin)
+        };
+        if Guard::OwnCopies.is_on() && !is_harmless {
             return Err(from.conflict(Clash::OwnCopy { symbol: name.map(str::to_owned) }));
         }
         self.pending.push(Place { section, ..from });
         Ok(())
+    }
+
+    /// Whether a layer's private variable can stand for the program's. Nothing here is optimized, so
+    /// any other object that used the variable would have one of the same name.
+    fn has_only_copy(&mut self, Place { layer, object, section }: Place<'a>) -> bool {
+        let Some(name) = object.sections[section].private_name.as_deref() else { return false };
+        let is_mangled = name.starts_with("_Z") && !name.contains('.') && !has_no_stable_name(name);
+        let is_alone = object.sections[section].private_names == 1;
+        is_mangled && is_alone && !object.initializes(name) && self.claim(name, layer)
     }
 
     fn follow_public(&mut self, from: Place<'a>, symbol: &Symbol) -> Result<(), Conflict> {
@@ -281,7 +302,12 @@ pub mod tests {
                 is_function: role == Role::Code,
                 ..Symbol::default()
             });
-            sections.push(Section { role, private_name, ..Section::default() });
+            sections.push(Section {
+                role,
+                private_name,
+                private_names: is_private.into(),
+                ..Section::default()
+            });
         }
         for (line, section) in lines.iter().zip(&mut sections) {
             for name in line.split(':').skip(1).flat_map(str::split_whitespace) {
@@ -324,11 +350,22 @@ pub mod tests {
     }
 
     #[test]
-    fn a_static_variable_conflicts_only_if_it_is_reached() {
-        let layer: &[&str] = &["inline bump: n", "inline pure", "static-variable n"];
-        assert_eq!(needed(&["function main: pure"], &[layer]), Ok(vec![0]));
-        let own_copy = conflict(0, Clash::OwnCopy { symbol: Some("n".into()) });
-        assert_eq!(needed(&["function main: bump"], &[layer]), own_copy);
+    fn a_static_variable_conflicts_only_if_it_is_reached_and_has_a_twin() {
+        let layer: &[&str] = &["inline bump: _ZL1n", "inline pure", "static-variable _ZL1n"];
+        let with_twin = |main| needed(&[main, "static-variable _ZL1n"], &[layer]);
+        assert_eq!(needed(&["function main: bump"], &[layer]), Ok(vec![0]));
+        assert_eq!(with_twin("function main: pure _ZL1n"), Ok(vec![0]));
+        let own_copy = conflict(0, Clash::OwnCopy { symbol: Some("_ZL1n".into()) });
+        assert_eq!(with_twin("function main: bump _ZL1n"), own_copy);
+        let initialized = [layer, &["start-up init: _ZL1n"]].concat();
+        assert_eq!(needed(&["function main: bump"], &[&initialized]), own_copy);
+    }
+
+    #[test]
+    fn an_ordinary_function_is_always_reached() {
+        let undefined = conflict(0, Clash::NeedsUndefined { symbol: "hook".into() });
+        assert_eq!(needed(&["function main"], &[&["function f: hook"]]), undefined);
+        assert_eq!(needed(&["function main"], &[&["function f: puts"]]), Ok(vec![0]));
     }
 
     #[test]

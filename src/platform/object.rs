@@ -25,6 +25,8 @@ pub struct Section {
     pub role: Role,
     /// The name of something here that only this object can see.
     pub private_name: Option<String>,
+    /// How many such names it has.
+    pub private_names: usize,
     pub references: Vec<Relocation>,
 }
 
@@ -106,6 +108,12 @@ impl Object {
     /// The symbols that it needs from elsewhere.
     pub fn needs(&self) -> impl Iterator<Item = &Symbol> {
         self.symbols.iter().filter(|symbol| symbol.is_needed)
+    }
+
+    /// The public functions that are neither inline nor instantiations.
+    pub fn ordinary_functions(&self) -> impl Iterator<Item = &str> {
+        let defined = self.symbols.iter().filter(|it| it.is_function && it.section.is_some());
+        defined.filter(|it| !it.is_weak && !it.is_private).map(|it| it.name.as_str())
     }
 
     pub fn exports(&self, name: &str) -> bool {

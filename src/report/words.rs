@@ -185,7 +185,7 @@ pub fn code_cause(cause: &CodeCause) -> String {
         }
         CodeCause::DoesNotCompile => "Clang fails or warns when it compiles all of it",
         CodeCause::DoesNotLink => "it does not link on its own",
-        CodeCause::OrdinaryFunction => "it defines a function that is not inline",
+        CodeCause::ReplacesAllocation => "it replaces `operator new` or `operator delete`",
         CodeCause::OwnStartUp => "it has code that runs when a program or a thread starts",
         CodeCause::LateConstants => LATE_CONSTANTS,
         CodeCause::UnknownKind { name } => return unknown_kind(name),

@@ -15,6 +15,7 @@ pub enum Guard {
     ModuleDetection,
     EarlyInitializers,
     OrdinaryFunctions,
+    ReplacedAllocation,
     OwnStartUp,
     KnownKinds,
     LinkerOptions,

@@ -53,7 +53,7 @@ const FOR_THE_LINKER: &[(&str, &str)] = &[
     ),
     ("__attribute__((section(\"own\"))) int n = 4; int cosmo_eval_entry() { return n; }", "`own`"),
     (
-        "const char *f() { return __func__; } bool cosmo_eval_entry() { const char *same = \"f\"; return f() == same; }",
+        "int cosmo_eval_entry() { char copy[] = \"a long text\"; const char *same = \"a long text\"; return *copy - *same; }",
         "equal strings",
     ),
 ];

@@ -46,7 +46,7 @@ fn each_slower_way_has_its_cause_on_a_hit_too() {
     let world = World::new();
     let optimized = json!({"compileOptions": ["-O2"]});
     let counted = json!({"primeSources": ["int p = __COUNTER__;"]});
-    let bump = "static int n; inline int f() { return ++n; }";
+    let bump = "static int n; int *p = &n; inline int f() { return ++n; }";
     for (header, more, code, cause) in [
         (
             "#pragma pack(1)\ninline int f() { return 1; }",
@@ -54,7 +54,12 @@ fn each_slower_way_has_its_cause_on_a_hit_too() {
             "headers-as-text",
             "#pragma pack",
         ),
-        ("int f() { return 1; }", json!({}), "code-not-shared", "not inline"),
+        (
+            "void operator delete(void *) noexcept {} int f() { return 1; }",
+            json!({}),
+            "code-not-shared",
+            "operator delete",
+        ),
         (bump, json!({}), "code-not-shared", "its own copy of `n`"),
         (bump, optimized, "code-not-shared", "the optimizer"),
         ("inline int f() { return 1; }", counted, "priming-not-used", "__COUNTER__"),

@@ -2,9 +2,9 @@
 
 use crate::world::*;
 
-/// As a system header, it may ask whether modules are on.
+/// It asks whether modules are on in the one way that is not noticed.
 const SLOW_HEADER: &str = "constexpr int spin(int n) { int s = 0; for (int i = 0; i < n; ++i) s += i & 1; return s; }\n\
-                           #if __has_feature(modules)\nconstexpr int spun = spin(2000000000);\n#endif\n";
+                           #define HAS(a, b) __has_feature(a##b)\n#if HAS(mod, ules)\nconstexpr int spun = spin(2000000000);\n#endif\n";
 
 const TEMPLATES: &str = "template <class T> T one(T x) { return x; }\n\
                          template <class T> T two(T x) { return one(x) + one(x); }\n\
@@ -19,8 +19,8 @@ fn with_headers(world: &World, count: usize) -> Value {
 
 /// A context whose text compiles at once, and whose module takes minutes.
 fn endless_as_a_module(world: &World) -> Value {
-    world.write("system/slow.h", SLOW_HEADER);
-    json!({"headers": ["<slow.h>"], "compileOptions": ["-isystem", "system", "-fconstexpr-steps=2147483647"]})
+    world.write("slow.h", SLOW_HEADER);
+    json!({"headers": ["slow.h"], "compileOptions": ["-fconstexpr-steps=2147483647"]})
 }
 
 fn module_builder(server: &Server) -> Option<u32> {
@@ -272,9 +272,9 @@ fn a_lesson_that_cannot_be_used_costs_the_others_nothing() {
     let context =
         json!({"headers": ["t.h"], "primeSources": ["inline char own() { return four('a'); }"]});
     for number in 1..=2 {
-        let starts =
-            format!("long early = four({number}L); long cosmo_eval_entry() {{ return early; }}");
-        world.ask_anew(&source(&starts).with(context.clone())).succeeds();
+        let needs_global_scope =
+            format!("long g; long cosmo_eval_entry() {{ return four({number}L) + ::g; }}");
+        world.ask_anew(&source(&needs_global_scope).with(context.clone())).succeeds();
         world.ask_anew(&returning(&format!("four({number})")).with(context.clone())).succeeds();
     }
     assert_eq!(world.ask(&context).diagnostics(), [json!(null); 0]);
@@ -283,7 +283,9 @@ fn a_lesson_that_cannot_be_used_costs_the_others_nothing() {
     let is_primed = |kind| undefined.contains(&format!("four<{kind}>"));
     assert_eq!(
         (answer.value(), ["int", "char", "long"].map(is_primed)),
-        ("12", [true, true, false])
+        ("12", [true, true, false]),
+        "{:?}",
+        answer.notes()
     );
 
     // An edit that no lesson survives loses the lessons, and nothing else.

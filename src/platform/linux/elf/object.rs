@@ -32,6 +32,7 @@ pub fn read_object(bytes: &[u8]) -> object::Result<Object> {
         let is_named = !symbol.name.is_empty() && !symbol.name.starts_with(".L");
         if let Some(section) = symbol.section.filter(|_| symbol.is_private && is_named) {
             sections[section].private_name = Some(symbol.name.clone());
+            sections[section].private_names += 1;
         }
     }
     for header in table.iter() {

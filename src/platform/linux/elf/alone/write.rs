@@ -59,6 +59,8 @@ impl<'a> Draft<'a> {
         for area in &placed.areas {
             sections.push((writer.reserve_section_index(), writer.add_section_name(area.name)));
         }
+        writer.reserve_hash_section_index();
+        writer.reserve_dynamic_section_index();
         writer.reserve_dynsym_section_index();
         writer.reserve_dynstr_section_index();
         writer.reserve_symtab_section_index();
@@ -227,6 +229,8 @@ impl<'a> Draft<'a> {
                 sh_entsize: 0,
             });
         }
+        writer.write_hash_section_header(offsets.hash);
+        writer.write_dynamic_section_header(offsets.dynamic);
         writer.write_dynsym_section_header(offsets.symbols, 1);
         writer.write_dynstr_section_header(offsets.names);
         writer.write_symtab_section_header(writer.symbol_count());
