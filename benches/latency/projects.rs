@@ -15,6 +15,8 @@ pub struct Project {
     pub body: Body,
     /// Whether its headers are files of its own, which can be edited.
     pub is_editable: bool,
+    /// How often to measure what compiles all of it.
+    pub rounds: usize,
 }
 
 const STANDARD: &[&str] = &[
@@ -119,7 +121,14 @@ impl Project {
 
     pub fn installed(name: &str, headers: &[&str], body: Body) -> Self {
         let headers = headers.iter().map(ToString::to_string).collect();
-        Self { name: name.to_owned(), headers, options: Vec::new(), body, is_editable: false }
+        Self {
+            name: name.to_owned(),
+            headers,
+            options: Vec::new(),
+            body,
+            is_editable: false,
+            rounds: 3,
+        }
     }
 
     pub fn of_headers(folder: &Path, count: usize) -> Self {
@@ -147,7 +156,7 @@ impl Project {
     }
 
     fn library(name: &str, header: &str, option: &'static str, body: Body) -> Self {
-        Self { options: vec![option], ..Self::installed(name, &[header], body) }
+        Self { options: vec![option], rounds: 1, ..Self::installed(name, &[header], body) }
     }
 
     fn own(folder: &Path, name: &str, count: usize, text: fn(usize) -> String, body: Body) -> Self {
@@ -159,7 +168,14 @@ impl Project {
             format!("\"{}\"", path.display())
         };
         let headers = (0..count).map(write).collect();
-        Self { name: name.to_owned(), headers, options: Vec::new(), body, is_editable: true }
+        Self {
+            name: name.to_owned(),
+            headers,
+            options: Vec::new(),
+            body,
+            is_editable: true,
+            rounds: 3,
+        }
     }
 }
 

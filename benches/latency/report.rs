@@ -62,6 +62,7 @@ impl Report {
     pub fn goal(&mut self, case: &str, peer: &str, at_least: f64) -> Goal {
         let [peer, ours] = [peer, "cosmo-eval"].map(|subject| format!("{subject}/{case}"));
         let goal = Goal { case: case.to_owned(), peer, ours, at_least };
+        eprintln!("  {case}");
         self.state_goals.push(goal.clone());
         goal
     }

@@ -26,7 +26,7 @@ pub fn empty(report: &mut Report, folder: &Path) {
         let name = &project.name;
         let first = report.goal(&format!("First answer, {name}"), "plain", 1.0 / 1.5);
         let one_shot = report.goal(&format!("One-shot command, {name}"), "PCH", 0.5);
-        for _ in 0..FEW {
+        for _ in 0..project.rounds {
             let scratch = tempfile::tempdir_in(folder).unwrap();
             report.time(&first.peer, || {
                 Plain(scratch.path()).check(&project, (project.body)(next()))
@@ -74,7 +74,7 @@ pub fn settled(report: &mut Report, folder: &Path) {
             let goal = report.goal(&format!("Settled, {}{setting}", project.name), "plain", 4.0);
             let mut server = Server::start(&folder.join("cache"), 2);
             settle(&mut server, &project, &[project.body]);
-            for _ in 0..FEW {
+            for _ in 0..project.rounds {
                 report.time(&goal.peer, || Plain(folder).check(&project, (project.body)(next())));
                 assert_settled(&new_source(report, &goal.ours, &project, project.body, |it| {
                     server.ask(it)
@@ -161,10 +161,10 @@ pub fn stored(report: &mut Report, folder: &Path) {
     }
 }
 
-/// Shows the evaluator each shape a few times, waiting for what it builds behind, and then starts
+/// Shows the evaluator each shape twice, waiting for what it builds behind, and then starts
 /// its resident compiler.
 fn settle(server: &mut Server, project: &Project, bodies: &[Body]) {
-    for _ in 0..FEW {
+    for _ in 0..2 {
         server.ask(&project.context());
         for body in bodies {
             server.ask(&project.request(&body(next()).0));

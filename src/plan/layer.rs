@@ -105,6 +105,8 @@ pub struct Below {
     pub counter: u64,
     pub unnamed_namespaces: UnnamedNamespaces,
     pub has_late_constants: bool,
+    /// Whether a pragma that they leave in force switches a warning on.
+    pub replays_warning: bool,
 }
 
 /// Warnings that Clang gives or withholds by what comes later in the unit.
@@ -198,6 +200,16 @@ pub fn judge_diagnostics(said: &[Diagnostic]) -> Result<(), LayerRefusal> {
         return Err(LayerRefusal::WarningsDependOnLaterCode);
     }
     Ok(())
+}
+
+/// Whether [`compare_warnings`] could find anything. No such warning is on by default.
+pub fn may_warn_late(survey: &Survey, below: &Below, options: &[String]) -> bool {
+    let enables = |option: &String| {
+        option.starts_with("-pedantic")
+            || option.starts_with("--warning")
+            || (option.starts_with("-W") && !option.starts_with("-Wno-"))
+    };
+    survey.enables_warning || below.replays_warning || options.iter().any(enables)
 }
 
 /// Clang warns of unused declarations at the end of a program, and never for those of a module.

@@ -12,6 +12,10 @@ use crate::platform::{Object, Relocation, Symbol};
 use crate::util::guard::Guard;
 use crate::util::lex;
 
+/// How they are mangled.
+const UNNAMED_TYPE: &str = "$_";
+const UNNAMED_NAMESPACE: &str = "12_GLOBAL__N_1";
+
 /// A provider and all that it could be loaded with.
 pub struct Linkage<'a> {
     pub provider: &'a Object,
@@ -51,8 +55,8 @@ enum Owner {
 /// Follows references from the provider through the layers.
 struct Walk<'a> {
     linkage: &'a Linkage<'a>,
-    /// Who was first seen to have each private name.
-    owners: HashMap<&'a str, Owner>,
+    /// Who was first seen to have each private name, as [`without_numbers`] gives it.
+    owners: HashMap<String, Owner>,
     pending: Vec<Place<'a>>,
 }
 
@@ -124,7 +128,8 @@ impl<'a> Walk<'a> {
     fn new(linkage: &'a Linkage<'a>) -> Self {
         let symbols = linkage.provider.symbols.iter();
         let private = symbols.filter(|symbol| symbol.is_private && symbol.section.is_some());
-        let owners = private.map(|symbol| (symbol.name.as_str(), Owner::Provider)).collect();
+        let owners =
+            private.map(|symbol| (without_numbers(&symbol.name), Owner::Provider)).collect();
         Self { linkage, owners, pending: Vec::new() }
     }
 
@@ -213,7 +218,8 @@ impl<'a> Walk<'a> {
         let is_harmless = if target.is_mutable() {
             self.has_only_copy(Place { section, ..from })
         } else {
-            let may_have_twin = |name| has_no_stable_name(name) || !self.claim(name, from.layer);
+            let may_have_twin =
+                |name| describes_incomplete_type(name) || !self.claim(name, from.layer);
             !address_escapes || !name.is_some_and(may_have_twin)
         };
         if Guard::OwnCopies.is_on() && !is_harmless {
@@ -227,7 +233,7 @@ impl<'a> Walk<'a> {
     /// any other object that used the variable would have one of the same name.
     fn has_only_copy(&mut self, Place { layer, object, section }: Place<'a>) -> bool {
         let Some(name) = object.sections[section].private_name.as_deref() else { return false };
-        let is_mangled = name.starts_with("_Z") && !name.contains('.') && !has_no_stable_name(name);
+        let is_mangled = name.starts_with("_Z") && !name.contains('.');
         let is_alone = object.sections[section].private_names == 1;
         is_mangled && is_alone && !object.initializes(name) && self.claim(name, layer)
     }
@@ -251,8 +257,9 @@ impl<'a> Walk<'a> {
     }
 
     /// Makes a layer the owner of a private name, unless the name has another.
-    fn claim(&mut self, name: &'a str, layer: usize) -> bool {
-        *self.owners.entry(name).or_insert(Owner::Layer(layer)) == Owner::Layer(layer)
+    fn claim(&mut self, name: &str, layer: usize) -> bool {
+        *self.owners.entry(without_numbers(name)).or_insert(Owner::Layer(layer))
+            == Owner::Layer(layer)
     }
 }
 
@@ -262,9 +269,23 @@ impl Place<'_> {
     }
 }
 
-/// An unnamed type is numbered afresh in each object, and an incomplete one is described afresh.
-fn has_no_stable_name(private: &str) -> bool {
-    private.contains("$_") || private.starts_with("_ZTI")
+/// An unnamed type is numbered afresh in each object. This leaves out its number, and the length
+/// that comes before that, so that all names of one thing are equal.
+fn without_numbers(mangled: &str) -> String {
+    if !mangled.contains(UNNAMED_TYPE) {
+        return mangled.to_owned();
+    }
+    let parts =
+        mangled.split(UNNAMED_TYPE).map(|part| part.trim_matches(|it: char| it.is_ascii_digit()));
+    Vec::from_iter(parts).join(UNNAMED_TYPE)
+}
+
+/// The description of a type that has a public name is private only where the type is incomplete.
+/// Another object may then have a public one.
+fn describes_incomplete_type(private: &str) -> bool {
+    private.starts_with("_ZTI")
+        && !private.contains(UNNAMED_TYPE)
+        && !private.contains(UNNAMED_NAMESPACE)
 }
 
 /// The start of a string, as far as it is sure to look the same in source and in an object.
@@ -359,6 +380,13 @@ pub mod tests {
         assert_eq!(with_twin("function main: bump _ZL1n"), own_copy);
         let initialized = [layer, &["start-up init: _ZL1n"]].concat();
         assert_eq!(needed(&["function main: bump"], &[&initialized]), own_copy);
+    }
+
+    #[test]
+    fn an_unnamed_type_has_a_twin_whatever_its_number() {
+        let layer: &[&str] = &["inline catch: _ZTI3$_0", "static-constant _ZTI3$_0"];
+        assert_eq!(needed(&["function main: catch"], &[layer]), Ok(vec![0]));
+        assert!(needed(&["function main: catch", "static-constant _ZTI4$_12"], &[layer]).is_err());
     }
 
     #[test]

@@ -29,6 +29,8 @@ pub struct Survey {
     pub traces: Traces,
     /// How many tokens are in the bodies of its functions.
     pub body_tokens: usize,
+    /// Whether a pragma in it switches a warning on.
+    pub enables_warning: bool,
     /// The names that it spells, as a vocabulary lists them.
     pub names: String,
     /// Whether the project's text declares anything outside the namespaces of priming, or chooses a
@@ -194,6 +196,7 @@ impl<'a> Surveyor<'a> {
             self.change_macro(name, definition);
         } else if let Some(pragma) = line.strip_prefix("#pragma ").filter(|_| self.has_begun) {
             self.survey.has_content = true;
+            self.survey.enables_warning |= enables_warning(pragma);
             let opens_function = self.outline.recent == [")", "{"];
             let is_local = opens_function && is_about_arithmetic(pragma);
             if let Some((name, change)) = classify(pragma).filter(|_| !is_local) {
@@ -275,6 +278,11 @@ impl<'a> Surveyor<'a> {
 /// Whether a pragma changes no state, or only which warnings are given.
 pub fn leaves_meaning_alone(pragma: &str) -> bool {
     classify(pragma).is_none_or(|(name, _)| name == DIAGNOSTIC)
+}
+
+pub fn enables_warning(pragma: &str) -> bool {
+    let words: Vec<_> = pragma.split_whitespace().take(3).collect();
+    matches!(words[..], [_, "diagnostic", action] if !["push", "pop", "ignored"].contains(&action))
 }
 
 /// At the start of a function's body, these last only until its end.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::layer::{CODE_OBJECT, LayerBuild, MODULE, project_asks_about_modules};
 use crate::plan::layer::{Below, Layer, LayerModule, Sharing, SplitCause, Traces};
-use crate::plan::{ContextPlan, Fallback, LayerRefusal, Patience, TextCause, Way, layout};
+use crate::plan::{ContextPlan, Fallback, LayerRefusal, Patience, TextCause, Way, layout, survey};
 use crate::platform::Object;
 use crate::resolve::Header;
 use crate::store::{Bucket, Held, Key, Stage};
@@ -212,6 +212,9 @@ impl Chain {
         let mut below = Below::default();
         for traces in self.traces() {
             below.counter = traces.counter;
+            let mut pragmas =
+                traces.replay.lines().filter_map(|line| line.strip_prefix("#pragma "));
+            below.replays_warning |= pragmas.any(survey::enables_warning);
             below.has_late_constants |= traces.has_late_constants;
             for (holder, author) in &traces.unnamed_namespaces {
                 let known = below.unnamed_namespaces.entry(holder.clone()).or_insert(*author);

@@ -192,7 +192,8 @@ impl<'a, 's> LayerBuild<'a, 's> {
 
         let mut warnings = self.build_module(sharing)?;
         rules::judge_diagnostics(&warnings)?;
-        if self.reads_project_files() {
+        let may_warn = rules::may_warn_late(&preview.survey, &below, &self.toolchain.compiler);
+        if may_warn && self.reads_project_files() {
             rules::compare_warnings(&warnings, &self.warnings_as_text()?)?;
         }
 

@@ -1,5 +1,6 @@
 //! The digests of files, which show for certain that one is as it was.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -7,6 +8,8 @@ use std::path::Path;
 use crate::platform::Stamp;
 use crate::util::memo::Memo;
 use crate::util::text::regular_size;
+
+const LARGE_BYTES: u64 = 8 << 20;
 
 /// Remembers digests by settled stamp, so that a file is hashed once per evaluator.
 pub struct Digests(Memo<Stamp, String>);
@@ -33,6 +36,16 @@ impl Digests {
             self.learn(stamp, &digest);
         }
         Ok((digest, stamp))
+    }
+
+    /// Hashes the large ones among `paths` side by side, so that [`of`](Self::of) has them ready.
+    pub fn learn_large<'a>(&self, paths: impl Iterator<Item = &'a Path>) {
+        let is_large = |path: &&Path| regular_size(path).is_ok_and(|size| size >= LARGE_BYTES);
+        std::thread::scope(|scope| {
+            for path in paths.filter(is_large).collect::<BTreeSet<_>>() {
+                let _ = std::thread::Builder::new().spawn_scoped(scope, || self.of(path));
+            }
+        });
     }
 
     pub fn learn(&self, stamp: Stamp, digest: &str) {

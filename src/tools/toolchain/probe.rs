@@ -189,6 +189,7 @@ fn identify(services: Services<'_>, program: &str) -> Fallible<Held<CompilerIden
         let mut command = Command::new(words(&[program, "-cc1", "-version"]), Path::new("/"));
         command.environment = services.environment.for_children();
         let Watched { output, observations } = run_program(services, command)?;
+        services.cache.digests().learn_large(observations.iter().map(|look| &*look.path));
         stage.observe(&observations, &host::is_system_path);
 
         let report = String::from_utf8_lossy(&output.stdout);
