@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::flow::bug;
 use super::janitor::Kept;
 use crate::job::{CancelToken, Job, Priority};
 use crate::plan::{Patience, Plan};
@@ -153,7 +154,7 @@ fn work(queue: &Mutex<ErrandQueue>, kept: &Kept, closing: &CancelToken) {
     let next = || queue.lock().take(closing);
     while let Some(errand) = next() {
         let outcome = catch_unwind(AssertUnwindSafe(|| errand.run(kept, closing)));
-        if let Err(failure) = outcome.unwrap_or_else(|panic| Err(super::flow::bug(&*panic))) {
+        if let Err(failure) = outcome.unwrap_or_else(|panic| Err(bug(&*panic))) {
             queue.lock().remember(errand, failure);
         }
         host::release_free_memory();

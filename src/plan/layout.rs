@@ -23,7 +23,7 @@ const MARK: &str = "__cosmo_eval_next_header";
 
 /// Where a header comes from, as far as its spelling tells.
 #[derive(PartialEq, Eq)]
-enum Origin<'a> {
+enum HeaderOrigin<'a> {
     Standard,
     /// By the first folder of its name.
     Library(Option<&'a str>),
@@ -64,13 +64,13 @@ pub fn code_pays(body_tokens: usize) -> bool {
     body_tokens >= MIN_BODY_TOKENS
 }
 
-fn origin(header: &Header) -> Origin<'_> {
+fn origin(header: &Header) -> HeaderOrigin<'_> {
     if header.is_standard() {
-        Origin::Standard
+        HeaderOrigin::Standard
     } else if header.as_str().starts_with('<') {
-        Origin::Library(header.name().split_once('/').map(|(folder, _)| folder))
+        HeaderOrigin::Library(header.name().split_once('/').map(|(folder, _)| folder))
     } else {
-        Origin::Project
+        HeaderOrigin::Project
     }
 }
 

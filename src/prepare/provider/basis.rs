@@ -84,7 +84,7 @@ impl Basis {
         }
     }
 
-    pub(in crate::prepare) fn unprimed(
+    pub fn unprimed(
         services: Services<'_>,
         plan: &ContextPlan,
         mut chain: Chain,
