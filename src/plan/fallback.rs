@@ -78,6 +78,8 @@ pub enum Leak {
     },
     /// Each use makes a new type, but Clang takes those of different modules for one.
     LambdaAsDefault,
+    /// A module does not record that the section is writable, so Clang makes its variables constant.
+    NamedSection,
 }
 
 /// Why a layer's functions are not compiled once for all providers.

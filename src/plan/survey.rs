@@ -138,6 +138,9 @@ impl<'a> Surveyor<'a> {
         if self.starts_lambda_in_template_parameters(token) {
             self.survey.leak = Guard::Leaks.heed(Some(Leak::LambdaAsDefault));
         }
+        if self.names_section(token) {
+            self.survey.leak = Guard::Leaks.heed(Some(Leak::NamedSection));
+        }
         if self.author != Author::Toolchain {
             self.read_unvetted_code(token);
         }
@@ -145,6 +148,13 @@ impl<'a> Surveyor<'a> {
             self.read_project_code(token);
         }
         self.outline.step(token);
+    }
+
+    /// A function's own static variables are not affected.
+    fn names_section(&self, token: &str) -> bool {
+        let is_argument =
+            matches!(self.outline.recent, ["section" | "__section__" | "allocate", "("]);
+        is_argument && token.ends_with('"') && !self.outline.is_in_body()
     }
 
     fn starts_lambda_in_template_parameters(&self, token: &str) -> bool {

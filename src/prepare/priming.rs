@@ -27,7 +27,7 @@ pub enum Priming {
 }
 
 /// What finds a priming layer again, above the same chain.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PrimingName {
     text_digest: String,
     identity: String,

@@ -168,6 +168,7 @@ fn leak(leak: &Leak) -> String {
         Leak::Pragma { name } => format!("it leaves `#pragma {name}` in effect"),
         Leak::PossiblePragma { name } => format!("it may leave `#pragma {name}` in effect"),
         Leak::PushedMacro { name } => format!("it leaves `#pragma push_macro(\"{name}\")` open"),
+        Leak::NamedSection => "it may put a variable in a named section".to_owned(),
         Leak::LambdaAsDefault => "a template has a lambda as a default argument".to_owned(),
     }
 }

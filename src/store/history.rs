@@ -1,17 +1,30 @@
 //! Hints: small records that are replaced in place, and on which no answer depends.
 //!
-//! So a reader may find none while one is being written, and a writer gives up at any obstacle.
+//! So a reader waits only a moment for one that is being written, and a writer gives up at any obstacle.
 
+use std::path::Path;
+use std::time::Duration;
+
+use super::lock::Lock;
 use super::manifest::{self, Record};
 use super::publish::Claim;
 use super::{Bucket, Key, RebuildCause, Storable, Store, upkeep};
+
+const READ_ATTEMPTS: usize = 50;
 
 type Listing = Vec<(String, String)>;
 
 impl Store {
     pub(super) fn recall<T: Storable>(&self, key: &Key) -> Option<T> {
-        let record = manifest::read(&self.root.manifest(key.bucket, &key.id())).pop()?;
-        serde_json::from_str(record.value.get()).ok()
+        let path = self.root.manifest(key.bucket, &key.id());
+        for _ in 0..READ_ATTEMPTS {
+            let hint = read(&path);
+            if hint.is_some() || !is_being_written(&path) {
+                return hint.or_else(|| read(&path));
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        None
     }
 
     pub(super) fn revise<T: Storable + Default>(&self, key: &Key, change: impl FnOnce(&mut T)) {
@@ -41,13 +54,21 @@ impl Store {
         let claim = Claim::in_root(&self.root, key.bucket, &name).ok()??;
         let size = || claim.lock.0.metadata().ok().map(|file| file.len());
         let before = size()?;
-        let mut hint = self.recall(key).unwrap_or_default();
+        let mut hint = read(&self.root.manifest(key.bucket, &name)).unwrap_or_default();
         change(&mut hint);
         let value = serde_json::value::to_raw_value(&hint).ok()?;
         manifest::rewrite(&claim.lock, &[Record { name, value, ..Record::default() }]).ok()?;
         let counted = if before == 0 { 0 } else { upkeep::on_disk(before) };
         Some(upkeep::on_disk(size()?).saturating_sub(counted))
     }
+}
+
+fn read<T: Storable>(path: &Path) -> Option<T> {
+    serde_json::from_str(manifest::read(path).pop()?.value.get()).ok()
+}
+
+fn is_being_written(path: &Path) -> bool {
+    path.is_file() && Lock::manifest(path).is_ok_and(|lock| lock.is_none())
 }
 
 fn lineage_key(key: &Key) -> Option<Key> {

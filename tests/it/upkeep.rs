@@ -99,7 +99,7 @@ fn explain_says_what_would_be_rebuilt_and_why_it_was() {
 
     world.run(&["warm"]).succeeds();
     for part in [
-        "layers <cstddef> -> \"",
+        "headers <cstddef> -> \"",
         "option: -DW=1",
         "standard: c++17",
         "-emit-module",

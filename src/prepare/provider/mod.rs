@@ -92,7 +92,7 @@ impl ProviderBuild<'_> {
             basis.add_lessons(services, plan)?;
         }
         let its_priming = Cell::new(None);
-        let accept = |compiled: &Compiled| self.find_priming(&basis.chain, compiled, &its_priming);
+        let accept = |compiled: &Compiled| self.find_priming(basis, compiled, &its_priming);
         let build = |stage: &mut Stage<'_>| self.build(stage, basis.clone());
         let compiled = services.cache.get_where(&self.key(basis), &accept, build)?;
         if let Some(priming) = its_priming.take() {
@@ -111,7 +111,7 @@ impl ProviderBuild<'_> {
 
     fn find(&self, basis: &mut Basis) -> Fallible<Option<Held<Compiled>>> {
         let its_priming = Cell::new(None);
-        let accept = |compiled: &Compiled| self.find_priming(&basis.chain, compiled, &its_priming);
+        let accept = |compiled: &Compiled| self.find_priming(basis, compiled, &its_priming);
         let found = self.services.cache.find(&self.key(basis), &accept)?;
         if let Some(priming) = its_priming.take() {
             basis.priming = priming;
@@ -131,12 +131,14 @@ impl ProviderBuild<'_> {
     /// A stored provider can only be used with the very priming that it was compiled with.
     fn find_priming(
         &self,
-        chain: &Chain,
+        basis: &Basis,
         compiled: &Compiled,
         found: &Cell<Option<Priming>>,
     ) -> Result<(), RebuildCause> {
-        if let Some(name) = &compiled.priming {
-            let priming = Priming::named(self.services, self.plan, chain, name);
+        if let Some(name) = &compiled.priming
+            && compiled.priming != basis.priming.name()
+        {
+            let priming = Priming::named(self.services, self.plan, &basis.chain, name);
             found.set(Some(priming.ok_or(RebuildCause::PrimingGone)?));
         }
         Ok(())

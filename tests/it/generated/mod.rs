@@ -133,8 +133,8 @@ fn check(setting: &Setting<'_>, offset: u64, tally: &mut Tally) {
     let (first, end) = seeds.split_once("..").unwrap();
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
         let mut states = program::history(seed + offset, STATES);
-        for program in &mut states {
-            program.checks_macros = !setting.is_adaptive;
+        for (number, program) in states.iter_mut().enumerate() {
+            program.lesson = setting.is_adaptive.then_some(number);
         }
         if let Some(description) = difference(&states, setting, tally) {
             let smallest = shrink(states, description, setting);

@@ -245,6 +245,7 @@ const LINKING: &[Piece] = &[
          inline int &slot@() { __attribute__((section(\"u@\"))) static int v = $; return v; }",
         "(++slot@(), __stop_u@ - __start_u@ + *__start_u@)",
     ),
+    piece("__attribute__((section(\"v@\"))) inline int moved@ = $;", "++moved@"),
     piece("__attribute__((section(\"code@\"))) inline int placed@() { return $; }", "placed@()"),
     piece("__attribute__((weak)) int hook@();\ninline int hooked@() { return hook@ ? hook@() : %; }", "hooked@()")
         .later("int hook@() { return $; }"),

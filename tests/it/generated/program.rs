@@ -10,8 +10,9 @@ pub struct Program {
     pub parts: Vec<Part>,
     pub options: &'static [&'static str],
     pub link_option: Option<&'static str>,
-    /// A provider that does has directives, and so can never become a lesson.
-    pub checks_macros: bool,
+    /// With a number, the provider can become a lesson: it has no directives, and uses some
+    /// templates that no provider with another number does. There is then no other priming.
+    pub lesson: Option<usize>,
     kinds: Kinds,
     guards: Vec<IncludeGuard>,
     /// How many of the files are in the context. The provider includes the others.
@@ -62,7 +63,7 @@ impl Program {
             parts: (0..random.usize(3..7)).map(|_| Part::new(random, kinds, files)).collect(),
             options: if random.u8(..6) == 0 { random.choice(OPTIONS).unwrap() } else { &[] },
             link_option: random.choice(LINK_OPTIONS).copied().filter(|_| random.u8(..5) == 0),
-            checks_macros: true,
+            lesson: None,
             guards: (0..files).map(|_| random.choice(styles).unwrap()).collect(),
             in_context: if random.u8(..6) == 0 { random.usize(..files) } else { files },
         }
@@ -122,7 +123,8 @@ impl Program {
         if self.in_context > 1 && self.guards[0] != IncludeGuard::Absent {
             headers.push("h0.h".to_owned());
         }
-        let is_primed = |part: &Part| part.has_prime && part.file < self.in_context;
+        let is_primed =
+            |part: &Part| part.has_prime && part.file < self.in_context && self.lesson.is_none();
         let uses = self.lines(|part| is_primed(part).then_some(part.piece.prime), "(void)(", ");");
         let prime = (!uses.is_empty()).then(|| format!("inline void prime() {{\n{uses}}}"));
         source(&self.provider())
@@ -142,9 +144,15 @@ impl Program {
         let macros: String = ["CONFIG_0", "CONFIG_1", "CONFIG_2", "GIVEN", "TOGGLE"]
             .map(|name| format!("#ifdef {name}\n  sum = sum * 7 + 1 + ({name} + 0);\n#endif\n"))
             .concat();
-        let macros = if self.checks_macros { &macros } else { "" };
+        let (filler, macros) = match self.lesson {
+            Some(n) => (
+                "template <int, int> int filler() { return 0; }\n",
+                format!("  sum += filler<{n}, 0>() + filler<{n}, 1>() + filler<{n}, 2>();\n"),
+            ),
+            None => ("", macros),
+        };
         format!(
-            "{includes}{declarations}struct Last {{ char c; long l; }};\nauto cosmo_eval_entry() {{\n  \
+            "{includes}{declarations}{filler}struct Last {{ char c; long l; }};\nauto cosmo_eval_entry() {{\n  \
              unsigned long sum = sizeof(Last) + __COUNTER__;\n{steps}{macros}  return sum + trace;\n}}"
         )
     }
