@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::layer::{CODE_OBJECT, LayerBuild, MODULE, project_asks_about_modules};
+use super::layer::{CODE_OBJECT, LayerBuild, MODULE, NAMES, project_asks_about_modules};
 use crate::plan::layer::{Below, Layer, LayerModule, Sharing, SplitCause, Traces};
 use crate::plan::{ContextPlan, Fallback, LayerRefusal, Patience, TextCause, Way, layout, survey};
 use crate::platform::Object;
@@ -222,6 +222,15 @@ impl Chain {
             }
         }
         below
+    }
+
+    /// The names that the modules spell, each between two line breaks.
+    pub fn spelled_names(&self) -> Fallible<String> {
+        let mut listing = Vec::new();
+        for layer in &self.modules {
+            listing.extend(layer.read(NAMES)?);
+        }
+        Ok(String::from_utf8_lossy(&listing).into_owned())
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &LayerEntry> {

@@ -184,17 +184,18 @@ fn an_undefined_function_is_named_even_when_only_a_header_calls_it() {
 fn a_local_error_is_not_compiled_again_and_is_what_plain_clang_says() {
     let world = World::new();
     let header = "#include <vector>\nstruct Base { int size() const; };\nstruct Box : Base { const int fixed = 1; };\n\
-                  namespace inner { struct Other { static int length(); }; }";
+                  namespace inner { struct Other { static int length(); }; struct Unloaded { int measure(); }; }";
     world.write("box.h", header);
     let prime =
         "struct Hidden { int sise; }; inline int lenght() { return std::vector<int>(2).size(); }";
     for clang in clangs() {
         for (body, is_compiled_once) in [
-            ("return Box().sise();", true),
+            ("return std::vector<int>().capacityy();", true),
             ("return std::vector<int>().nothing_like_it();", true),
             ("Box *box = nullptr; return box.size();", true),
             ("Box box; box.fixed = 2; return 1", true),
             ("int *p = 2.0; static_assert(sizeof(Box) == 0, \"why\"); return 1;", true),
+            ("extern inner::Unloaded &unloaded; return unloaded.meassure();", false),
             ("return lenght();", false),
             ("return Box::length();", false),
             ("return std::vector<int>(1, 2, 3, 4).size();", false),

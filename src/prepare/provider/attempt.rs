@@ -33,7 +33,7 @@ impl Attempt<'_> {
         if !output.status.success() {
             let diagnostics = match uses_modules {
                 false => self.explain_failure(stage, &output)?,
-                true if self.would_say_the_same_as_text(&said) => {
+                true if self.would_say_the_same_as_text(&said)? => {
                     [self.basis.chain.warnings(), said].concat()
                 }
                 true => return Ok(Err(Setback::Rejected)),
@@ -54,10 +54,11 @@ impl Attempt<'_> {
         Ok(Ok(compiled))
     }
 
-    fn would_say_the_same_as_text(&self, said: &[Diagnostic]) -> bool {
+    fn would_say_the_same_as_text(&self, said: &[Diagnostic]) -> Fallible<bool> {
         let Basis { chain, text, .. } = self.basis;
-        chain.tail.is_empty()
-            && errors::stand_as_they_are(said, text, &self.build.provider.source.name)
+        let name = &self.build.provider.source.name;
+        Ok(chain.tail.is_empty()
+            && errors::stand_as_they_are(said, text, name, &chain.spelled_names()?))
     }
 
     fn compile_object(&self, stage: &mut Stage<'_>) -> Fallible<(ToolOutput, Option<NoResident>)> {

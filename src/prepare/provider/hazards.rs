@@ -8,7 +8,7 @@ use crate::plan::survey::BEGIN;
 use crate::plan::vocabulary::is_listed;
 use crate::plan::{ProviderHazard, TextCause, declarations, retreat, unseen};
 use crate::prepare::adapter;
-use crate::prepare::layer::NAMES;
+
 use crate::store::Stage;
 use crate::tools::Unit;
 use crate::util::guard::Guard;
@@ -46,11 +46,7 @@ pub fn find(
     if !is_primed || !Guard::PrimingDeclarations.is_on() {
         return Ok(None);
     }
-    let mut listing = Vec::new();
-    for layer in &chain.modules {
-        listing.extend(layer.read(NAMES)?);
-    }
-    let listing = String::from_utf8_lossy(&listing);
+    let listing = chain.spelled_names()?;
     Ok(declarations::hazard(&text, &|name| is_listed(&listing, name)).map(Hazard::ToPriming))
 }
 

@@ -10,7 +10,7 @@ pub struct Program {
     pub parts: Vec<Part>,
     pub options: &'static [&'static str],
     pub link_option: Option<&'static str>,
-    /// With a number, the provider can become a lesson: it has no directives, and uses some
+    /// With a number, the provider can become a lesson: it has no directive or counter, and uses
     /// templates that no provider with another number does. There is then no other priming.
     pub lesson: Option<usize>,
     kinds: Kinds,
@@ -144,6 +144,7 @@ impl Program {
         let macros: String = ["CONFIG_0", "CONFIG_1", "CONFIG_2", "GIVEN", "TOGGLE"]
             .map(|name| format!("#ifdef {name}\n  sum = sum * 7 + 1 + ({name} + 0);\n#endif\n"))
             .concat();
+        let counter = if self.lesson.is_some() { "0" } else { "__COUNTER__" };
         let (filler, macros) = match self.lesson {
             Some(n) => (
                 "template <int, int> int filler() { return 0; }\n",
@@ -153,7 +154,7 @@ impl Program {
         };
         format!(
             "{includes}{declarations}{filler}struct Last {{ char c; long l; }};\nauto cosmo_eval_entry() {{\n  \
-             unsigned long sum = sizeof(Last) + __COUNTER__;\n{steps}{macros}  return sum + trace;\n}}"
+             unsigned long sum = sizeof(Last) + {counter};\n{steps}{macros}  return sum + trace;\n}}"
         )
     }
 
