@@ -1,7 +1,7 @@
 // Makes Clang state facts as constants and debug information, for any target.
 //
-// It includes nothing and needs no more than C++11. src/prepare/facts writes
-// the queries that use it, and reads the LLVM IR that results.
+// It includes nothing and needs no more than C++11. src/prepare/facts/compiled
+// writes the queries that use it, and reads the LLVM IR that results.
 
 #pragma clang system_header
 
@@ -10,8 +10,6 @@
 #undef size
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
-extern "C" void __cosmo_fact_mark() noexcept;
-
 namespace __cosmo_eval {
 
 using __size = decltype(sizeof 0);
@@ -52,25 +50,26 @@ struct __probe {
   _Pointee *__pointer;
 };
 
+template <class _Type> _Type &__lvalue();
+template <class _Type> __only_if<true, _Type> __pointee(_Type *);
+__only_if<true, void> __pointee(...);
+
 // What an array holds, a pointer or reference leads to, or an enum rests on.
-template <class _Type, bool = __is_enum(_Type)> struct __element {
-  using __type = void;
-};
-template <class _Type> struct __element<_Type, true> {
+template <class _Type, bool = __is_enum(_Type),
+          bool = __is_class(_Type) || __is_union(_Type)>
+struct __element : decltype(__pointee(__lvalue<_Type>())){};
+template <class _Type>
+struct __element<_Type, false, true> : __only_if<true, void> {};
+template <class _Type>
+struct __element<_Type &, false, false> : __only_if<true, _Type> {};
+template <class _Type>
+struct __element<_Type &&, false, false> : __only_if<true, _Type> {};
+template <class _Type> struct __element<_Type, true, false> {
+  // Looking into an enum of a class template instantiates its enumerators.
+  template <class _Enum> static auto __touch(int) -> decltype(_Enum::__absent);
+  template <class> static void __touch(...);
+  using __touched = decltype(__touch<_Type>(0));
   using __type = __underlying_type(_Type);
-};
-#define __COSMO_FACT_ELEMENT(_Shape)                                           \
-  template <class _Type> struct __element<_Type _Shape, false> {               \
-    using __type = _Type;                                                      \
-  };
-__COSMO_FACT_ELEMENT(&)
-__COSMO_FACT_ELEMENT(&&)
-__COSMO_FACT_ELEMENT(*)
-__COSMO_FACT_ELEMENT(*const)
-__COSMO_FACT_ELEMENT(*volatile)
-__COSMO_FACT_ELEMENT(*const volatile)
-template <class _Type, __size _Count> struct __element<_Type[_Count], false> {
-  using __type = _Type;
 };
 
 template <class _Type> struct __as_field {
@@ -127,6 +126,10 @@ enum : __word {
   __extended = 6,
   __null_pointer = 7,
   __string = 16,
+  // The classes of a floating value.
+  __finite = 0,
+  __infinite = 1,
+  __not_a_number = 2,
 };
 
 template <class _Type, class = int> struct __constant {
@@ -140,16 +143,9 @@ template <class _Type> struct __integer<_Type, true> {
   using __type = __underlying_type(_Type);
 };
 
-struct __not_real {
-  template <class _Type> static constexpr long double __as_real(const _Type &) {
-    return 0;
-  }
-};
-
 template <class _Type>
-struct __constant<
-    _Type, typename __only_if<__is_integral(_Type) || __is_enum(_Type)>::__type>
-    : __not_real {
+struct __constant<_Type, typename __only_if<__is_integral(_Type) ||
+                                            __is_enum(_Type)>::__type> {
   static_assert(sizeof(_Type) <= 16, "the value has more than 128 bits");
   using __number = typename __integer<_Type>::__type;
   static constexpr __word __kind = __is_same(_Type, bool)  ? __boolean
@@ -164,20 +160,57 @@ struct __constant<
   }
 };
 
+// Takes a value apart by exact arithmetic, which needs no knowledge of how the
+// target, or LLVM's text, encodes it.
+template <class _Real> struct __parts {
+  static constexpr _Real __big() { return 18446744073709551616.0L; }
+
+  // With it, a positive `__v` is a fraction from one half to one.
+  static constexpr long __exponent(_Real __v) {
+    return __v >= __big()      ? __exponent(__v / __big()) + 64
+           : __v >= 1          ? __exponent(__v / 2) + 1
+           : __v < 1 / __big() ? __exponent(__v * __big()) - 64
+           : __v < 0.5L        ? __exponent(__v * 2) - 1
+                               : 0;
+  }
+  static constexpr _Real __fraction(_Real __v) {
+    return __v >= __big()      ? __fraction(__v / __big())
+           : __v >= 1          ? __fraction(__v / 2)
+           : __v < 1 / __big() ? __fraction(__v * __big())
+           : __v < 0.5L        ? __fraction(__v * 2)
+                               : __v;
+  }
+  // The fraction's digit number `__i`, in base 2 to the 32nd.
+  static constexpr __word __digit(_Real __f, __size __i) {
+    return __i == 0 ? __word(__f * 4294967296.0L)
+                    : __digit(__f * 4294967296.0L - __digit(__f, 0), __i - 1);
+  }
+
+  // The class, the sign, the exponent, and then the digits.
+  static constexpr __word __at(_Real __v, __size __i) {
+    return __builtin_isnan(__v)   ? (__i == 0 ? __word(__not_a_number) : 0)
+           : __v == 0             ? __i == 1 && __builtin_copysignl(1, __v) < 0
+           : __v < 0              ? (__i == 1 ? 1 : __at(-__v, __i))
+           : __builtin_isinf(__v) ? (__i == 0 ? __word(__infinite) : 0)
+           : __i < 2              ? __word(__finite)
+           : __i == 2             ? __word(__exponent(__v))
+                                  : __digit(__fraction(__v), __i - 3);
+  }
+};
+
 template <class _Type>
 struct __constant<_Type,
                   typename __only_if<__is_floating_point(_Type)>::__type> {
   static constexpr __word __kind = sizeof(_Type) <= 4   ? __single
                                    : sizeof(_Type) == 8 ? __double
                                                         : __extended;
-  static constexpr __size __count(_Type) { return 0; }
-  static constexpr __word __at(_Type, __size) { return 0; }
-  static constexpr auto __as_real(_Type __v) -> decltype(__v * 1.0L) {
-    return __v;
+  static constexpr __size __count(_Type) { return 7; }
+  static constexpr __word __at(_Type __v, __size __i) {
+    return __parts<decltype(__v * 1.0L)>::__at(__v, __i);
   }
 };
 
-template <> struct __constant<decltype(nullptr)> : __not_real {
+template <> struct __constant<decltype(nullptr)> {
   static constexpr __word __kind = __null_pointer;
   static constexpr __size __count(decltype(nullptr)) { return 0; }
   static constexpr __word __at(decltype(nullptr), __size) { return 0; }
@@ -192,7 +225,7 @@ template <class _Unit> struct __is_unit {
       __is_same(_Unit, char16_t) || __is_same(_Unit, char32_t);
 };
 
-template <class _Unit> struct __text : __not_real {
+template <class _Unit> struct __text {
   static constexpr __word __kind = __string + sizeof(_Unit);
   template <class _Type>
   static constexpr __word __at(const _Type &__v, __size __i) {
@@ -237,18 +270,6 @@ template <class, __size... _At> struct __unpack {
   }
 };
 
-// Calls
-
-template <class _Type> _Type &&__cosmo_fact_argument() noexcept;
-
-// An lvalue, unless an rvalue is asked for.
-template <class _Type> struct __receiver {
-  using __type = _Type &;
-};
-template <class _Type> struct __receiver<_Type &&> {
-  using __type = _Type &&;
-};
-
 } // namespace __cosmo_eval
 
 #define __COSMO_FACT_SPELLING(_Query, ...)                                     \
@@ -279,17 +300,7 @@ template <class _Type> struct __receiver<_Type &&> {
       __make_integer_seq<::__cosmo_eval::__unpack, ::__cosmo_eval::__size,     \
                          __constant::__count(                                  \
                              __value)>::__of<__constant>(__value);             \
-  extern "C" constexpr auto __cosmo_fact_real_##_Query =                       \
-      __constant::__as_real(__value);                                          \
   __COSMO_FACT_SPELLING(_Query, __type)
-
-// The function is the last one called before the mark.
-#define __COSMO_FACT_CALL(_Query, ...)                                         \
-  extern "C" void __cosmo_fact_call_##_Query() {                               \
-    static_cast<void>(__VA_ARGS__), __cosmo_fact_mark();                       \
-  }                                                                            \
-  __COSMO_FACT_NUMBERS(_Query, noexcept(__VA_ARGS__))                          \
-  __COSMO_FACT_SPELLING(_Query, decltype(__VA_ARGS__))
 // NOLINTEND(bugprone-reserved-identifier)
 
 #pragma pop_macro("size")

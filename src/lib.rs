@@ -65,14 +65,16 @@ mod wire;
 
 mod util;
 
-pub use crate::evaluator::{Evaluator, Options, ProviderInfo, WarmReport};
+pub use crate::evaluator::{Evaluator, Options, ProviderInfo, WarmReport, helper_main};
 pub use crate::job::CancelToken;
-pub use crate::platform::helper_main;
+
 pub use crate::wire::macros;
 pub use crate::wire::{
     Access, Artifact, BaseFacts, BitRange, CacheMode, CacheNote, CacheState, CacheSummary,
-    CallFacts, CapturedOutput, CosmoEvalRequest, CosmoEvalResult, Diagnostic, EntryOutput,
-    Enumerator, ExpectedContextKey, FactAnswer, FactError, FactQuery, FieldFacts, MethodFacts,
-    Note, OutputKind, PrecompiledContextKey, Purity, RequestedFact, ResourceLimits, Severity, Span,
-    Status, TargetSettings, ToolchainIdentity, TypeFacts, TypeKind, ValueFacts,
+    CallFacts, CapturedOutput, CosmoEvalRequest, CosmoEvalResult, CxxDeclaration,
+    CxxDeclarationKind, CxxParameter, DeclarationList, Diagnostic, EntryOutput, Enumerator,
+    ExpectedContextKey, ExprFacts, FactAnswer, FactError, FactQuery, FieldFacts, MethodFacts, Note,
+    OutputKind, PrecompiledContextKey, Purity, RequestedFact, ResourceLimits, Severity, Span,
+    Status, TargetSettings, TemplateParameter, TemplateParameterKind, ToolchainIdentity, TypeFacts,
+    TypeKind, TypeShape, ValueCategory, ValueFacts,
 };

@@ -2,6 +2,7 @@
 //!
 //! Arguments name the [`PARTS`] to run.
 
+mod facts;
 mod inputs;
 mod projects;
 mod report;
@@ -36,6 +37,8 @@ const PARTS: &[(&str, Part)] = &[
     ("misspelled", states::misspelled),
     ("shapes", states::shapes),
     ("stored", states::stored),
+    ("facts", facts::queries),
+    ("bindings", facts::bindings),
     ("cold", cold),
     ("sources", sources),
     ("calls", calls),

@@ -170,6 +170,14 @@ impl Plain<'_> {
         check_program(self.0, value);
     }
 
+    /// Only reads the headers.
+    pub fn parse(&self, project: &Project) {
+        output_of(
+            driver(self.0, &includes(&project.headers), "return 0;", &project.options)
+                .arg("-fsyntax-only"),
+        );
+    }
+
     /// What Clang says of a body that does not compile.
     pub fn refusal(&self, project: &Project, body: &str) -> String {
         let output =

@@ -17,13 +17,8 @@ Node remark(Text message, Node at) {
                              {"span", (at.span() ? at : the_site).span()}});
 }
 
-Node ask(std::initializer_list<Node::Member> query) {
-  if (!the_host)
-    throw Error("only a macro entry can ask for facts");
-  const Text question = Node::from_members(query).json();
-  std::size_t size = 0;
-  const char *text = the_host->__ask(question.data(), question.size(), &size);
-  const Node answer = detail::parse({text, size});
+Node ask_one(std::initializer_list<Node::Member> query) {
+  const Node answer = cxx::ask({Node::from_members(query)})[0];
   if (answer.get("error"))
     throw Error(answer.text("error"));
   return answer;
@@ -128,15 +123,54 @@ void Output::cosmo_eval_adapt(void *host, Output (*entry)(const Input &)) {
 
 namespace cxx {
 
-Type type(Text name) { return Type(ask({{"type", Node::from_text(name)}})); }
+Type type(Text name) {
+  return Type(ask_one({{"type", Node::from_text(name)}}));
+}
 
 Text value(Text expression) {
-  return ask({{"value", Node::from_text(expression)}}).text("value");
+  return ask_one({{"value", Node::from_text(expression)}}).text("value");
 }
 
 Node call(Text function, std::initializer_list<Text> argument_types) {
-  return ask(
+  return ask_one(
       {{"call", Node::from_text(function)}, {"args", Path(argument_types)}});
+}
+
+List<Entity> lookup(Text name) {
+  return List<Entity>(
+      ask_one({{"lookup", Node::from_text(name)}}).get("declarations"));
+}
+
+List<Entity> members(Text scope, Text prefix, Text header) {
+  const Node answer = ask_one({{"members", Node::from_text(scope)},
+                               {"prefix", Node::from_text(prefix)},
+                               {"header", Node::from_text(header)}});
+  return List<Entity>(answer.get("declarations"));
+}
+
+Expression expr(Text text, std::initializer_list<Variable> variables) {
+  Node types = Node::from_members({});
+  for (const Variable &variable : variables)
+    types = types.with(variable.name, Node::from_text(variable.type));
+  return Expression(
+      ask_one({{"expr", Node::from_text(text)}, {"variables", types}}));
+}
+
+Shape shape(Text type) {
+  return Shape(ask_one({{"shape", Node::from_text(type)}}));
+}
+
+Node query(Text kind, Text text) {
+  return Node::from_members({{kind, Node::from_text(text)}});
+}
+
+List<Node> ask(const List<Node> &queries) {
+  if (!the_host)
+    throw Error("only a macro entry can ask for facts");
+  const Text question = Node::from_list(queries).json();
+  std::size_t size = 0;
+  const char *text = the_host->__ask(question.data(), question.size(), &size);
+  return List<Node>(detail::parse({text, size}));
 }
 
 } // namespace cxx

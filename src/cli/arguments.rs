@@ -73,6 +73,30 @@ Examples:
   cosmo-eval facts -H '<string>' std::string
   cosmo-eval facts -H point.h Point --target host --target i686-linux-gnu")]
     Facts(FactsArguments),
+    /// Show what C++ declares under a name
+    #[command(after_help = "Example:\n  cosmo-eval lookup -H '<algorithm>' std::max")]
+    Lookup {
+        name: String,
+        #[command(flatten)]
+        listing: ListingArguments,
+    },
+    /// List what a C++ namespace, class or enum declares
+    #[command(after_help = "\
+Examples:
+  cosmo-eval members -H '<vector>' 'std::vector<int>' --prefix push
+  cosmo-eval members -H '<zlib.h>' :: --in '<zlib.h>'")]
+    Members {
+        /// `::` is the global scope
+        scope: String,
+        /// Only names that start so
+        #[arg(long, value_name = "TEXT")]
+        prefix: Option<String>,
+        /// Only what this file itself declares
+        #[arg(long = "in", value_name = "HEADER")]
+        file: Option<String>,
+        #[command(flatten)]
+        listing: ListingArguments,
+    },
     /// Run the package's cases, and check its providers for purity
     #[command(after_help = "Examples:\n  cosmo-eval test\n  cosmo-eval test regex --update")]
     Test {
@@ -114,7 +138,7 @@ Examples:
         #[command(flatten)]
         output: Output,
     },
-    /// Check the toolchain, modules, linker, sandbox and cache
+    /// Check the toolchain, modules, linker, sandbox, libclang and cache
     #[command(after_help = "Example:\n  COSMO_EVAL_CLANG=clang++-22 cosmo-eval doctor")]
     Doctor {
         #[command(flatten)]
@@ -180,6 +204,17 @@ pub struct RunArguments {
     #[arg(long, value_name = "LIST", conflicts_with = "textual")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "address,undefined")]
     pub sanitize: Option<String>,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub context: ContextArguments,
+}
+
+#[derive(Args)]
+pub struct ListingArguments {
+    /// A target triple [default: the host]
+    #[arg(long, value_name = "TRIPLE")]
+    pub target: Option<String>,
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]

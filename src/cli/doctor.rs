@@ -8,7 +8,8 @@ use super::{Exit, run};
 use crate::Evaluator;
 use crate::platform::host;
 use crate::wire::{
-    CacheMode, CacheState, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Fallible, Purity,
+    CacheMode, CacheState, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, FactAnswer,
+    FactQuery, Fallible, Purity, RequestedFact,
 };
 
 #[derive(Serialize)]
@@ -39,7 +40,7 @@ pub fn run(evaluator: Fallible<Evaluator>, output: Output) -> Exit {
             vec![failed("config", &failure.into_first_error(), "correct cosmo-eval.toml")]
         }
     };
-    for check in ["config", "cache", "toolchain", "modules", "linker", "sandbox"] {
+    for check in ["config", "cache", "toolchain", "modules", "linker", "sandbox", "libclang"] {
         if findings.iter().all(|finding| finding.check != check) {
             findings.push(Finding {
                 check,
@@ -60,13 +61,14 @@ pub fn run(evaluator: Fallible<Evaluator>, output: Output) -> Exit {
 /// Each check needs the one before it, so the first that fails is the last.
 fn examine(evaluator: &Evaluator) -> Vec<Finding> {
     let bare = ask(evaluator, CosmoEvalRequest::default());
-    let checks: [&dyn Fn() -> Finding; 6] = [
+    let checks: [&dyn Fn() -> Finding; 7] = [
         &|| config(evaluator),
         &|| cache(evaluator, &bare),
         &|| toolchain(&bare),
         &|| modules(evaluator),
         &|| linker(evaluator),
         &|| sandbox(evaluator),
+        &|| libclang(evaluator),
     ];
     let mut findings: Vec<Finding> = Vec::new();
     for check in checks {
@@ -142,6 +144,21 @@ fn sandbox(evaluator: &Evaluator) -> Finding {
     } else {
         let detail = format!("{} is missing, so results are not stored", parts.join(" or "));
         warning("sandbox", detail, host::SANDBOX_REMEDY)
+    }
+}
+
+fn libclang(evaluator: &Evaluator) -> Finding {
+    let query = FactQuery { shape: Some("int".to_owned()), ..FactQuery::default() };
+    let requested_facts = vec![RequestedFact::Query(query)];
+    let result = ask(evaluator, CosmoEvalRequest { requested_facts, ..Default::default() });
+    match (result.requested_cpp_facts.first(), first_error(&result)) {
+        (Some(FactAnswer::Error(failed)), _) => warning(
+            "libclang",
+            "of the facts, only layouts and values can be asked for".to_owned(),
+            &failed.error,
+        ),
+        (_, Some(error)) => failed("libclang", error, "install the libclang of this very Clang"),
+        _ => ok("libclang", "it answers questions about declarations".to_owned()),
     }
 }
 

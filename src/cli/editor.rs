@@ -58,7 +58,7 @@ pub fn write(evaluator: &Evaluator) -> Fallible<PathBuf> {
 fn base_command(evaluator: &Evaluator, context: &Context, include: &Path) -> Fallible<Vec<String>> {
     let cancel = CancelToken::new();
     let job = Job::new(&cancel);
-    let cache = Cache::new(&evaluator.store(), &job, Purpose::Build);
+    let cache = Cache::new(evaluator.store(), &job, Purpose::Build);
     let services = evaluator.tools().services(&job, &cache);
     let clang = context.clang.find(services.environment).unwrap_or_else(|_| "clang++".to_owned());
     let mut command = words(&[&clang, "-idirafter", &include.to_string_lossy()]);

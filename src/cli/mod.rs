@@ -4,6 +4,7 @@ mod arguments;
 mod cache;
 mod cases;
 mod cosmo_text;
+mod declarations;
 mod doctor;
 mod editor;
 mod explain;
@@ -72,6 +73,10 @@ fn dispatch(arguments: Arguments) -> Fallible<Exit> {
         Action::Serve => serve::run(&Evaluator::open(&options, Lifetime::Session)?),
         Action::Run(arguments) => run::run(&for_one()?, arguments),
         Action::Facts(arguments) => layout::run(&for_one()?, arguments),
+        Action::Lookup { name, listing } => declarations::lookup(&for_one()?, name, &listing),
+        Action::Members { scope, prefix, file, listing } => {
+            declarations::members(&for_one()?, scope, prefix, file, &listing)
+        }
         Action::Test { filters, update, output } => {
             cases::run(&for_many()?, &filters, update, output)
         }

@@ -17,6 +17,8 @@ pub(crate) use self::flow::{Evaluation, Extras};
 use self::janitor::{Janitor, Kept};
 pub use self::warm::WarmReport;
 use crate::job::CancelToken;
+use crate::platform;
+use crate::prepare;
 use crate::resolve;
 use crate::resolve::config::{Package, PackageLoader};
 use crate::store::{DEFAULT_MAX_BYTES, Store};
@@ -179,6 +181,15 @@ impl std::fmt::Debug for Evaluator {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         out.debug_struct("Evaluator").field("directory", &self.directory()).finish_non_exhaustive()
     }
+}
+
+/// Lets this program be its own helper, so that it needs no `cosmo-eval` executable.
+///
+/// Call it first in `main`, before any thread starts. It returns at once, unless an [`Evaluator`]
+/// started this process as a helper; then it never returns.
+pub fn helper_main() {
+    prepare::reader_main();
+    platform::helper_main();
 }
 
 pub fn parse_request(bytes: &[u8]) -> Result<CosmoEvalRequest, Diagnostic> {

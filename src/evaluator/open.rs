@@ -10,7 +10,9 @@ use crate::platform::Abilities;
 use crate::resolve::config::{Package, PackageLoader};
 use crate::run::Loader;
 use crate::store::Store;
-use crate::tools::{Environment, Lifetime, Residents, Slots, Symbols, Toolchains, Tools};
+use crate::tools::{
+    Environment, HelperPath, Lifetime, Residents, Slots, Symbols, Toolchains, Tools,
+};
 use crate::util::paths::absolute;
 use crate::wire::{Code, Diagnostic, Fallible};
 
@@ -31,10 +33,11 @@ impl Evaluator {
         let abilities =
             Abilities::without(environment.get("COSMO_EVAL_WITHOUT").unwrap_or_default())
                 .map_err(|why| Code::InvalidConfig.error(format!("COSMO_EVAL_WITHOUT: {why}")))?;
-        let loader = Loader::new(given(&options.helper_path).map(within), &abilities);
+        let loader = Loader::new(&abilities);
         let tools = Tools {
             environment,
             abilities,
+            helper: HelperPath(given(&options.helper_path).map(within)),
             slots: Slots::new(jobs(options.jobs)?),
             toolchains: Toolchains::default(),
             residents: Residents::new(lifetime),

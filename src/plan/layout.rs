@@ -18,8 +18,8 @@ const MAX_LAYERS: usize = 12;
 /// A layer with fewer tokens in its functions costs a provider less to compile than to load.
 const MIN_BODY_TOKENS: usize = 5_000;
 
-/// Follows each header in the text that [`first_reader`] reads.
-const MARK: &str = "__cosmo_eval_next_header";
+/// Follows each header in [`marked_includes`].
+pub const MARK: &str = "__cosmo_eval_next_header";
 
 /// Where a header comes from, as far as its spelling tells.
 #[derive(PartialEq, Eq)]

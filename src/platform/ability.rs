@@ -13,6 +13,8 @@ pub enum Ability {
     Linking,
     /// Loading a provider into a warm helper. Without it, a provider is an executable.
     Loader,
+    /// Loading libclang. Without it, the only facts are layouts and values.
+    Libclang,
     /// Confining a provider. Without it, no result is stored.
     Sandbox,
 }
@@ -28,6 +30,7 @@ const NAMES: &[(&str, Ability)] = &[
     ("shared-code", Ability::SharedCode),
     ("linking", Ability::Linking),
     ("loader", Ability::Loader),
+    ("libclang", Ability::Libclang),
     ("sandbox", Ability::Sandbox),
 ];
 

@@ -20,6 +20,7 @@ use std::sync::Arc;
 pub use self::chain::{Chain, LayerEntry, layer_name};
 pub use self::context::PreparedContext;
 pub use self::executable::Executable;
+pub use self::facts::reader_main;
 pub use self::layer::{CODE_LIBRARY, MODULE};
 use self::provider::{Basis, Compiled, ProviderBuild};
 use self::support::SupportLibrary;

@@ -119,7 +119,7 @@ fn support_names(prepared: &Prepared) -> Vec<String> {
 fn add_run(result: &mut CosmoEvalResult, Ran { run, sandbox_warning, .. }: Ran) {
     result.diagnostics.extend(sandbox_warning);
     result.diagnostics.extend(run.diagnostics);
-    result.requested_cpp_facts.extend(run.facts.into_iter().map(|(_, answer)| answer));
+    result.requested_cpp_facts.extend(run.facts.into_iter().flat_map(|batch| batch.answers));
     for binding in run.bindings {
         if !result.support_binding_metadata.contains(&binding) {
             result.support_binding_metadata.push(binding);

@@ -7,7 +7,7 @@ use crate::prepare::{Chain, Prepared, Program};
 use crate::run::Storage;
 use crate::store::{CacheLog, DeferredBuild, Provenance, Unstorable};
 use crate::tools::NoResident;
-use crate::wire::{CacheNote, NoteCode};
+use crate::wire::{CacheNote, FactAnswer, NoteCode};
 
 pub struct Remark {
     pub note: CacheNote,
@@ -50,6 +50,7 @@ pub fn of(trail: &Trail, log: &CacheLog) -> Vec<Remark> {
         details.extend(compiled.no_resident.and_then(no_resident));
         details.extend(compiled.needs_linker.as_ref().map(words::linker_started));
     }
+    details.extend(no_libclang(trail));
     details.extend(not_stored(trail, log));
     remarks.extend(details.into_iter().map(|note| Remark { note, is_headline: false }));
     if log.is_read_only {
@@ -107,6 +108,24 @@ fn no_resident(cause: NoResident) -> Option<CacheNote> {
     };
     let message = format!("a resident compiler is not used: {why}");
     Some(CacheNote::new(NoteCode::NoResidentCompiler, message, None))
+}
+
+/// Other queries fail without it, but a layout is only poorer.
+fn no_libclang(trail: &Trail) -> Option<CacheNote> {
+    let prepared = trail.prepared.as_ref()?;
+    let of_provider =
+        trail.ran.iter().flat_map(|ran| &ran.run.facts).flat_map(|batch| &batch.answers);
+    let is_class =
+        |answer: &FactAnswer| matches!(answer, FactAnswer::Type(facts) if facts.kind.is_class());
+    let target = &prepared.target.plan.target;
+    if !prepared.facts.iter().chain(of_provider).any(is_class) || target.libclang().is_some() {
+        return None;
+    }
+    let message = format!(
+        "a class has no `methods`, and its fields no aliases, without libclang: {}",
+        target.libclang_remedy()
+    );
+    Some(CacheNote::new(NoteCode::NoLibclang, message, None))
 }
 
 fn not_stored(trail: &Trail, log: &CacheLog) -> Vec<CacheNote> {

@@ -1,11 +1,11 @@
 //! Binds a context to a real toolchain, for the target that it names and, if need be, for the host.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Context;
 use super::packages::{self, PkgConfig};
-use crate::platform::host;
+use crate::platform::{Ability, host};
 use crate::store::{Entry, Held};
 use crate::tools::{Compiler, Driver, Language, Services, Toolchain, shipped};
 use crate::wire::{Code, Fallible, ToolchainIdentity};
@@ -19,6 +19,7 @@ pub struct Target {
     /// The folder that holds `cosmo/macro.hpp`.
     pub shipped_headers: String,
     toolchain: Arc<Entry<Toolchain>>,
+    can_load_libclang: bool,
     _shipped: Held<()>,
 }
 
@@ -33,11 +34,31 @@ impl Target {
             context.headers.retain(|header| !header.is_shipped());
         }
         let shipped_headers = shipped.path(shipped::INCLUDE);
-        Ok(Self { context, driver, packages, shipped_headers, toolchain, _shipped: shipped })
+        let can_load_libclang = services.abilities.has(Ability::Libclang);
+        Ok(Self {
+            context,
+            driver,
+            packages,
+            shipped_headers,
+            toolchain,
+            can_load_libclang,
+            _shipped: shipped,
+        })
     }
 
     pub fn toolchain(&self) -> &Toolchain {
         &self.toolchain.value
+    }
+
+    /// The libclang that belongs to the toolchain, if it has one.
+    pub fn libclang(&self) -> Option<PathBuf> {
+        let toolchain = self.toolchain();
+        let program = Path::new(&toolchain.compiler[0]);
+        host::libclang_beside(program, toolchain.major_version()).filter(|_| self.can_load_libclang)
+    }
+
+    pub fn libclang_remedy(&self) -> String {
+        host::libclang_remedy(self.toolchain().major_version())
     }
 
     pub fn compiler<'a>(&'a self, services: Services<'a>) -> Compiler<'a> {

@@ -48,7 +48,8 @@ pub struct Run {
     pub outputs: Vec<EntryOutput>,
     pub diagnostics: Vec<Diagnostic>,
     pub captured: CapturedOutput,
-    pub facts: Vec<(FactQuery, FactAnswer)>,
+    /// Each list of queries that it asked at once, with the answers.
+    pub facts: Vec<FactBatch>,
     pub bindings: Vec<String>,
     /// Whether an entry's text was taken as a macro's output.
     pub is_macro: bool,
@@ -63,6 +64,12 @@ pub struct Run {
     /// The paths that the loader and the C library looked at.
     #[serde(skip)]
     pub loaded: Vec<Observation>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FactBatch {
+    pub queries: Vec<FactQuery>,
+    pub answers: Vec<FactAnswer>,
 }
 
 /// The most distinct queries that one run may make.
@@ -91,8 +98,8 @@ impl Invocation<'_> {
         Ok(run)
     }
 
-    pub fn ask(&self, query: &FactQuery) -> Fallible<FactAnswer> {
-        Ok(self.prepared.target.with_layers().ask(self.services, &[query])?.remove(0))
+    pub fn ask(&self, queries: &[FactQuery]) -> Fallible<Vec<FactAnswer>> {
+        self.prepared.target.with_layers().ask(self.services, &Vec::from_iter(queries))
     }
 
     fn load_set(&self, basis: &Basis, compiled: &Held<Compiled>) -> Fallible<LoadSet<'_>> {
@@ -138,19 +145,21 @@ impl Invocation<'_> {
         run.outputs.push(EntryOutput { entry_point: entry.to_owned(), serialized_output: text });
     }
 
-    fn answer(&self, query: &[u8], asked: &mut Vec<(FactQuery, FactAnswer)>) -> Fallible<Vec<u8>> {
-        let query: FactQuery = json::parse(&String::from_utf8_lossy(query)).unwrap_or_default();
-        let at = asked.iter().position(|(other, _)| *other == query).unwrap_or(asked.len());
-        if at == MAX_QUERIES {
-            let message = format!("the provider asked for more than {MAX_QUERIES} facts");
-            return Code::FactFailed.fail(message);
-        }
+    /// Turns the JSON of a list of queries into that of their answers.
+    fn answer(&self, list: &[u8], asked: &mut Vec<FactBatch>) -> Fallible<Vec<u8>> {
+        let queries: Vec<FactQuery> = serde_json::from_slice(list).map_err(|why| {
+            Code::FactFailed.error(format!("the provider's queries are malformed: {why}"))
+        })?;
+        let at = asked.iter().position(|batch| batch.queries == queries).unwrap_or(asked.len());
         if at == asked.len() {
-            let answer = self.ask(&query)?;
-            asked.push((query, answer));
+            let earlier: usize = asked.iter().map(|batch| batch.queries.len().max(1)).sum();
+            if earlier + queries.len() > MAX_QUERIES {
+                let message = format!("the provider asked for more than {MAX_QUERIES} facts");
+                return Code::FactFailed.fail(message);
+            }
+            asked.push(FactBatch { answers: self.ask(&queries)?, queries });
         }
-        let (_, answer) = &asked[at];
-        Ok(serde_json::to_vec(answer).unwrap_or_default())
+        Ok(serde_json::to_vec(&asked[at].answers).unwrap_or_default())
     }
 }
 

@@ -43,9 +43,9 @@ pub struct LoadSet<'a> {
 const MIN_IMAGE_WEIGHT: usize = 512 << 10;
 
 impl Loader {
-    pub fn new(helper: Option<PathBuf>, abilities: &Abilities) -> Self {
+    pub fn new(abilities: &Abilities) -> Self {
         Self {
-            pool: Pool::new(helper),
+            pool: Pool::default(),
             images: Memo::new(24 << 20),
             strictest_rules: OnceLock::new(),
             lacks_sandbox: AtomicBool::new(!abilities.has(Ability::Sandbox)),

@@ -1,17 +1,15 @@
-//! Finds the helper executable, and keeps its processes warm between calls.
-
-use std::path::{Path, PathBuf};
+//! Keeps the helper's processes warm between calls.
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use crate::job::{Job, TICK};
-use crate::platform::{self, Greeting, HelperProcess, HelperSetup, host};
-use crate::tools::{Environment, Services};
+use crate::platform::{Greeting, HelperProcess, HelperSetup};
+use crate::tools::Services;
+use crate::tools::helper::unusable;
 use crate::util::BUILD_ID;
-use crate::util::paths::is_program;
-use crate::wire::{Code, Failure, Fallible};
+use crate::wire::{Code, Fallible};
 
 pub struct Worker {
     pub process: HelperProcess,
@@ -22,14 +20,13 @@ pub struct Worker {
     _counted: Arc<()>,
 }
 
+#[derive(Default)]
 pub struct Pool {
-    explicit: Option<PathBuf>,
     idle: Mutex<Vec<Worker>>,
     /// Has one clone for each worker that is alive.
     alive: Arc<()>,
 }
 
-const NAME: &str = "cosmo-eval";
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// How many workers stay after [`IDLE_TIME`] without a call.
@@ -37,10 +34,6 @@ const KEPT: usize = 2;
 const IDLE_TIME: Duration = Duration::from_secs(2);
 
 impl Pool {
-    pub fn new(explicit: Option<PathBuf>) -> Self {
-        Self { explicit, idle: Mutex::default(), alive: Arc::default() }
-    }
-
     pub fn is_empty(&self) -> bool {
         self.idle.lock().is_empty()
     }
@@ -97,7 +90,7 @@ impl Pool {
     }
 
     fn start(&self, services: Services<'_>, setup: &HelperSetup) -> Fallible<Option<Worker>> {
-        let program = self.find(services.environment)?;
+        let program = services.helper.find(services.environment)?;
         let mut process =
             HelperProcess::spawn(&program, setup, services.environment.for_children())
                 .map_err(|error| unusable(format!("cannot start the helper {program}: {error}")))?;
@@ -121,26 +114,6 @@ impl Pool {
             ))),
         }
     }
-
-    fn find(&self, environment: &Environment) -> Fallible<String> {
-        let found = match &self.explicit {
-            Some(path) => Some(path.clone()),
-            None if platform::serves_as_helper() => Some(host::own_program()),
-            None => [host::own_library(), std::env::current_exe().ok()]
-                .iter()
-                .flatten()
-                .find_map(|file| helper_beside(file)),
-        };
-        let found = found.map(|path| path.to_string_lossy().into_owned());
-        found.or_else(|| environment.find_program(NAME)).ok_or_else(|| {
-            unusable(format!("the helper `{NAME}` is neither beside this program nor on PATH"))
-        })
-    }
-}
-
-fn helper_beside(file: &Path) -> Option<PathBuf> {
-    let folder = file.parent()?;
-    [folder.join(NAME), folder.join("../bin").join(NAME)].into_iter().find(|path| is_program(path))
 }
 
 /// Repeats `poll` until it has an answer, or [`PATIENCE`] runs out.
@@ -153,10 +126,4 @@ fn patiently<T>(job: &Job<'_>, mut poll: impl FnMut() -> Option<T>) -> Fallible<
         job.check_cancelled()?;
     }
     Ok(None)
-}
-
-fn unusable(message: String) -> Failure {
-    let shipped = "point `helperPath` at the `cosmo-eval` that came with this library";
-    let rust = "a Rust host can instead call `cosmo_eval::helper_main()` first in `main`";
-    Code::HelperUnavailable.error(message).hint(shipped).hint(rust).into()
 }

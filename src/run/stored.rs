@@ -1,6 +1,6 @@
 //! Stored results: a run is kept when it is sure to be repeatable.
 
-use super::invoke::{Conditions, Invocation, Run, Runnable};
+use super::invoke::{Conditions, FactBatch, Invocation, Run, Runnable};
 use crate::platform::{Observation, Stamp, host};
 use crate::store::{Bucket, Held, Key, RebuildCause, Unstorable};
 use crate::wire::{Code, Fallible, OutputKind};
@@ -13,7 +13,8 @@ pub fn get(invocation: &Invocation<'_>) -> Fallible<Held<Run>> {
     let files = &invocation.provider.readable_files;
     let stamps = || files.iter().map(|path| Stamp::at(path)).collect::<Vec<_>>();
     let still_holds = |run: &Run| {
-        let fact_holds = |(query, then): &_| invocation.ask(query).is_ok_and(|now| now == *then);
+        let fact_holds =
+            |then: &FactBatch| invocation.ask(&then.queries).is_ok_and(|now| now == then.answers);
         let holds =
             (!run.saw_metadata || run.stamps == stamps()) && run.facts.iter().all(fact_holds);
         if holds { Ok(()) } else { Err(RebuildCause::FactChanged) }

@@ -135,7 +135,7 @@ impl<'a> Compiler<'a> {
         self.run_command(stage, self.driver_command(driver, options))
     }
 
-    pub(super) fn command<'c>(&self, arguments: Vec<String>, directory: &'c Path) -> Command<'c> {
+    pub fn command<'c>(&self, arguments: Vec<String>, directory: &'c Path) -> Command<'c> {
         let mut command = Command::new(arguments, directory);
         command.environment = self.services.environment.for_children();
         command
@@ -170,7 +170,8 @@ impl<'a> Compiler<'a> {
             .map_err(|error| process::cannot_run(&self.toolchain.compiler[0], error))
     }
 
-    fn run_command(&self, stage: &mut Stage<'_>, command: Command<'_>) -> Fallible<ToolOutput> {
+    /// Runs a program that reads files as Clang does.
+    pub fn run_command(&self, stage: &mut Stage<'_>, command: Command<'_>) -> Fallible<ToolOutput> {
         stage.note_command(&command.arguments);
         let watched = process::run_watched(self.services, command, WatchScope::Files)?;
         Ok(self.record(stage, watched))

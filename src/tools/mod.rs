@@ -5,6 +5,7 @@ mod compiler;
 pub mod diagnostics;
 mod driver;
 mod environment;
+pub mod helper;
 mod link;
 pub mod options;
 pub mod process;
@@ -17,6 +18,7 @@ mod toolchain;
 pub use self::compiler::{Compiler, GENERATED, LINE_TABLES, Unit};
 pub use self::driver::{Driver, Language};
 pub use self::environment::Environment;
+pub use self::helper::HelperPath;
 pub use self::link::Link;
 pub use self::process::ToolOutput;
 pub use self::residents::{Lifetime, NoResident, Residents};
@@ -31,6 +33,7 @@ use crate::store::Cache;
 pub struct Tools {
     pub environment: Environment,
     pub abilities: Abilities,
+    pub helper: HelperPath,
     pub slots: Slots,
     pub toolchains: Toolchains,
     pub residents: Residents,
@@ -44,6 +47,7 @@ pub struct Services<'a> {
     pub cache: &'a Cache<'a>,
     pub environment: &'a Environment,
     pub abilities: &'a Abilities,
+    pub helper: &'a HelperPath,
     pub slots: &'a Slots,
     pub toolchains: &'a Toolchains,
     pub residents: &'a Residents,
@@ -52,7 +56,17 @@ pub struct Services<'a> {
 
 impl Tools {
     pub fn services<'a>(&'a self, job: &'a Job<'a>, cache: &'a Cache<'a>) -> Services<'a> {
-        let Self { environment, abilities, slots, toolchains, residents, symbols } = self;
-        Services { job, cache, environment, abilities, slots, toolchains, residents, symbols }
+        let Self { environment, abilities, helper, slots, toolchains, residents, symbols } = self;
+        Services {
+            job,
+            cache,
+            environment,
+            abilities,
+            helper,
+            slots,
+            toolchains,
+            residents,
+            symbols,
+        }
     }
 }

@@ -6,11 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::json::{given, text_or_record};
+use super::{DeclarationList, ExprFacts, TypeShape};
 
 /// An element of `requestedFacts`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(untagged)]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "callers build the variants, so none can be boxed")]
 pub enum RequestedFact {
     /// The caller's own label. It comes back untouched.
     Label(String),
@@ -19,7 +21,8 @@ pub enum RequestedFact {
 }
 text_or_record!(RequestedFact, RequestedFact::Label, RequestedFact::Query);
 
-/// A question for Clang. It has exactly one of `type`, `value` and `call`.
+/// A question for Clang. It has exactly one of `type`, `value`, `call`, `lookup`, `members`, `expr`
+/// and `shape`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -35,6 +38,21 @@ pub struct FactQuery {
     pub args: Vec<String>,
     /// The type that a method is called on. The default is an lvalue of its class.
     pub receiver: Option<String>,
+    /// A name whose declarations to list.
+    pub lookup: Option<String>,
+    /// A namespace, class or enum whose members to list. `::` is the global scope.
+    pub members: Option<String>,
+    /// Keeps the members whose names start so.
+    pub prefix: Option<String>,
+    /// Keeps the members that this file itself declares.
+    pub header: Option<String>,
+    /// An expression to check.
+    pub expr: Option<String>,
+    /// The types of the expression's variables. `T&` is an lvalue, and any other an rvalue.
+    #[serde(deserialize_with = "given")]
+    pub variables: BTreeMap<String, String>,
+    /// A type to describe as a tree. It need not be complete.
+    pub shape: Option<String>,
 }
 
 /// An element of `requestedCppFacts`.
@@ -52,6 +70,12 @@ pub enum FactAnswer {
     Call(CallFacts),
     /// The answer to `value`.
     Value(ValueFacts),
+    /// The answer to `lookup` or `members`.
+    Declarations(DeclarationList),
+    /// The answer to `expr`.
+    Expr(Box<ExprFacts>),
+    /// The answer to `shape`.
+    Shape(Box<TypeShape>),
 }
 
 /// Why a query has no answer.
@@ -118,6 +142,8 @@ pub enum TypeKind {
     Float,
     #[default]
     Other,
+    Void,
+    Function,
 }
 
 /// Who may name a member.
@@ -232,4 +258,13 @@ pub struct CallFacts {
     pub noexcept: bool,
     /// The mangled name to link against.
     pub symbol: String,
+    /// The same as the object file spells it, with any prefix of the target.
+    #[serde(default)]
+    pub object_symbol: String,
+}
+
+impl TypeKind {
+    pub(crate) fn is_class(self) -> bool {
+        matches!(self, Self::Struct | Self::Class | Self::Union)
+    }
 }

@@ -25,6 +25,7 @@ macro_rules! codes {
     };
 }
 
+mod declarations;
 mod diagnostic;
 mod facts;
 pub(crate) mod json;
@@ -33,6 +34,10 @@ mod notes;
 mod request;
 mod result;
 
+pub use declarations::{
+    CxxDeclaration, CxxDeclarationKind, CxxParameter, DeclarationList, ExprFacts,
+    TemplateParameter, TemplateParameterKind, TypeShape, ValueCategory,
+};
 pub(crate) use diagnostic::{Code, Failure, Fallible};
 pub use diagnostic::{Diagnostic, Note, Severity, Span};
 pub use facts::{

@@ -2,13 +2,13 @@
 
 use crate::world::*;
 
-fn ask(header: &str, queries: Value, more: Value) -> Answer {
+pub fn ask(header: &str, queries: Value, more: Value) -> Answer {
     World::new()
         .write("h.h", header)
         .ask(&json!({"headers": ["h.h"], "requestedFacts": queries}).with(more))
 }
 
-fn on(clang: &str, triple: &str) -> Value {
+pub fn on(clang: &str, triple: &str) -> Value {
     json!({"toolchainIdentity": {"clangExecutable": clang}, "target": {"targetTriple": triple}})
 }
 
@@ -52,6 +52,8 @@ const LAYOUTS: &str = "
     struct C { char c; long long q; };
     struct R { char (&r)[100]; };
     struct W { int w; }; struct N : virtual W, virtual L { virtual void f() = 0; int : 3; };
+    struct I { virtual void f(); }; struct IA : virtual I { long a; }; struct IB : virtual I { long b; };
+    struct Diamond : IA, IB {};
     struct Opaque;";
 
 #[test]
@@ -65,6 +67,7 @@ fn layouts_come_from_clang() {
         ("U", "8/4 a@0:32 b@0:8 c@32:16 d@32:8 _@48:16"),
         ("const X", "16/8 a@0:64 b@64:64"),
         ("R", "8/8 r@0:64"),
+        ("Diamond", "32/8 IA@0 IB@128 virtual I@0"),
         ("N", "24/8 virtual W@96 virtual V@128 virtual L@0 _@64:32"),
     ];
     for clang in clangs() {
@@ -224,7 +227,7 @@ fn every_kind_of_type_is_described() {
         );
         assert_eq!(
             texts(&facts[13]["fields"], &["type"]),
-            ["_Complex float", "float __attribute__((vector_size(16)))"]
+            ["_Complex float", "__attribute__((__vector_size__(4 * sizeof(float)))) float"]
         );
         assert_eq!(
             [1, 2].map(|at| facts[at]["enumerators"][0]["value"].clone()),
@@ -289,6 +292,42 @@ fn constants_come_back_exactly() {
         ]) {
             assert_has(fact["error"].as_str().unwrap(), part);
         }
+    }
+}
+
+#[test]
+fn a_floating_constant_is_exact_whatever_the_targets_format() {
+    let queries = json!([{"value": "2.5"}, {"value": "0.1L"}, {"value": "-__builtin_nanf(\"\")"}, {"value": "0x1p-1074"}]);
+    let answer = ask("", queries, on(CLANG, "powerpc64le-linux-gnu"));
+    let values = Vec::from_iter(
+        each(&answer.succeeds()["requestedCppFacts"]).map(|it| it["value"].as_str().unwrap()),
+    );
+    // A pair of doubles has 106 bits, which are 32 decimal digits.
+    assert!(
+        values[1].starts_with(&format!("0.0{}", "9".repeat(31)))
+            || values[1].starts_with(&format!("0.1{}", "0".repeat(31))),
+        "{}",
+        values[1]
+    );
+    assert_eq!([values[0], values[2], values[3]], ["2.5", "nan", "5e-324"]);
+    let extremes =
+        ask("", json!([{"value": "__LDBL_MAX__"}, {"value": "__LDBL_DENORM_MIN__"}]), json!({}));
+    assert!(
+        extremes.succeeds()["requestedCppFacts"][0]["value"]
+            .as_str()
+            .unwrap()
+            .starts_with("118973149535723176502")
+    );
+}
+
+#[test]
+fn a_local_class_is_not_taken_for_the_global_one() {
+    for local in ["long x; char c; N2() {}", "long y; char d; N2() {}", "char c;"] {
+        let header = format!(
+            "struct N2 {{ long x; char c; }}; static_assert(sizeof(N2) == 16);\ninline int f() {{ struct N2 {{ {local} }}; static_assert(sizeof(N2) > 0); return 1; }}"
+        );
+        let answer = ask(&header, json!([{"type": "N2"}]), json!({"backend": "clang-textual"}));
+        assert_eq!(answer.succeeds()["requestedCppFacts"][0]["dataSize"], 16, "{local}");
     }
 }
 
@@ -359,7 +398,7 @@ fn clang_resolves_overloads() {
         for ((_, signature, returned, noexcept, symbol), fact) in expected.iter().zip(facts) {
             assert_eq!(
                 *fact,
-                json!({"signature": signature, "returnType": returned, "noexcept": noexcept, "symbol": symbol}),
+                json!({"signature": signature, "returnType": returned, "noexcept": noexcept, "symbol": symbol, "objectSymbol": symbol}),
                 "{clang}"
             );
         }

@@ -7,11 +7,13 @@ mod world;
 
 mod accidents;
 mod architecture;
+mod bindgen;
 mod bounds;
 mod commands;
 mod containment;
 mod contexts;
 mod corpus;
+mod declarations;
 mod diagnostics;
 mod differences;
 mod exactness;

@@ -29,13 +29,29 @@ export type CacheMode = "modules" | "textual";
  */
 export type CacheState = "created" | "reused" | "invalidated" | "disabled" | "unknown";
 /**
- * How grave a diagnostic is.
+ * What a declaration declares.
  */
-export type Severity = "error" | "warning" | "note";
-/**
- * An element of `requestedCppFacts`.
- */
-export type FactAnswer = string | FactError | TypeFacts | CallFacts | ValueFacts;
+export type CxxDeclarationKind =
+  | "namespace"
+  | "struct"
+  | "class"
+  | "union"
+  | "enum"
+  | "enumerator"
+  | "function"
+  | "method"
+  | "constructor"
+  | "destructor"
+  | "conversion"
+  | "field"
+  | "variable"
+  | "alias"
+  | "classTemplate"
+  | "functionTemplate"
+  | "aliasTemplate"
+  | "variableTemplate"
+  | "concept"
+  | "macro";
 /**
  * What sort of type something is.
  */
@@ -51,7 +67,26 @@ export type TypeKind =
   | "bool"
   | "integer"
   | "float"
-  | "other";
+  | "other"
+  | "void"
+  | "function";
+/**
+ * What a template's parameter takes.
+ */
+export type TemplateParameterKind = "type" | "value" | "template";
+/**
+ * How grave a diagnostic is.
+ */
+export type Severity = "error" | "warning" | "note";
+/**
+ * Whether an expression names an object, and whether that may be moved from.
+ */
+export type ValueCategory = "lvalue" | "xvalue" | "prvalue";
+/**
+ * An element of `requestedCppFacts`.
+ */
+export type FactAnswer =
+  string | FactError | TypeFacts | CallFacts | ValueFacts | DeclarationList | ExprFacts | TypeShape;
 /**
  * Whether a request worked.
  */
@@ -422,7 +457,8 @@ export interface ToolchainIdentity {
   targetPlatform: string | null;
 }
 /**
- * A question for Clang. It has exactly one of `type`, `value` and `call`.
+ * A question for Clang. It has exactly one of `type`, `value`, `call`, `lookup`, `members`, `expr`
+ * and `shape`.
  */
 export interface FactQuery {
   /**
@@ -434,9 +470,33 @@ export interface FactQuery {
    */
   call?: string | null;
   /**
+   * An expression to check.
+   */
+  expr?: string | null;
+  /**
+   * Keeps the members that this file itself declares.
+   */
+  header?: string | null;
+  /**
+   * A name whose declarations to list.
+   */
+  lookup?: string | null;
+  /**
+   * A namespace, class or enum whose members to list. `::` is the global scope.
+   */
+  members?: string | null;
+  /**
+   * Keeps the members whose names start so.
+   */
+  prefix?: string | null;
+  /**
    * The type that a method is called on. The default is an lvalue of its class.
    */
   receiver?: string | null;
+  /**
+   * A type to describe as a tree. It need not be complete.
+   */
+  shape?: string | null;
   /**
    * A type to describe.
    */
@@ -445,6 +505,12 @@ export interface FactQuery {
    * A constant expression to evaluate.
    */
   value?: string | null;
+  /**
+   * The types of the expression's variables. `T&` is an lvalue, and any other an rvalue.
+   */
+  variables?: {
+    [k: string]: string;
+  };
 }
 /**
  * Bounds on one request. Zero is invalid.
@@ -676,6 +742,10 @@ export interface CallFacts {
    */
   noexcept: boolean;
   /**
+   * The same as the object file spells it, with any prefix of the target.
+   */
+  objectSymbol: string;
+  /**
    * The type of the call.
    */
   returnType: string;
@@ -708,6 +778,230 @@ export interface CapturedOutput {
    * The first 4 KiB of stdout.
    */
   stdoutPreview: string;
+}
+/**
+ * A named thing in the context's headers. A field that does not apply to it is absent.
+ */
+export interface CxxDeclaration {
+  /**
+   * Who may name a member.
+   */
+  access?: Access | null;
+  /**
+   * Whether a method is `const`.
+   */
+  const?: boolean | null;
+  /**
+   * What follows `#define`, for a macro.
+   */
+  definition?: string | null;
+  /**
+   * Whether a function is deleted.
+   */
+  deleted?: boolean | null;
+  /**
+   * Present, and true, if it is deprecated.
+   */
+  deprecated?: boolean | null;
+  /**
+   * Its comment, without the markers.
+   */
+  doc?: string | null;
+  /**
+   * Whether a constructor or conversion is `explicit`.
+   */
+  explicit?: boolean | null;
+  /**
+   * The context's header that brought it in.
+   */
+  header?: string | null;
+  kind: CxxDeclarationKind;
+  location: Span;
+  /**
+   * Its own name.
+   */
+  name: string;
+  /**
+   * Whether a function cannot throw. Absent where Clang works that out only for a call.
+   */
+  noexcept?: boolean | null;
+  /**
+   * The same as the object file spells it, with any prefix of the target.
+   */
+  objectSymbol?: string | null;
+  /**
+   * A function's parameters.
+   */
+  params?: CxxParameter[] | null;
+  /**
+   * With its namespaces and classes, but without inline namespaces.
+   */
+  qualifiedName: string;
+  /**
+   * A function's return type.
+   */
+  returns?: TypeShape | null;
+  /**
+   * A function's return type, name, parameters and qualifiers.
+   */
+  signature?: string | null;
+  /**
+   * Whether a function or variable is `static`.
+   */
+  static?: boolean | null;
+  /**
+   * The mangled name of a function or variable that other objects can link against.
+   */
+  symbol?: string | null;
+  /**
+   * A template's parameters.
+   */
+  templateParams?: TemplateParameter[] | null;
+  /**
+   * Its type; for an alias, what that stands for.
+   */
+  type?: TypeShape | null;
+  /**
+   * The value of a constant, an enumerator or a constant macro, as text.
+   */
+  value?: string | null;
+  /**
+   * Whether a function ends in `...`.
+   */
+  variadic?: boolean | null;
+  /**
+   * Whether a method is virtual.
+   */
+  virtual?: boolean | null;
+}
+/**
+ * A place in a text. Lines and columns count from 1, and columns count bytes.
+ */
+export interface Span {
+  /**
+   * The first column.
+   */
+  column: number;
+  /**
+   * The column just past the end.
+   */
+  endColumn?: number | null;
+  /**
+   * The last line.
+   */
+  endLine?: number | null;
+  /**
+   * The file, or `<provider>` for a source given in the request.
+   */
+  file: string;
+  /**
+   * The first line.
+   */
+  line: number;
+  [k: string]: unknown;
+}
+/**
+ * A function's parameter.
+ */
+export interface CxxParameter {
+  /**
+   * Its default argument, as C++.
+   */
+  default?: string | null;
+  /**
+   * Its name, if it has one.
+   */
+  name?: string | null;
+  type: TypeShape;
+}
+/**
+ * A type as a tree. A field that does not apply to it is absent.
+ */
+export interface TypeShape {
+  /**
+   * Its arguments, without the defaults at their end. One that is no type has the kind `other`.
+   */
+  args?: TypeShape[] | null;
+  /**
+   * With its aliases resolved.
+   */
+  canonical: string;
+  /**
+   * Whether a class has a definition, or an array a length.
+   */
+  complete?: boolean | null;
+  /**
+   * Present, and true, if it is `const`.
+   */
+  const?: boolean | null;
+  /**
+   * A function's calling convention, as its attribute spells it: `cdecl`, `stdcall`, `ms_abi`.
+   */
+  convention?: string | null;
+  /**
+   * An array's length.
+   */
+  count?: number | null;
+  /**
+   * An array's element, a pointer's or reference's target, or an enum's underlying type.
+   */
+  element?: TypeShape | null;
+  kind: TypeKind;
+  /**
+   * A function's parameters.
+   */
+  params?: TypeShape[] | null;
+  /**
+   * A function's return type.
+   */
+  returns?: TypeShape | null;
+  /**
+   * Whether a reference is `&&`.
+   */
+  rvalue?: boolean | null;
+  /**
+   * With the aliases that it was written with, each by its qualified name.
+   */
+  spelling: string;
+  /**
+   * The qualified name of the template that a class is made from.
+   */
+  template?: string | null;
+  /**
+   * Whether a function ends in `...`.
+   */
+  variadic?: boolean | null;
+  /**
+   * Present, and true, if it is `volatile`.
+   */
+  volatile?: boolean | null;
+}
+/**
+ * A template's parameter.
+ */
+export interface TemplateParameter {
+  /**
+   * Its default argument, as C++.
+   */
+  default?: string | null;
+  kind: TemplateParameterKind;
+  /**
+   * Its name, if it has one.
+   */
+  name?: string | null;
+  /**
+   * Whether it takes any number of them.
+   */
+  pack: boolean;
+}
+/**
+ * The answer to `lookup` or `members`.
+ */
+export interface DeclarationList {
+  /**
+   * In source order.
+   */
+  declarations: CxxDeclaration[];
 }
 /**
  * An error, warning or note about a request.
@@ -749,32 +1043,6 @@ export interface Note {
   span?: Span | null;
 }
 /**
- * A place in a text. Lines and columns count from 1, and columns count bytes.
- */
-export interface Span {
-  /**
-   * The first column.
-   */
-  column: number;
-  /**
-   * The column just past the end.
-   */
-  endColumn?: number | null;
-  /**
-   * The last line.
-   */
-  endLine?: number | null;
-  /**
-   * The file, or `<provider>` for a source given in the request.
-   */
-  file: string;
-  /**
-   * The first line.
-   */
-  line: number;
-  [k: string]: unknown;
-}
-/**
  * What one entry returned.
  */
 export interface EntryOutput {
@@ -799,6 +1067,21 @@ export interface Enumerator {
    * Decimal text, so that 64-bit values survive JavaScript.
    */
   value: string;
+}
+/**
+ * The answer to `expr`.
+ */
+export interface ExprFacts {
+  /**
+   * What its outermost call, operator or constructor uses.
+   */
+  callee?: CxxDeclaration | null;
+  category: ValueCategory;
+  /**
+   * Whether no part of it can throw.
+   */
+  noexcept: boolean;
+  type: TypeShape;
 }
 /**
  * Why a query has no answer.

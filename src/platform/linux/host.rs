@@ -59,6 +59,26 @@ pub fn can_run(triple: &str) -> bool {
     )
 }
 
+/// The libclang that is installed with the Clang at `program`.
+pub fn libclang_beside(program: &Path, major: u32) -> Option<PathBuf> {
+    let prefix = program.canonicalize().ok()?.parent()?.parent()?.to_owned();
+    let own = [
+        format!("libclang-{major}.so.1"),
+        format!("libclang.so.{major}"),
+        format!("libclang.so.{major}.1"),
+    ];
+    // The library's own version has been 13 since that release.
+    let names =
+        own.iter().map(String::as_str).chain(["libclang.so.13", "libclang.so.1", "libclang.so"]);
+    let mut paths =
+        names.flat_map(|name| ["lib", "lib64"].map(|folder| prefix.join(folder).join(name)));
+    paths.find(|path| path.is_file())
+}
+
+pub fn libclang_remedy(major: u32) -> String {
+    format!("install libclang1-{major} on Debian or Ubuntu, or libclang13 from conda-forge")
+}
+
 /// False for a script.
 pub fn is_native_program(path: &Path) -> bool {
     let mut magic = [0; 4];

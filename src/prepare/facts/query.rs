@@ -1,145 +1,191 @@
-//! Checks that a query is only a type or an expression, and writes the C++ that asks it.
+//! Checks that each text of a query is only a type, a name or an expression.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::resolve::Header;
 use crate::util::lex::{self, Kind};
 use crate::util::text::given;
 use crate::wire::FactQuery;
 
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub enum Query {
+    Compiled(CompiledQuery),
+    Ast(AstQuery),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub enum CompiledQuery {
     Type(String),
     Value(String),
-    Call {
-        callee: String,
-        arguments: Vec<String>,
-        receiver: Option<String>,
-    },
     /// One of the context's `imports`, which only has to exist.
     Name(String),
+    /// The declared type of a class's field.
+    FieldType {
+        class: String,
+        field: String,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum AstQuery {
+    Call { callee: String, arguments: Vec<String>, receiver: Option<String> },
+    Lookup(String),
+    Members { scope: String, prefix: String, header: Option<Header> },
+    Expr { text: String, variables: BTreeMap<String, String> },
+    Shape(String),
 }
 
 /// Where a query may have braces. At the top of a type, they would define one.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Braces {
+pub enum Braces {
     Nested,
     Anywhere,
 }
 
-/// What diagnostics call a query's text, and the text that says whether a form of it applies.
+/// What diagnostics call a query's text, and our own text about it.
 pub const QUERY_FILE: &str = "<query ";
 pub const GUARD_FILE: &str = "<guard ";
+
+/// Starts the name of the namespace that each query is asked in, so that nothing which it declares
+/// in passing, as `struct S` can, reaches another.
+pub const NAMESPACE: &str = "__cosmo_eval_";
+
+/// The aliases by which we refer to a query's types.
+const ALIASES: &[&str] = &["__type", "__class", "__argument_", "__object"];
 
 const MAX_BYTES: usize = 64 << 10;
 const MAX_NESTING: usize = 200;
 
+/// The most arguments of a call, or variables of an expression.
+const MAX_OPERANDS: usize = 256;
+
 impl Query {
-    pub fn parse(query: &FactQuery) -> Result<Self, String> {
-        let is_call = !query.args.is_empty() || given(&query.receiver).is_some();
-        match (given(&query.r#type), given(&query.value), given(&query.call)) {
-            (Some(text), None, None) if !is_call => checked(text, Braces::Nested).map(Self::Type),
-            (None, Some(text), None) if !is_call => {
-                checked(text, Braces::Anywhere).map(Self::Value)
-            }
-            (None, None, Some(text)) => Ok(Self::Call {
-                callee: checked(text, Braces::Nested)?,
-                arguments: query
-                    .args
-                    .iter()
-                    .map(|text| checked(text, Braces::Nested))
-                    .collect::<Result<_, _>>()?,
-                receiver: given(&query.receiver)
-                    .map(|text| checked(text, Braces::Nested))
-                    .transpose()?,
-            }),
-            _ => Err(
-                "a query has exactly one of `type`, `value` and `call`; only `call` takes `args`"
-                    .to_owned(),
-            ),
+    /// A quoted `header` is first looked for in `directory`.
+    pub fn parse(query: &FactQuery, directory: &Path) -> Result<Self, String> {
+        check_fields(query)?;
+        if let Some(text) = given(&query.r#type) {
+            Ok(Self::Compiled(CompiledQuery::Type(checked(text, Braces::Nested)?)))
+        } else if let Some(text) = given(&query.value) {
+            Ok(Self::Compiled(CompiledQuery::Value(checked(text, Braces::Anywhere)?)))
+        } else {
+            AstQuery::parse(query, directory).map(Self::Ast)
         }
     }
 
-    /// The ways to ask it, to be tried in order. Each has a namespace of its own, so nothing that
-    /// it declares in passing, as `struct S` can, reaches another query.
-    pub fn forms(&self, number: usize) -> Vec<String> {
-        let ask = |text: String| format!("#line 1 \"{QUERY_FILE}{number}>\"\n{text}\n");
-        let guard = |text: String| format!("#line 1 \"{GUARD_FILE}{number}>\"\n{text}\n");
-        let forms = match self {
-            Self::Type(text) => [("!", "__type"), ("", "::__cosmo_eval::__as_field<__type>")]
-                .map(|(not, object)| {
-                    ask(format!("using __type = {text};"))
-                        + &guard(format!("static_assert({not}__is_reference(__type), \"\");"))
-                        + &ask(format!("__COSMO_FACT_TYPE({number}, {object})"))
-                })
-                .to_vec(),
-            Self::Value(text) => {
-                vec![ask(format!(
-                    "constexpr const auto &__value = ({text});\n__COSMO_FACT_VALUE({number})"
-                ))]
+    /// All the C++ that it has.
+    pub fn texts(&self) -> Vec<&str> {
+        use {AstQuery::*, CompiledQuery::*};
+        match self {
+            Self::Compiled(
+                Type(text) | Value(text) | Name(text) | FieldType { class: text, .. },
+            )
+            | Self::Ast(Lookup(text) | Shape(text) | Members { scope: text, .. }) => vec![text],
+            Self::Ast(Call { callee, arguments, receiver }) => {
+                arguments.iter().chain(receiver).chain([callee]).map(String::as_str).collect()
             }
-            Self::Call { callee, arguments, receiver } => {
-                let value = |kind: &str| format!("::__cosmo_eval::__cosmo_fact_argument<{kind}>()");
-                let aliases = arguments
-                    .iter()
-                    .enumerate()
-                    .map(|(at, text)| format!("using __argument_{at} = {text};\n"));
-                let aliases: String = aliases.collect();
-                let values: Vec<_> =
-                    (0..arguments.len()).map(|at| value(&format!("__argument_{at}"))).collect();
-                let call = |callee: &str| {
-                    ask(format!(
-                        "{aliases}__COSMO_FACT_CALL({number}, {callee}({}))",
-                        values.join(", ")
-                    ))
-                };
-                let (class, member) = split_scope(callee);
-                let method = class.or(receiver.as_deref()).map(|class| {
-                    let class = format!("using __class = ::__cosmo_eval::__bare<{class}>::__type;");
-                    let object = receiver.as_deref().unwrap_or("__class");
-                    let class = if receiver.is_some() { ask(class) } else { guard(class) };
-                    // Naming the class makes even a virtual call direct.
-                    let callee = format!(
-                        "{}.__class::{member}",
-                        value("::__cosmo_eval::__receiver<__object>::__type")
-                    );
-                    class
-                        + &ask(format!("using __object = {object};"))
-                        + &call(&callee)
-                        + &ask(format!("__COSMO_FACT_PROBE({number}, __class)"))
-                });
-                receiver.is_none().then(|| call(callee)).into_iter().chain(method).collect()
+            Self::Ast(Expr { text, variables }) => {
+                variables.values().chain([text]).map(String::as_str).collect()
             }
-            Self::Name(name) => {
-                let name = format!("::{}", name.trim_start_matches("::"));
-                let member = split_scope(&name)
-                    .0
-                    .map(|class| format!("struct __derived : {class} {{ using {name}; }};"));
-                [format!("using {name};"), format!("namespace __alias = {name};")]
-                    .into_iter()
-                    .chain(member)
-                    .map(ask)
-                    .collect()
-            }
-        };
-        forms
-            .into_iter()
-            .map(|form| format!("namespace {} {{\n{form}}}\n", namespace(number)))
-            .collect()
-    }
-
-    pub fn subject(&self) -> &str {
-        let (Self::Type(text)
-        | Self::Value(text)
-        | Self::Name(text)
-        | Self::Call { callee: text, .. }) = self;
-        text
+        }
     }
 }
 
-pub fn namespace(query: usize) -> String {
-    format!("__cosmo_eval_{query}")
+impl AstQuery {
+    fn parse(query: &FactQuery, directory: &Path) -> Result<Self, String> {
+        let nested = |text: &str| checked(text, Braces::Nested);
+        if let Some(callee) = given(&query.call) {
+            Ok(Self::Call {
+                callee: nested(callee)?,
+                arguments: query.args.iter().map(|it| nested(it)).collect::<Result<_, _>>()?,
+                receiver: given(&query.receiver).map(nested).transpose()?,
+            })
+        } else if let Some(name) = given(&query.lookup) {
+            Ok(Self::Lookup(nested(name)?))
+        } else if let Some(scope) = given(&query.members) {
+            Ok(Self::Members {
+                scope: nested(scope)?,
+                prefix: query.prefix.clone().unwrap_or_default(),
+                header: given(&query.header).map(|it| Header::parse(it, directory)).transpose()?,
+            })
+        } else if let Some(text) = given(&query.expr) {
+            let mut variables = BTreeMap::new();
+            for (name, its_type) in &query.variables {
+                if !lex::is_qualified_name(name) || name.contains(':') {
+                    return Err(format!("the variable {name:?} is not an identifier"));
+                }
+                variables.insert(name.clone(), nested(its_type)?);
+            }
+            Ok(Self::Expr { text: checked(text, Braces::Anywhere)?, variables })
+        } else {
+            Ok(Self::Shape(nested(given(&query.shape).unwrap_or_default())?))
+        }
+    }
+}
+
+/// Lines that diagnostics attribute to the query with this number.
+pub fn asking(number: usize, text: &str) -> String {
+    format!("#line 1 \"{QUERY_FILE}{number}>\"\n{text}\n")
+}
+
+/// Lines whose errors only say that a way of asking does not apply.
+pub fn guarding(number: usize, text: &str) -> String {
+    format!("#line 1 \"{GUARD_FILE}{number}>\"\n{text}\n")
+}
+
+/// Takes our namespaces and aliases out of what Clang said.
+pub fn in_users_terms(message: &str) -> String {
+    let mut parts = message.split(NAMESPACE);
+    let mut plain = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        plain += part.trim_start_matches(|it: char| it.is_ascii_digit()).trim_start_matches("::");
+    }
+    without_aliases(&plain)
+}
+
+/// Rewrites `'__type' (aka 'S')` as `'S'`.
+fn without_aliases(message: &str) -> String {
+    let rewritten = message.split_once("' (aka '").and_then(|(before, after)| {
+        let (start, alias) = before.rsplit_once('\'')?;
+        let (real, rest) = after.split_once("')")?;
+        let rest = without_aliases(rest);
+        Some(match ALIASES.iter().any(|name| alias.contains(name)) {
+            true => format!("{start}'{real}'{rest}"),
+            false => format!("{before}' (aka '{real}'){rest}"),
+        })
+    });
+    rewritten.unwrap_or_else(|| message.to_owned())
+}
+
+fn check_fields(query: &FactQuery) -> Result<(), String> {
+    let FactQuery { r#type, value, call, lookup, members, expr, shape, .. } = query;
+    if [r#type, value, call, lookup, members, expr, shape].into_iter().filter_map(given).count()
+        != 1
+    {
+        let kinds = "`type`, `value`, `call`, `lookup`, `members`, `expr` and `shape`";
+        return Err(format!("a query has exactly one of {kinds}"));
+    }
+    for (name, is_given, kind, its_text) in [
+        ("args", !query.args.is_empty(), "call", call),
+        ("receiver", given(&query.receiver).is_some(), "call", call),
+        ("prefix", given(&query.prefix).is_some(), "members", members),
+        ("header", given(&query.header).is_some(), "members", members),
+        ("variables", !query.variables.is_empty(), "expr", expr),
+    ] {
+        if is_given && given(its_text).is_none() {
+            return Err(format!("only `{kind}` takes `{name}`"));
+        }
+    }
+    if query.args.len() + query.variables.len() > MAX_OPERANDS {
+        return Err(format!("a query has at most {MAX_OPERANDS} arguments or variables"));
+    }
+    Ok(())
 }
 
 /// `text` on one line and without comments, if nothing in it can reach past its own brackets.
-fn checked(text: &str, braces: Braces) -> Result<String, String> {
+pub fn checked(text: &str, braces: Braces) -> Result<String, String> {
     let refuse =
         |why: String| Err(format!("a query is one type or expression, but this one {why}"));
     if text.len() > MAX_BYTES {
@@ -192,7 +238,7 @@ fn checked(text: &str, braces: Braces) -> Result<String, String> {
 }
 
 /// Splits `a::b<c::d>::e` into `a::b<c::d>` and `e`.
-fn split_scope(name: &str) -> (Option<&str>, &str) {
+pub fn split_scope(name: &str) -> (Option<&str>, &str) {
     let mut depth = 0;
     let mut last = None;
     for token in lex::tokens(name).take_while(|token| token.text != "operator") {

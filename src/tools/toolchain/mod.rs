@@ -83,6 +83,10 @@ impl Driver {
 }
 
 impl Toolchain {
+    pub fn major_version(&self) -> u32 {
+        major(&self.version)
+    }
+
     pub fn is_foreign(&self) -> bool {
         self.linker.is_none()
     }
@@ -120,7 +124,7 @@ impl Toolchain {
 
     /// The `-cc1` options that make `__DATE__` and its kin the same on every day.
     pub(super) fn pinned_dates(&self) -> &'static [&'static str] {
-        match major(&self.version) {
+        match self.major_version() {
             16.. => &["-source-date-epoch", "0"],
             _ => &[
                 "-Wno-builtin-macro-redefined",

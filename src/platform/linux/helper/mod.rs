@@ -27,10 +27,7 @@ static CHILD: AtomicI32 = AtomicI32::new(0);
 /// How a call's process says that the host has gone.
 const HOST_GONE: c_int = 86;
 
-/// Lets this program be its own helper, so that it needs no `cosmo-eval` executable.
-///
-/// Call it first in `main`, before any thread starts. It returns at once, unless an
-/// [`Evaluator`](crate::Evaluator) started this process as a helper; then it never returns.
+/// Runs providers for good, if that is what this process was started for.
 pub fn helper_main() {
     let mut arguments = std::env::args_os().skip(1);
     if arguments.next().is_none_or(|first| first != protocol::ARGUMENT) {

@@ -3,10 +3,8 @@
 use super::constants::*;
 use super::ir::{DebugNode, Ir};
 use super::layouts::{Layout, Layouts};
-use super::spelling::{self, Aliases};
-use crate::wire::{
-    Access, BaseFacts, BitRange, Enumerator, FieldFacts, MethodFacts, TypeFacts, TypeKind,
-};
+
+use crate::wire::{Access, BaseFacts, BitRange, Enumerator, FieldFacts, TypeFacts, TypeKind};
 
 /// Each trait's name, and its bit in `__traits`.
 const TRAITS: &[(&str, i32)] = &[
@@ -46,12 +44,14 @@ pub fn read(
         align,
         ..TypeFacts::default()
     };
-    let is_class = matches!(kind, TypeKind::Struct | TypeKind::Class | TypeKind::Union);
+    let is_class = kind.is_class();
     let in_registers =
         if is_class { node.has_flag("DIFlagTypePassByValue") } else { kind != TypeKind::Array };
     facts.traits.insert("passedInRegisters".to_owned(), in_registers);
     if is_class {
-        describe_class(&mut facts, node, &layouts.of(query)?)?;
+        add_fields(node, 0, Access::Public, &mut facts.fields);
+        let layout = layouts.of(query, &facts)?;
+        describe_class(&mut facts, node, &layout)?;
     } else if matches!(
         kind,
         TypeKind::Enum | TypeKind::Array | TypeKind::Pointer | TypeKind::Reference
@@ -90,8 +90,6 @@ fn kind(node: DebugNode<'_>) -> TypeKind {
 
 fn describe_class(facts: &mut TypeFacts, class: DebugNode<'_>, layout: &Layout) -> Option<()> {
     facts.data_size = layout.data_size.unwrap_or(facts.size);
-    add_fields(class, 0, Access::Public, &mut facts.fields);
-    facts.methods = elements(class).filter_map(|element| method(class, element)).collect();
 
     let mut virtuals = Vec::new();
     add_virtual_bases(class, &mut virtuals);
@@ -104,12 +102,16 @@ fn describe_class(facts: &mut TypeFacts, class: DebugNode<'_>, layout: &Layout) 
         .zip(&layout.virtual_bases)
         .map(|(base, bytes)| (base, 8 * bytes, true));
     let mut used = facts.fields.clone();
+    let mut table_pointers: Vec<_> = layout.table_pointers.iter().map(|bytes| 8 * bytes).collect();
     for (base, offset_bits, r#virtual) in direct.chain(virtuals) {
         add_inherited_fields(base, offset_bits, &mut used);
-        facts.bases.push(BaseFacts { r#type: spelling::qualified(base), offset_bits, r#virtual });
+        if layout.is_itanium() {
+            add_table_pointers(base, offset_bits, &mut table_pointers);
+        }
+        facts.bases.push(BaseFacts { r#type: base.qualified_name(), offset_bits, r#virtual });
     }
 
-    let hidden = layout.table_pointers.iter().map(|bytes| (8 * bytes, layout.pointer_bits));
+    let hidden = table_pointers.into_iter().map(|offset| (offset, layout.pointer_bits));
     let hidden = hidden.chain(layout.displacements.iter().map(|bytes| (8 * bytes, 32)));
     let mut used: Vec<_> =
         used.iter().map(|field| (field.offset_bits, field.size_bits)).chain(hidden).collect();
@@ -144,8 +146,9 @@ fn add_fields(class: DebugNode<'_>, start: u64, outer: Access, fields: &mut Vec<
         };
         let of_type = declared.filter(|_| !bit_field).and_then(|it| it.resolved().number("size"));
         fields.push(FieldFacts {
-            r#type: spelling::of_type(declared, Aliases::Kept),
-            canonical: spelling::of_type(declared, Aliases::Resolved),
+            // Debug information does not have all of a type, so these are filled in later.
+            r#type: String::new(),
+            canonical: String::new(),
             size_bits: member.number("size").or(of_type).unwrap_or(0),
             name,
             offset_bits,
@@ -160,6 +163,19 @@ fn add_inherited_fields(class: DebugNode<'_>, start: u64, fields: &mut Vec<Field
     add_fields(class, start, Access::Public, fields);
     for (base, offset) in bases(class) {
         offset.inspect(|offset| add_inherited_fields(base, start + offset, fields));
+    }
+}
+
+/// Each part with a virtual table starts with a pointer to it. Clang lists that under the part's
+/// primary base, and so not at all if that base is virtual and has been placed with another part.
+fn add_table_pointers(class: DebugNode<'_>, start: u64, offsets: &mut Vec<u64>) {
+    if class.field("vtableHolder").is_some() || bases(class).any(|(_, offset)| offset.is_none()) {
+        offsets.push(start);
+    }
+    for (base, offset) in bases(class) {
+        if let Some(offset) = offset {
+            add_table_pointers(base, start + offset, offsets);
+        }
     }
 }
 
@@ -180,22 +196,6 @@ fn bases(class: DebugNode<'_>) -> impl Iterator<Item = (DebugNode<'_>, Option<u6
     elements(class).filter(|element| element.tag() == "inheritance").filter_map(|base| {
         let offset = (!base.has_flag("DIFlagVirtual")).then(|| base.number("offset").unwrap_or(0));
         Some((base.node("baseType")?.resolved(), offset))
-    })
-}
-
-fn method(class: DebugNode<'_>, node: DebugNode<'_>) -> Option<MethodFacts> {
-    (node.tag() == "DISubprogram" && !node.has_flag("DIFlagArtificial")).then_some(())?;
-    let name = node.name()?;
-    let is_special =
-        Some(name.trim_start_matches('~')) == class.name().unwrap_or_default().split('<').next();
-    Some(MethodFacts {
-        signature: spelling::of_function(node, &name),
-        access: access(class, node),
-        r#virtual: node.has_flag("DISPFlagVirtual") || node.has_flag("DISPFlagPureVirtual"),
-        r#static: node.has_flag("DIFlagStaticMember"),
-        deleted: node.has_flag("DISPFlagDeleted"),
-        symbol: node.field("linkageName").filter(|_| !is_special).map(str::to_owned),
-        name,
     })
 }
 

@@ -2,8 +2,11 @@
 
 use std::collections::HashMap;
 
+use crate::wire::TypeFacts;
+
 pub struct Layouts<'a> {
-    by_name: HashMap<&'a str, &'a str>,
+    /// A function's local class is listed by its bare name, so one name may have several records.
+    by_name: HashMap<&'a str, Vec<&'a str>>,
     /// The name of the type that each query probed, and the size of the probe, which is a pointer.
     probed: HashMap<usize, (&'a str, u64)>,
 }
@@ -22,9 +25,15 @@ pub struct Layout {
     pub displacements: Vec<u64>,
 }
 
+impl Layout {
+    pub fn is_itanium(&self) -> bool {
+        self.data_size.is_some()
+    }
+}
+
 impl<'a> Layouts<'a> {
     pub fn parse(dump: &'a str) -> Self {
-        let mut by_name = HashMap::new();
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
         let mut probed = HashMap::new();
         for record in
             dump.split("*** Dumping ").filter_map(|part| part.strip_prefix("AST Record Layout\n"))
@@ -42,14 +51,15 @@ impl<'a> Layouts<'a> {
                         .zip(number(record, "[sizeof=")),
                 ),
             );
-            by_name.insert(name, record);
+            by_name.entry(name).or_default().push(record);
         }
         Self { by_name, probed }
     }
 
-    pub fn of(&self, query: usize) -> Option<Layout> {
+    /// `known` has the class's size, traits and fields.
+    pub fn of(&self, query: usize, known: &TypeFacts) -> Option<Layout> {
         let (name, pointer_size) = self.probed.get(&query)?;
-        let record = self.by_name.get(name)?;
+        let record = self.by_name.get(name)?.iter().max_by_key(|record| likeness(record, known))?;
         let mut layout = Layout {
             data_size: number(record, " dsize="),
             pointer_bits: 8 * pointer_size,
@@ -69,6 +79,19 @@ impl<'a> Layouts<'a> {
         }
         Some(layout)
     }
+}
+
+/// How well a record agrees with what is known of a class, the weightiest point first.
+fn likeness(record: &str, known: &TypeFacts) -> [bool; 3] {
+    let has_field =
+        |name: &str| lines(record).any(|(_, text)| text.rsplit(' ').next() == Some(name));
+    let is_plain_data = known.traits["trivial"] && known.traits["standardLayout"];
+    [
+        number(record, "[sizeof=") == Some(known.size),
+        known.fields.iter().all(|field| has_field(&field.name)),
+        // No class may use the tail padding of plain data.
+        (number(record, " dsize=") == Some(known.size)) == is_plain_data,
+    ]
 }
 
 fn lines(record: &str) -> impl Iterator<Item = (&str, &str)> {

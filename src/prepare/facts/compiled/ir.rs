@@ -1,4 +1,4 @@
-//! Reads the parts of textual LLVM IR that hold facts: constants, calls and debug information.
+//! Reads the parts of textual LLVM IR that hold facts: constants and debug information.
 
 use std::collections::HashMap;
 
@@ -6,11 +6,6 @@ use std::collections::HashMap;
 pub struct Ir<'a> {
     globals: HashMap<&'a str, &'a str>,
     metadata: HashMap<&'a str, &'a str>,
-    /// The bodies of the functions that are defined, line by line.
-    bodies: HashMap<&'a str, Vec<&'a str>>,
-    /// The first line of each function that is declared or defined.
-    heads: HashMap<&'a str, &'a str>,
-    attributes: HashMap<&'a str, &'a str>,
     spellings: HashMap<isize, String>,
 }
 
@@ -21,35 +16,17 @@ pub struct DebugNode<'a> {
     text: &'a str,
 }
 
-pub struct IrCall<'a> {
-    pub symbol: String,
-    pub cannot_unwind: bool,
-    pub declaration: Option<DebugNode<'a>>,
-}
-
 impl<'a> Ir<'a> {
     pub fn parse(text: &'a str) -> Self {
         let mut module = Self::default();
-        let mut lines = text.lines();
-        while let Some(line) = lines.next() {
-            if line.starts_with("define ") || line.starts_with("declare ") {
-                let name = callee(line).unwrap_or_default();
-                module.heads.insert(name, line);
-                if line.ends_with('{') {
-                    module
-                        .bodies
-                        .insert(name, lines.by_ref().take_while(|line| *line != "}").collect());
-                }
-            } else if let Some((name, value)) = line.split_once(" = ") {
-                if name.starts_with('!') {
-                    module.metadata.insert(name, value.trim_start_matches("distinct "));
-                } else if let Some(name) = name.strip_prefix("attributes ") {
-                    module.attributes.insert(name, value);
-                } else if let Some(name) = name.strip_prefix("@__cosmo_fact_") {
-                    module.globals.insert(name, value);
-                } else {
-                    module.spellings.extend(spelling(value));
-                }
+        for line in text.lines().filter(|line| line.starts_with(['!', '@'])) {
+            let Some((name, value)) = line.split_once(" = ") else { continue };
+            if name.starts_with('!') {
+                module.metadata.insert(name, value.trim_start_matches("distinct "));
+            } else if let Some(name) = name.strip_prefix("@__cosmo_fact_") {
+                module.globals.insert(name, value);
+            } else {
+                module.spellings.extend(spelling(value));
             }
         }
         module
@@ -73,41 +50,10 @@ impl<'a> Ir<'a> {
         numbers.pop().map(|_| numbers)
     }
 
-    /// A floating constant's LLVM type and literal.
-    pub fn real(&self, query: usize) -> Option<(&str, &str)> {
-        self.global("real", query)?.split_once("constant ")?.1.split(',').next()?.split_once(' ')
-    }
-
     /// The type that a query probed.
     pub fn probed(&'a self, query: usize) -> Option<DebugNode<'a>> {
         let variable = self.attached(self.global("probe", query)?)?.node("var")?;
         variable.node("type")?.resolved().nodes("templateParams").get(1)?.as_ref()?.node("type")
-    }
-
-    /// The last function that a query calls before its mark.
-    pub fn call(&'a self, query: usize) -> Option<IrCall<'a>> {
-        let body = self.bodies.get(&*format!("__cosmo_fact_call_{query}"))?;
-        let is_call = |line: &&&str| line.contains(" call ") || line.contains(" invoke ");
-        let calls = body.iter().filter(is_call).map(|line| (callee(line), *line));
-        let calls = calls.take_while(|(name, _)| *name != Some("__cosmo_fact_mark"));
-        let (name, line) = calls
-            .filter(|(name, _)| !name.is_some_and(|it| it.starts_with("llvm.lifetime")))
-            .last()?;
-        let name = name
-            .filter(|name| !name.starts_with("llvm.") && !name.contains("__cosmo_fact_argument"))?;
-        let symbol = unescape(name).trim_start_matches('\u{1}').to_owned();
-        let by_name = || {
-            let linkage = format!("linkageName: \"{name}\"");
-            let mut nodes = self.metadata.values().filter(|text| text.starts_with("!DISubprogram"));
-            nodes.find(|text| text.contains(&linkage)).map(|text| DebugNode { module: self, text })
-        };
-        let group = line.rsplit_once(") #").and_then(|(_, rest)| rest.split([',', ' ']).next());
-        let attributes = group.and_then(|group| self.attributes.get(&*format!("#{group}")));
-        Some(IrCall {
-            symbol,
-            cannot_unwind: attributes.is_some_and(|text| text.contains("nounwind")),
-            declaration: self.heads.get(name).and_then(|head| self.attached(head)).or_else(by_name),
-        })
     }
 
     fn global(&self, kind: &str, query: usize) -> Option<&'a str> {
@@ -183,22 +129,22 @@ impl<'a> DebugNode<'a> {
         self.node("baseType").filter(|_| is_sugar).map_or(self, DebugNode::resolved)
     }
 
+    /// A class's name with its enclosing namespaces and classes.
+    pub fn qualified_name(self) -> String {
+        let is_namespace = self.tag() == "DINamespace";
+        let unnamed = if is_namespace { "(anonymous namespace)" } else { "(unnamed struct)" };
+        let name = self.name().unwrap_or_else(|| unnamed.to_owned());
+        let mut scopes = std::iter::successors(self.node("scope"), |scope| scope.node("scope"));
+        let scope = scopes.find(|scope| scope.field("exportSymbols") != Some("true"));
+        match scope.filter(|scope| !matches!(scope.tag(), "DIFile" | "DICompileUnit")) {
+            Some(scope) => format!("{}::{name}", scope.qualified_name()),
+            None => name,
+        }
+    }
+
     pub fn is(self, other: DebugNode<'_>) -> bool {
         std::ptr::eq(self.text, other.text)
     }
-}
-
-/// The function that a line defines, declares or calls directly.
-fn callee(line: &str) -> Option<&str> {
-    let mut places = line.match_indices('@').map(|(at, _)| &line[at + 1..]);
-    places.find_map(|rest| match rest.strip_prefix('"') {
-        Some(quoted) => {
-            quoted.split_once('"').filter(|(_, after)| after.starts_with('(')).map(|(name, _)| name)
-        }
-        None => {
-            rest.split_once('(').map(|(name, _)| name).filter(|name| !name.contains([' ', ',']))
-        }
-    })
 }
 
 /// Reads the string that `__spelling<QUERY, TYPE>()` returns.

@@ -8,7 +8,7 @@ use crate::wire::ValueFacts;
 pub fn read(module: &Ir<'_>, query: usize) -> Option<Result<ValueFacts, String>> {
     let numbers = module.numbers(query)?;
     let wide = || Some(u128::from(*numbers.get(1)?) | u128::from(*numbers.get(2)?) << 64);
-    let real = || module.real(query).and_then(|(kind, literal)| Real::parse(kind, literal));
+    let real = || Real::from_numbers(&numbers[1..]);
     let units = numbers.iter().skip(1);
     let value = match i32::try_from(*numbers.first()?).ok()? {
         BOOLEAN => Some((wide()? != 0).to_string()),
@@ -44,31 +44,18 @@ enum Real {
 }
 
 impl Real {
-    fn parse(kind: &str, literal: &str) -> Option<Self> {
-        let hex = |prefix| u128::from_str_radix(literal.strip_prefix(prefix)?, 16).ok();
-        // The bits, the widths of fraction and exponent, and whether the leading 1 is stored.
-        let (bits, fraction_bits, exponent_bits, is_explicit) = match kind {
-            "double" => (
-                hex("0x").or_else(|| Some(literal.parse::<f64>().ok()?.to_bits().into()))?,
-                52,
-                11,
-                false,
-            ),
-            "x86_fp80" => (hex("0xK")?, 63, 15, true),
-            "fp128" => (hex("0xL")?.rotate_left(64), 112, 15, false),
-            _ => return None,
-        };
-        let fraction = bits & ((1 << fraction_bits) - 1);
-        let above = bits >> (fraction_bits + i32::from(is_explicit));
-        let most = (1 << exponent_bits) - 1;
-        let is_negative = above >> exponent_bits & 1 == 1;
-        Some(match above as i32 & most {
-            exponent if exponent == most && fraction == 0 => Self::Infinite(is_negative),
-            exponent if exponent == most => Self::NotANumber,
-            exponent => {
-                let mantissa = fraction | u128::from(exponent != 0) << fraction_bits;
-                Self::Finite(is_negative, mantissa, exponent.max(1) - most / 2 - fraction_bits)
+    /// Reads what `__constant` gives for a floating type.
+    fn from_numbers(numbers: &[u64]) -> Option<Self> {
+        let [class, sign, exponent, parts @ ..] = numbers else { return None };
+        let is_negative = *sign != 0;
+        let mantissa = parts.iter().fold(0, |high, part| high << 32 | u128::from(*part));
+        Some(match i32::try_from(*class).ok()? {
+            INFINITE => Self::Infinite(is_negative),
+            NOT_A_NUMBER => Self::NotANumber,
+            FINITE => {
+                Self::Finite(is_negative, mantissa, *exponent as i32 - 32 * parts.len() as i32)
             }
+            _ => return None,
         })
     }
 

@@ -1,0 +1,41 @@
+//! Finds the helper: the program that runs providers, and libclang, outside the host.
+
+use std::path::{Path, PathBuf};
+
+use super::Environment;
+use crate::platform::{self, host};
+use crate::util::paths::is_program;
+use crate::wire::{Code, Failure, Fallible};
+
+const NAME: &str = "cosmo-eval";
+
+/// The path that the host gave, if it gave one.
+pub struct HelperPath(pub Option<PathBuf>);
+
+impl HelperPath {
+    pub fn find(&self, environment: &Environment) -> Fallible<String> {
+        let found = match &self.0 {
+            Some(path) => Some(path.clone()),
+            None if platform::serves_as_helper() => Some(host::own_program()),
+            None => [host::own_library(), std::env::current_exe().ok()]
+                .iter()
+                .flatten()
+                .find_map(|file| helper_beside(file)),
+        };
+        let found = found.map(|path| path.to_string_lossy().into_owned());
+        found.or_else(|| environment.find_program(NAME)).ok_or_else(|| {
+            unusable(format!("the helper `{NAME}` is neither beside this program nor on PATH"))
+        })
+    }
+}
+
+pub fn unusable(message: String) -> Failure {
+    let shipped = "point `helperPath` at the `cosmo-eval` that came with this library";
+    let rust = "a Rust host can instead call `cosmo_eval::helper_main()` first in `main`";
+    Code::HelperUnavailable.error(message).hint(shipped).hint(rust).into()
+}
+
+fn helper_beside(file: &Path) -> Option<PathBuf> {
+    let folder = file.parent()?;
+    [folder.join(NAME), folder.join("../bin").join(NAME)].into_iter().find(|path| is_program(path))
+}
