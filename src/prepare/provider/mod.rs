@@ -6,26 +6,24 @@ mod attempt;
 mod basis;
 mod hazards;
 mod link;
-
-use std::cell::Cell;
+mod lookup;
 
 use serde::{Deserialize, Serialize};
 
 use self::attempt::Attempt;
 pub use self::basis::Basis;
 use self::hazards::Hazard;
+use super::Chain;
 use super::priming::{Priming, PrimingName};
 use super::support::SupportLibrary;
-use super::{Chain, lessons};
 use crate::plan::lessons::Footprint;
 use crate::plan::retreat::{self, Retreat, Tried};
 use crate::plan::sharing::Conflict;
-use crate::plan::{CodeCause, ContextPlan, Fallback, Patience, PrimingCause, TextCause};
+use crate::plan::{CodeCause, ContextPlan, Fallback, PrimingCause, TextCause};
 use crate::platform::NeedsLinker;
 use crate::resolve::Provider;
-use crate::store::{Bucket, Held, Key, Provenance, RebuildCause, Stage, Unstorable};
+use crate::store::{Held, Stage, Unstorable};
 use crate::tools::{NoResident, Services};
-use crate::util::text::digest;
 use crate::wire::{CacheMode, Diagnostic, Fallible};
 
 pub const LIBRARY: &str = "provider.so";
@@ -75,91 +73,9 @@ struct Descent {
 }
 
 impl ProviderBuild<'_> {
-    /// Makes `basis` the one that the entry stands on. An entry that was built before the cache had
-    /// as much is as good as a new one, and has its stored results.
-    pub fn get(&self, basis: &mut Basis) -> Fallible<Held<Compiled>> {
-        let Self { services, plan, provider, .. } = *self;
-        if plan.is_adaptive() {
-            if let Some(found) = self.find(basis)? {
-                return Ok(found);
-            }
-            if let Some((earlier, found)) = self.find_earlier(basis)? {
-                *basis = earlier;
-                return Ok(found);
-            }
-        }
-        if plan.patience != Patience::Everything {
-            basis.add_lessons(services, plan)?;
-        }
-        let its_priming = Cell::new(None);
-        let accept = |compiled: &Compiled| self.find_priming(basis, compiled, &its_priming);
-        let build = |stage: &mut Stage<'_>| self.build(stage, basis.clone());
-        let compiled = services.cache.get_where(&self.key(basis), &accept, build)?;
-        if let Some(priming) = its_priming.take() {
-            basis.priming = priming;
-        }
-        if compiled.provenance != Provenance::Found && !compiled.value.has_given_up_priming() {
-            lessons::observe(services, plan, provider, &basis.chain, &compiled.value.footprint);
-        }
-        Ok(compiled)
-    }
-
     /// A basis with every header as text.
     pub fn textual_basis(&self, cause: TextCause) -> Fallible<Basis> {
         self.unprimed_basis(Chain::textual(self.plan, cause))
-    }
-
-    fn find(&self, basis: &mut Basis) -> Fallible<Option<Held<Compiled>>> {
-        let its_priming = Cell::new(None);
-        let accept = |compiled: &Compiled| self.find_priming(basis, compiled, &its_priming);
-        let found = self.services.cache.find(&self.key(basis), &accept)?;
-        if let Some(priming) = its_priming.take() {
-            basis.priming = priming;
-        }
-        Ok(found)
-    }
-
-    fn find_earlier(&self, basis: &Basis) -> Fallible<Option<(Basis, Held<Compiled>)>> {
-        for mut earlier in basis.earlier(self.plan, self.provider) {
-            if let Some(found) = self.find(&mut earlier)? {
-                return Ok(Some((earlier, found)));
-            }
-        }
-        Ok(None)
-    }
-
-    /// A stored provider can only be used with the very priming that it was compiled with.
-    fn find_priming(
-        &self,
-        basis: &Basis,
-        compiled: &Compiled,
-        found: &Cell<Option<Priming>>,
-    ) -> Result<(), RebuildCause> {
-        if let Some(name) = &compiled.priming
-            && compiled.priming != basis.priming.name()
-        {
-            let priming = Priming::named(self.services, self.plan, &basis.chain, name);
-            found.set(Some(priming.ok_or(RebuildCause::PrimingGone)?));
-        }
-        Ok(())
-    }
-
-    fn key(&self, basis: &Basis) -> Key {
-        let context = &self.plan.target.context;
-        let Provider { source, entries, .. } = self.provider;
-        let name = self.provider.name();
-        let support_names = context.support.iter().map(|it| &it.name);
-        (basis.chain.key(self.plan, Bucket::Providers, format!("the provider {name}")))
-            .with_each("priming source", context.primes.iter().map(|it| digest([&it.text])))
-            .with("chain ended", basis.chain.ending.is_some())
-            .with_each("support library", self.support.iter().map(|library| &library.identity))
-            .with_each("support name", support_names)
-            .with("file", &source.name)
-            .with_text("source", &source.text)
-            .with("layered includes", basis.chain.headers.len())
-            .with("directory", basis.directory(self.provider).display())
-            .with_each("entry", entries)
-            .in_lineage(self.provider.file().map(|_| self.plan.lineage(name)))
     }
 
     fn build(&self, stage: &mut Stage<'_>, basis: Basis) -> Fallible<Compiled> {

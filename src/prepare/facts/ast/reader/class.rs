@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use clang::{Entity, EntityKind, Type, TypeKind};
 
 use super::unit::{attempt, used_by};
-use super::{Asked, Unfinished, declaration, expression, spelling};
+use super::{Asked, Unfinished, declaration, expression, function, spelling, template};
 use crate::prepare::facts::ast::{ClassMembers, FieldSpelling};
 use crate::wire::{Access, CxxDeclarationKind as Kind, MethodFacts};
 
@@ -200,14 +200,6 @@ fn parameter_aliases(class: Entity<'_>) -> String {
     };
     let arguments =
         class.get_type().and_then(|it| it.get_template_argument_types()).unwrap_or_default();
-    let is_parameter = |it: &Entity<'_>| {
-        matches!(
-            it.get_kind(),
-            EntityKind::TemplateTypeParameter
-                | EntityKind::NonTypeTemplateParameter
-                | EntityKind::TemplateTemplateParameter
-        )
-    };
     let alias = |(parameter, argument): (Entity<'_>, Option<Type<'_>>)| {
         let name = parameter.get_name().filter(|name| name != "_Base")?;
         Some(format!("using {name} = {};\n", spelling::canonical(argument?)))
@@ -215,7 +207,7 @@ fn parameter_aliases(class: Entity<'_>) -> String {
     pattern
         .get_children()
         .into_iter()
-        .filter(is_parameter)
+        .filter(|it| template::is_parameter(*it))
         .zip(arguments)
         .filter_map(alias)
         .collect()
@@ -230,11 +222,11 @@ fn method(asked: &Asked<'_>, member: Entity<'_>) -> Option<MethodFacts> {
     let name = spelling::name(member);
     let symbol = declaration::object_symbol(member).filter(|_| !is_special(member));
     Some(MethodFacts {
-        signature: declaration::signature(member, &name),
+        signature: function::signature(member, &name),
         access: declaration::access(member).unwrap_or(Access::Public),
         r#virtual: member.is_virtual_method(),
         r#static: member.is_static_method(),
-        deleted: declaration::is_deleted(member),
+        deleted: function::is_deleted(member),
         symbol: symbol.map(|it| declaration::without_prefix(asked, &it)),
         name,
     })
@@ -267,13 +259,8 @@ fn field_behind<'a>(class: Entity<'a>, member: Entity<'a>) -> Option<Entity<'a>>
 
 fn has_members(class: Entity<'_>) -> bool {
     let is_member = |it: &Entity<'_>| {
-        let is_parameter = matches!(
-            it.get_kind(),
-            EntityKind::TemplateTypeParameter
-                | EntityKind::NonTypeTemplateParameter
-                | EntityKind::TemplateTemplateParameter
-        );
-        (it.is_declaration() && !is_parameter) || it.get_kind() == EntityKind::BaseSpecifier
+        (it.is_declaration() && !template::is_parameter(*it))
+            || it.get_kind() == EntityKind::BaseSpecifier
     };
     class.get_children().iter().any(is_member)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use clang::{Entity, EntityKind, TypeKind};
 
 use super::unit::{ask, attempt};
-use super::{Asked, Unfinished, declaration, shape, spelling};
+use super::{Asked, Unfinished, constant, declaration, function, shape, spelling};
 use crate::prepare::facts::query::split_scope;
 use crate::util::lex;
 use crate::wire::{CallFacts, ExprFacts, ValueCategory};
@@ -81,9 +81,9 @@ pub fn call(asked: &Asked<'_>) -> Result<CallFacts, Unfinished> {
     let name =
         spelling::qualified_name(function) + &template_arguments(function).unwrap_or_default();
     Ok(CallFacts {
-        signature: declaration::signature(function, &name),
+        signature: function::signature(function, &name),
         return_type: spelling::canonical(asked.block.aliased()?),
-        noexcept: cannot_throw(asked) || declaration::is_noexcept(function) == Some(true),
+        noexcept: cannot_throw(asked) || function::is_noexcept(function) == Some(true),
         symbol: declaration::without_prefix(asked, &object_symbol),
         object_symbol,
     })
@@ -101,11 +101,7 @@ fn checking(expression: &str) -> String {
 }
 
 fn cannot_throw(asked: &Asked<'_>) -> bool {
-    asked
-        .block
-        .get("__noexcept")
-        .and_then(declaration::constant)
-        .is_some_and(|value| value == "true")
+    asked.block.get("__noexcept").and_then(constant::value).is_some_and(|value| value == "true")
 }
 
 /// A variable's name is an lvalue, so each use of one becomes a cast to the category that was asked for.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::places::{Places, SourcePlace};
 use super::unit::attempt;
-use super::{Asked, comment, declaration, shape};
+use super::{Asked, comment, constant, shape};
 use crate::prepare::facts::ast::inventory::{MacroDefinition, Macros};
 use crate::prepare::facts::query::{Braces, checked};
 use crate::util::lex;
@@ -36,7 +36,7 @@ pub fn describe(asked: &Asked<'_>, name: &str, definition: &MacroDefinition) -> 
     let place = place(places, name, definition);
     let location = place.map_or_else(|| Span::new("<built-in>", 1, 1), |it| places.span(it));
     let probe = asked.block.get(&format!("__macro_{name}"));
-    let value = probe.and_then(declaration::constant);
+    let value = probe.and_then(constant::value);
     let initializer = probe.filter(|_| value.is_some()).and_then(|it| it.get_children().pop());
     CxxDeclaration {
         header: place.and_then(|it| places.header(it)),

@@ -7,13 +7,16 @@
 
 mod class;
 mod comment;
+mod constant;
 mod declaration;
 mod expression;
+mod function;
 mod macros;
 mod names;
 mod places;
 mod shape;
 mod spelling;
+mod template;
 mod unit;
 
 use std::process::exit;

@@ -1,5 +1,6 @@
 //! Has libclang parse the context and the probes, and tells each question's errors apart.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use clang::diagnostic::{Diagnostic, Severity};
@@ -40,6 +41,7 @@ pub struct Parsed<'a> {
     unit: TranslationUnit<'a>,
     /// Where the name of the namespace of [`SHARED`] is.
     shared: u32,
+    symbol_prefix: OnceCell<String>,
     /// For each question, each of its forms.
     questions: Vec<Vec<ParsedForm>>,
     /// The first error that no probe is known to have caused.
@@ -117,7 +119,7 @@ impl<'a> Parser<'a> {
                 None => drop(stray_error.get_or_insert_with(|| describe(error))),
             }
         }
-        Parsed { unit, shared, questions: forms, stray_error }
+        Parsed { unit, shared, symbol_prefix: OnceCell::new(), questions: forms, stray_error }
     }
 
     /// The names that Clang offers after `probes`, which end in the middle of a name.
@@ -166,10 +168,12 @@ impl<'a> Parsed<'a> {
     }
 
     /// What the target puts before the symbol of a C name.
-    pub fn symbol_prefix(&'a self) -> String {
-        let variable = self.entity_at(self.shared).and_then(|it| it.get_child(0)?.get_child(0));
-        let symbol = variable.and_then(|it| it.get_mangled_name()).unwrap_or_default();
-        symbol.strip_suffix("__cosmo_prefix").unwrap_or_default().to_owned()
+    pub fn symbol_prefix(&'a self) -> &'a str {
+        self.symbol_prefix.get_or_init(|| {
+            let variable = self.entity_at(self.shared).and_then(|it| it.get_child(0)?.get_child(0));
+            let symbol = variable.and_then(|it| it.get_mangled_name()).unwrap_or_default();
+            symbol.strip_suffix("__cosmo_prefix").unwrap_or_default().to_owned()
+        })
     }
 
     fn form(&self, number: usize) -> Result<&ParsedForm, String> {
