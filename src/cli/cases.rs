@@ -211,6 +211,8 @@ fn observed(result: &CosmoEvalResult, root: &Path) -> Map<String, Value> {
     let diagnostics: Value =
         serde_json::from_str(&diagnostics.replace(prefix.trim_matches('"'), ""))
             .unwrap_or_default();
+    let mut facts = json!(result.requested_cpp_facts);
+    relate_places(&mut facts, &format!("{}/", root.display()));
     let outputs = match &result.outputs[..] {
         [only] => ("output", output(&only.serialized_output)),
         all => ("outputs", all.iter().map(|it| output(&it.serialized_output)).collect()),
@@ -219,13 +221,31 @@ fn observed(result: &CosmoEvalResult, root: &Path) -> Map<String, Value> {
         ("status", json!(result.status)),
         outputs,
         ("diagnostics", diagnostics),
-        ("facts", json!(result.requested_cpp_facts)),
+        ("facts", facts),
         ("bindings", json!(result.support_binding_metadata)),
     ];
     all.into_iter()
         .filter(|(_, value)| *value != json!([]) && *value != json!({}))
         .map(|(name, value)| (name.to_owned(), value))
         .collect()
+}
+
+/// Makes each declaration's file and header start at the package, so that a case holds in any checkout.
+fn relate_places(facts: &mut Value, root: &str) {
+    match facts {
+        Value::Array(list) => list.iter_mut().for_each(|item| relate_places(item, root)),
+        Value::Object(record) => {
+            for (name, value) in record {
+                match value {
+                    Value::String(path) if name == "file" || name == "header" => {
+                        *path = path.replacen(root, "", 1)
+                    }
+                    _ => relate_places(value, root),
+                }
+            }
+        }
+        _ => {}
+    }
 }
 
 fn show(report: &Report) {

@@ -76,6 +76,8 @@ fn every_surface_passes_every_case() {
         for (result, (request, expected)) in results.into_iter().zip(&cases) {
             let is_plain = Answer(Value::clone(&result)).note("plain-executable").is_some();
             assert_eq!(is_plain, request["backend"] == "clang-plain", "through {surface}");
+            let root = format!("{}/", world.root.display());
+            let result = serde_json::from_str(&result.to_string().replace(&root, "")).unwrap();
             assert_eq!(recorded(result), *expected, "through {surface}: {request}");
         }
     }

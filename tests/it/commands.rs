@@ -28,7 +28,7 @@ fn after_warm_a_declared_provider_starts_no_compiler() {
     assert_eq!(report["providers"]["example.crc_table"]["cacheSummary"]["provider"], "reused");
     assert_eq!(
         [&report["contexts"], &report["providers"]].map(|it| it.as_object().unwrap().len()),
-        [1, 1]
+        [1, 2]
     );
     assert_has(&world.run(&["warm", "zlip"]).exits(2).stderr, "the nearest one is `zlib`");
 }

@@ -190,7 +190,8 @@ fn a_local_error_is_not_compiled_again_and_is_what_plain_clang_says() {
         "struct Hidden { int sise; }; inline int lenght() { return std::vector<int>(2).size(); }";
     for clang in clangs() {
         for (body, is_compiled_once) in [
-            ("return std::vector<int>().capacityy();", true),
+            // Clang 22 never suggests a member, which looks just like its having overlooked one.
+            ("return std::vector<int>().capacityy();", clang != "clang++-22"),
             ("return std::vector<int>().nothing_like_it();", true),
             ("Box *box = nullptr; return box.size();", true),
             ("Box box; box.fixed = 2; return 1", true),
