@@ -1,6 +1,7 @@
 //! ELF: reading objects and shared libraries, and writing those that we make ourselves.
 
 mod alone;
+mod header;
 mod kinds;
 mod library;
 mod object;

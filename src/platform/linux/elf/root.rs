@@ -3,8 +3,10 @@
 //! Opening it loads them all at once, and makes their order the order in which names resolve. So a
 //! provider's `y1` is its own and not libm's, and an inline variable is one object everywhere.
 
-use object::write::elf::{FileHeader, ProgramHeader, Writer};
+use object::write::elf::{ProgramHeader, Writer};
 use object::{Endianness, elf};
+
+use super::header::shared_object_header;
 
 /// The dynamic entries that follow the libraries.
 const OTHER_ENTRIES: usize = 5;
@@ -32,14 +34,7 @@ pub fn root(libraries: &[String]) -> object::write::Result<Vec<u8>> {
     writer.reserve_shstrtab()?;
     writer.reserve_section_headers();
 
-    writer.write_file_header(&FileHeader {
-        os_abi: elf::ELFOSABI_NONE,
-        abi_version: 0,
-        e_type: elf::ET_DYN,
-        e_machine: elf::EM_X86_64,
-        e_entry: 0,
-        e_flags: Default::default(),
-    })?;
+    writer.write_file_header(&shared_object_header())?;
     writer.write_align_program_headers();
     for (p_type, at, size, p_align) in [
         (elf::PT_LOAD, 0, loaded_size, 4096),

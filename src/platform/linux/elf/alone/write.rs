@@ -2,15 +2,14 @@
 
 use object::read::elf::Sym as _;
 use object::write::StringId;
-use object::write::elf::{
-    FileHeader, ProgramHeader, Rel, SectionHeader, SectionIndex, Sym, Writer,
-};
+use object::write::elf::{ProgramHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
 use object::{Endianness, LittleEndian as LE, elf};
 
 use super::input::{CODE, DATA, FieldForm, Fixup, Placed, PlacedSymbol, Referent, ZEROS};
 use super::relocate::Addresses;
 use super::{PAGE, WORD};
 use crate::platform::NeedsLinker;
+use crate::platform::linux::elf::header::shared_object_header;
 
 const SEGMENTS: u32 = 5;
 const DYNAMIC_ENTRIES: usize = 11;
@@ -110,14 +109,7 @@ impl<'a> Draft<'a> {
 
     fn write_headers(&mut self) -> Result<(), NeedsLinker> {
         let Self { writer, offsets, placed, .. } = self;
-        writer.write_file_header(&FileHeader {
-            os_abi: elf::ELFOSABI_NONE,
-            abi_version: 0,
-            e_type: elf::ET_DYN,
-            e_machine: elf::EM_X86_64,
-            e_entry: 0,
-            e_flags: Default::default(),
-        })?;
+        writer.write_file_header(&shared_object_header())?;
         let segment = |p_type, p_flags, at, size, p_align| ProgramHeader {
             p_type,
             p_flags,
