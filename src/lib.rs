@@ -67,7 +67,6 @@ mod util;
 
 pub use crate::evaluator::{Evaluator, Options, ProviderInfo, WarmReport, helper_main};
 pub use crate::job::CancelToken;
-
 pub use crate::wire::macros;
 pub use crate::wire::{
     Access, Artifact, BaseFacts, BitRange, CacheMode, CacheNote, CacheState, CacheSummary,

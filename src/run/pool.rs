@@ -1,4 +1,5 @@
 //! Keeps the helper's processes warm between calls.
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 

@@ -135,6 +135,13 @@ pub fn guarding(number: usize, text: &str) -> String {
     format!("#line 1 \"{GUARD_FILE}{number}>\"\n{text}\n")
 }
 
+/// A macro may hide a declaration of the same name.
+pub fn unexpanded(name: &str, probes: &str) -> String {
+    format!(
+        "#pragma push_macro(\"{name}\")\n#undef {name}\n{probes}#pragma pop_macro(\"{name}\")\n"
+    )
+}
+
 /// Takes our namespaces and aliases out of what Clang said.
 pub fn in_users_terms(message: &str) -> String {
     let mut parts = message.split(NAMESPACE);

@@ -8,7 +8,6 @@ use crate::prepare::chain::load_option;
 use crate::prepare::priming::Priming;
 use crate::prepare::{Chain, LayerEntry, MODULE, lessons};
 use crate::resolve::Provider;
-
 use crate::tools::Services;
 use crate::util::text::words;
 use crate::wire::{Diagnostic, Fallible};

@@ -8,7 +8,6 @@ use crate::plan::survey::BEGIN;
 use crate::plan::vocabulary::is_listed;
 use crate::plan::{ProviderHazard, TextCause, declarations, retreat, unseen};
 use crate::prepare::adapter;
-
 use crate::store::Stage;
 use crate::tools::Unit;
 use crate::util::guard::Guard;

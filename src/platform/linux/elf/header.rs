@@ -1,7 +1,7 @@
-//! The file header of every shared object that we write.
+//! The headers of every shared object that we write.
 
 use object::elf;
-use object::write::elf::FileHeader;
+use object::write::elf::{FileHeader, ProgramHeader};
 
 pub fn shared_object_header() -> FileHeader {
     FileHeader {
@@ -11,5 +11,25 @@ pub fn shared_object_header() -> FileHeader {
         e_machine: elf::EM_X86_64,
         e_entry: 0,
         e_flags: Default::default(),
+    }
+}
+
+/// A segment whose address is its offset in the file.
+pub fn segment(
+    p_type: elf::ProgramType,
+    p_flags: elf::ProgramFlags,
+    at: u64,
+    size: u64,
+    p_align: u64,
+) -> ProgramHeader {
+    ProgramHeader {
+        p_type,
+        p_flags,
+        p_offset: at,
+        p_vaddr: at,
+        p_paddr: at,
+        p_filesz: size,
+        p_memsz: size,
+        p_align,
     }
 }

@@ -3,10 +3,10 @@
 //! Opening it loads them all at once, and makes their order the order in which names resolve. So a
 //! provider's `y1` is its own and not libm's, and an inline variable is one object everywhere.
 
-use object::write::elf::{ProgramHeader, Writer};
+use object::write::elf::Writer;
 use object::{Endianness, elf};
 
-use super::header::shared_object_header;
+use super::header::{segment, shared_object_header};
 
 /// The dynamic entries that follow the libraries.
 const OTHER_ENTRIES: usize = 5;
@@ -41,16 +41,7 @@ pub fn root(libraries: &[String]) -> object::write::Result<Vec<u8>> {
         (elf::PT_DYNAMIC, dynamic_at, dynamic_size, 8),
         (elf::PT_GNU_STACK, 0, 0, 16),
     ] {
-        writer.write_program_header(&ProgramHeader {
-            p_type,
-            p_flags: elf::PF_R | elf::PF_W,
-            p_offset: at,
-            p_vaddr: at,
-            p_paddr: at,
-            p_filesz: size,
-            p_memsz: size,
-            p_align,
-        });
+        writer.write_program_header(&segment(p_type, elf::PF_R | elf::PF_W, at, size, p_align));
     }
 
     writer.write_align_dynamic();

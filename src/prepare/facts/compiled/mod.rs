@@ -198,11 +198,10 @@ fn forms(number: usize, query: &CompiledQuery) -> Vec<String> {
             forms.into_iter().map(guard).collect()
         }
         CompiledQuery::FieldType { class, field } => {
-            let unless_macro = format!("#pragma push_macro(\"{field}\")\n#undef {field}\n");
             let spelling = format!(
                 "using __type = {class}; __COSMO_FACT_SPELLING({number}, decltype(__type::{field}))"
             );
-            vec![format!("{unless_macro}{}#pragma pop_macro(\"{field}\")\n", ask(spelling))]
+            vec![query::unexpanded(field, &ask(spelling))]
         }
     }
 }

@@ -3,7 +3,6 @@
 use super::constants::*;
 use super::ir::{DebugNode, Ir};
 use super::layouts::{Layout, Layouts};
-
 use crate::wire::{Access, BaseFacts, BitRange, Enumerator, FieldFacts, TypeFacts, TypeKind};
 
 /// Each trait's name, and its bit in `__traits`.

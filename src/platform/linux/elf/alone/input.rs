@@ -20,8 +20,8 @@ pub const ZEROS: usize = 2;
 const STUB: [u8; 8] = [0xff, 0x25, 0, 0, 0, 0, 0xcc, 0xcc];
 
 /// The bytes before the table of `.eh_frame_hdr`, and those of each row.
-pub const FRAME_INDEX_HEAD: u64 = 12;
-pub const FRAME_INDEX_ROW: u64 = 8;
+const FRAME_INDEX_HEAD: u64 = 12;
+const FRAME_INDEX_ROW: u64 = 8;
 
 /// An object whose parts have their places, but no addresses yet.
 #[derive(Default)]
@@ -104,6 +104,10 @@ impl<'a> Placed<'a> {
             }
         }
         Ok(placed)
+    }
+
+    pub fn frame_index_size(&self) -> u64 {
+        FRAME_INDEX_HEAD + FRAME_INDEX_ROW * self.frame_records.len() as u64
     }
 
     /// Returns where each section starts, if it is kept.
@@ -202,7 +206,7 @@ impl<'a> Placed<'a> {
             }
             at += 4 + u32::from_le_bytes([a, b, c, d]) as usize;
         }
-        let size = FRAME_INDEX_HEAD + FRAME_INDEX_ROW * self.frame_records.len() as u64;
+        let size = self.frame_index_size();
         self.frame_index = self.append(CODE, &vec![0; size as usize], 4).offset;
         spot
     }

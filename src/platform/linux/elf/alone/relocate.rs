@@ -1,6 +1,6 @@
 //! Fills in each field that holds an address, once the areas have theirs.
 
-use super::input::{CODE, FRAME_INDEX_HEAD, FRAME_INDEX_ROW, FieldForm, Placed, Referent, Spot};
+use super::input::{CODE, FieldForm, Placed, Referent, Spot};
 use super::unknown;
 use crate::platform::NeedsLinker;
 
@@ -37,10 +37,6 @@ impl Placed<'_> {
         }
         self.index_frames();
         Ok(())
-    }
-
-    pub fn frame_index_size(&self) -> u64 {
-        FRAME_INDEX_HEAD + FRAME_INDEX_ROW * self.frame_records.len() as u64
     }
 
     /// Writes `.eh_frame_hdr`, whose rows pair each function with its record, in order of address.

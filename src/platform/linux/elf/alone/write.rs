@@ -9,7 +9,7 @@ use super::input::{CODE, DATA, FieldForm, Fixup, Placed, PlacedSymbol, Referent,
 use super::relocate::Addresses;
 use super::{PAGE, WORD};
 use crate::platform::NeedsLinker;
-use crate::platform::linux::elf::header::shared_object_header;
+use crate::platform::linux::elf::header::{segment, shared_object_header};
 
 const SEGMENTS: u32 = 5;
 const DYNAMIC_ENTRIES: usize = 11;
@@ -110,16 +110,6 @@ impl<'a> Draft<'a> {
     fn write_headers(&mut self) -> Result<(), NeedsLinker> {
         let Self { writer, offsets, placed, .. } = self;
         writer.write_file_header(&shared_object_header())?;
-        let segment = |p_type, p_flags, at, size, p_align| ProgramHeader {
-            p_type,
-            p_flags,
-            p_offset: at,
-            p_vaddr: at,
-            p_paddr: at,
-            p_filesz: size,
-            p_memsz: size,
-            p_align,
-        };
         let end_of = |area: usize| offsets.areas[area] + placed.areas[area].size;
         let writable = elf::PF_R | elf::PF_W;
         let data = offsets.dynamic;

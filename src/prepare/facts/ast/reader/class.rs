@@ -97,9 +97,12 @@ pub fn pattern_of(class: Entity<'_>) -> Option<Entity<'_>> {
     // A member template of an instantiation has its definition in that one's template.
     let mut templates =
         std::iter::successors(class.get_template(), Entity::get_template).take(MAX_DEPTH);
-    templates.find_map(|template| {
-        template.get_definition().filter(|it| has_members(*it) || it.get_template().is_none())
-    })
+    templates.find_map(written_definition)
+}
+
+/// A class's definition, unless it is an instantiation whose members libclang does not show.
+fn written_definition(class: Entity<'_>) -> Option<Entity<'_>> {
+    class.get_definition().filter(|it| has_members(*it) || it.get_template().is_none())
 }
 
 /// What a scope's child brings into it: itself, and what it holds in the open.
@@ -127,8 +130,7 @@ impl<'a> Found<'a> {
         hidden: &HashSet<String>,
         depth: usize,
     ) {
-        let own =
-            class.get_definition().filter(|it| has_members(*it) || it.get_template().is_none());
+        let own = written_definition(class);
         self.has_patterns |= own.is_none();
         let Some(definition) = own.or_else(|| pattern_of(class)) else { return };
 
@@ -136,7 +138,7 @@ impl<'a> Found<'a> {
         let mut hiding = hidden.clone();
         for member in children.iter().copied().flat_map(brought_in_by) {
             let name = spelling::name(member);
-            let is_inherited = !hidden.contains(&name) && !is_special(member);
+            let is_inherited = !hidden.contains(&name) && !function::is_special(member);
             if (depth == 0 || is_inherited) && !matches!(wanted, Wanted::Named(it) if it != name) {
                 self.members.push(member);
             }
@@ -161,7 +163,7 @@ fn probes(asked: &Asked<'_>, class: Entity<'_>, found: &Found<'_>, wanted: Wante
     let mut names = BTreeSet::new();
     let mut destructor = String::new();
     for member in &found.members {
-        match member.get_template_kind().unwrap_or(member.get_kind()) {
+        match template::declared_kind(*member) {
             EntityKind::Constructor => drop(names.insert("__type".to_owned())),
             EntityKind::Destructor => {
                 destructor = attempt(
@@ -220,7 +222,7 @@ fn method(asked: &Asked<'_>, member: Entity<'_>) -> Option<MethodFacts> {
     )
     .then_some(())?;
     let name = spelling::name(member);
-    let symbol = declaration::object_symbol(member).filter(|_| !is_special(member));
+    let symbol = declaration::object_symbol(member).filter(|_| !function::is_special(member));
     Some(MethodFacts {
         signature: function::signature(member, &name),
         access: declaration::access(member).unwrap_or(Access::Public),
@@ -270,22 +272,9 @@ fn has_name(entity: Entity<'_>) -> bool {
         && !entity.get_name().is_some_and(|name| name.starts_with("<deduction guide"))
 }
 
-fn is_special(member: Entity<'_>) -> bool {
-    let kind = member.get_template_kind().unwrap_or(member.get_kind());
-    matches!(kind, EntityKind::Constructor | EntityKind::Destructor)
-}
-
 /// It is found through its template, which is listed.
 fn is_specialization(entity: Entity<'_>) -> bool {
-    let is_template = |it: Entity<'_>| {
-        matches!(
-            it.get_kind(),
-            EntityKind::ClassTemplate
-                | EntityKind::ClassTemplatePartialSpecialization
-                | EntityKind::FunctionTemplate
-        )
-    };
-    !is_template(entity) && entity.get_template().is_some_and(is_template)
+    !template::is_template(entity) && entity.get_template().is_some_and(template::is_template)
 }
 
 /// Within a class, its own name is a member.

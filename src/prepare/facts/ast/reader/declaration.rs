@@ -5,7 +5,7 @@ use clang::{Accessibility, Availability, Entity, EntityKind, Linkage, StorageCla
 use super::places::SourcePlace;
 use super::{Asked, comment, constant, function, shape, spelling, template};
 use crate::util::lex;
-use crate::wire::{Access, CxxDeclaration, CxxDeclarationKind as Kind, Span};
+use crate::wire::{Access, CxxDeclaration, CxxDeclarationKind as Kind};
 
 /// What it declares, unless that is nothing which can be named.
 pub fn kind(entity: Entity<'_>) -> Option<Kind> {
@@ -67,7 +67,7 @@ pub fn describe(asked: &Asked<'_>, entity: Entity<'_>) -> Option<CxxDeclaration>
     let shown = principal(entity);
     let places = &asked.reader.places;
     let place = places.of(shown.get_location());
-    let location = place.map_or_else(|| Span::new("<built-in>", 1, 1), |it| places.span(it));
+    let location = places.span(place);
     let mut declaration = CxxDeclaration {
         qualified_name: spelling::qualified_name(entity),
         header: place.and_then(|it| places.header(it)),

@@ -10,14 +10,14 @@ use crate::wire::{CxxDeclaration, CxxParameter};
 
 pub fn add_parts(declaration: &mut CxxDeclaration, function: Entity<'_>) {
     let Some(its_type) = function.get_type() else { return };
-    let kind = function.get_template_kind().unwrap_or(function.get_kind());
+    let kind = template::declared_kind(function);
     declaration.r#type = Some(shape::of(its_type));
     declaration.signature = Some(signature(function, &declaration.name));
     declaration.params = Some(parameters(function, its_type));
     declaration.variadic = Some(its_type.is_variadic());
     declaration.noexcept = is_noexcept(function);
     declaration.deleted = Some(is_deleted(function));
-    if !matches!(kind, EntityKind::Constructor | EntityKind::Destructor) {
+    if !is_special(function) {
         declaration.returns = function.get_result_type().map(shape::of);
     }
     if matches!(kind, EntityKind::Constructor | EntityKind::ConversionFunction) {
@@ -73,6 +73,11 @@ pub fn is_noexcept(function: Entity<'_>) -> Option<bool> {
     }
 }
 
+/// Whether it is a constructor or a destructor.
+pub fn is_special(member: Entity<'_>) -> bool {
+    matches!(template::declared_kind(member), EntityKind::Constructor | EntityKind::Destructor)
+}
+
 pub fn is_deleted(function: Entity<'_>) -> bool {
     function.get_availability() == Availability::Unavailable
         && spelling::printed(function).contains("= delete")
@@ -116,7 +121,7 @@ fn is_volatile_method(function: Type<'_>) -> bool {
 }
 
 fn has_return_type(function: Entity<'_>) -> bool {
-    let kind = function.get_template_kind().unwrap_or(function.get_kind());
+    let kind = template::declared_kind(function);
     !matches!(
         kind,
         EntityKind::Constructor | EntityKind::Destructor | EntityKind::ConversionFunction

@@ -8,7 +8,7 @@ use super::{Asked, comment, constant, shape};
 use crate::prepare::facts::ast::inventory::{MacroDefinition, Macros};
 use crate::prepare::facts::query::{Braces, checked};
 use crate::util::lex;
-use crate::wire::{CxxDeclaration, CxxDeclarationKind, Span};
+use crate::wire::{CxxDeclaration, CxxDeclarationKind};
 
 /// A probe for the value of a macro, if it could have one.
 pub fn probe(places: &Places, name: &str) -> String {
@@ -34,7 +34,7 @@ pub fn place(places: &Places, name: &str, definition: &MacroDefinition) -> Optio
 pub fn describe(asked: &Asked<'_>, name: &str, definition: &MacroDefinition) -> CxxDeclaration {
     let places = &asked.reader.places;
     let place = place(places, name, definition);
-    let location = place.map_or_else(|| Span::new("<built-in>", 1, 1), |it| places.span(it));
+    let location = places.span(place);
     let probe = asked.block.get(&format!("__macro_{name}"));
     let value = probe.and_then(constant::value);
     let initializer = probe.filter(|_| value.is_some()).and_then(|it| it.get_children().pop());

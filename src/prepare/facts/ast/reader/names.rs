@@ -8,7 +8,7 @@ use super::class::{self, Wanted};
 use super::places::SourcePlace;
 use super::unit::{ask, attempt};
 use super::{Asked, Reader, Unfinished, declaration, macros, spelling};
-use crate::prepare::facts::query::split_scope;
+use crate::prepare::facts::query::{split_scope, unexpanded};
 use crate::resolve::Header;
 use crate::wire::{CxxDeclaration, DeclarationList};
 
@@ -171,13 +171,6 @@ fn name_probes(probe: &str, name: &str) -> String {
     attempt(&format!(
         "namespace {probe} {{ using ::{name}; }}\nnamespace {probe}_namespace = ::{name};"
     ))
-}
-
-/// A macro may hide a declaration of the same name.
-fn unexpanded(name: &str, probes: &str) -> String {
-    format!(
-        "#pragma push_macro(\"{name}\")\n#undef {name}\n{probes}#pragma pop_macro(\"{name}\")\n"
-    )
 }
 
 fn named_by<'a>(asked: &Asked<'a>, probe: &str) -> Vec<Entity<'a>> {

@@ -59,7 +59,9 @@ impl Places {
         Some(SourcePlace { file: (*file)?, line: location.line, column: location.column })
     }
 
-    pub fn span(&self, place: SourcePlace) -> Span {
+    /// What has no place is Clang's own.
+    pub fn span(&self, place: Option<SourcePlace>) -> Span {
+        let Some(place) = place else { return Span::new("<built-in>", 1, 1) };
         Span::new(self.files[place.file].path.to_string_lossy(), place.line, place.column)
     }
 

@@ -2,6 +2,7 @@
 
 use clang::{Entity, EntityKind, PrintingPolicyFlag, Type, TypeKind};
 
+use super::template;
 use crate::prepare::facts::query::NAMESPACE;
 use crate::util::lex;
 
@@ -44,7 +45,7 @@ pub fn qualified_name(entity: Entity<'_>) -> String {
 
 pub fn name(entity: Entity<'_>) -> String {
     let name = entity.get_name().unwrap_or_default();
-    let kind = entity.get_template_kind().unwrap_or(entity.get_kind());
+    let kind = template::declared_kind(entity);
     match kind {
         // In a template, these have the class's parameters in their names.
         EntityKind::Constructor | EntityKind::Destructor => {

@@ -66,13 +66,19 @@ pub fn is_parameter(entity: Entity<'_>) -> bool {
     )
 }
 
-pub fn encloses(entity: Entity<'_>) -> bool {
+/// The kind of an entity, or of what it makes if it is a template.
+pub fn declared_kind(entity: Entity<'_>) -> EntityKind {
+    entity.get_template_kind().unwrap_or(entity.get_kind())
+}
+
+pub fn is_template(entity: Entity<'_>) -> bool {
     use EntityKind::*;
-    let mut scopes = std::iter::successors(Some(entity), Entity::get_semantic_parent);
-    scopes.any(|it| {
-        matches!(
-            it.get_kind(),
-            ClassTemplate | ClassTemplatePartialSpecialization | FunctionTemplate
-        )
-    })
+    matches!(
+        entity.get_kind(),
+        ClassTemplate | ClassTemplatePartialSpecialization | FunctionTemplate
+    )
+}
+
+pub fn encloses(entity: Entity<'_>) -> bool {
+    std::iter::successors(Some(entity), Entity::get_semantic_parent).any(is_template)
 }
