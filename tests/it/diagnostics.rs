@@ -190,13 +190,14 @@ fn a_local_error_is_not_compiled_again_and_is_what_plain_clang_says() {
         "struct Hidden { int sise; }; inline int lenght() { return std::vector<int>(2).size(); }";
     for clang in clangs() {
         for (body, is_compiled_once) in [
-            // Clang 22 never suggests a member, which looks just like its having overlooked one.
-            ("return std::vector<int>().capacityy();", clang != "clang++-22"),
+            ("return std::vector<int>().capacityy();", true),
             ("return std::vector<int>().nothing_like_it();", true),
             ("Box *box = nullptr; return box.size();", true),
             ("Box box; box.fixed = 2; return 1", true),
             ("int *p = 2.0; static_assert(sizeof(Box) == 0, \"why\"); return 1;", true),
-            ("extern inner::Unloaded &unloaded; return unloaded.meassure();", false),
+            ("extern inner::Unloaded &unloaded; return unloaded.meassure();", clang != "clang++-14"),
+            ("extern Box &box; return box.sise();", clang != "clang++-14"),
+            ("struct Box : inner::Unloaded {}; extern Box &box; return box.meassure();", false),
             ("return lenght();", false),
             ("return Box::length();", false),
             ("return std::vector<int>(1, 2, 3, 4).size();", false),

@@ -31,12 +31,12 @@ impl Attempt<'_> {
             return Ok(Err(Setback::Rejected));
         }
         if !output.status.success() {
-            let diagnostics = match uses_modules {
-                false => self.explain_failure(stage, &output)?,
-                true if self.would_say_the_same_as_text(&said)? => {
-                    [self.basis.chain.warnings(), said].concat()
-                }
-                true => return Ok(Err(Setback::Rejected)),
+            let diagnostics = if !uses_modules {
+                self.explain_failure(stage, &output)?
+            } else if let Some(said) = self.as_text_would_say(stage, said)? {
+                [self.basis.chain.warnings(), said].concat()
+            } else {
+                return Ok(Err(Setback::Rejected));
             };
             return Ok(Ok(Compiled { diagnostics, ..Compiled::default() }));
         }
@@ -54,11 +54,34 @@ impl Attempt<'_> {
         Ok(Ok(compiled))
     }
 
-    fn would_say_the_same_as_text(&self, said: &[Diagnostic]) -> Fallible<bool> {
+    /// Plain Clang's diagnostics, if they can be had without reading the headers as text.
+    fn as_text_would_say(&self, stage: &mut Stage<'_>, said: Vec<Diagnostic>) -> Fallible<Option<Vec<Diagnostic>>> {
+        let ProviderBuild { plan, provider, .. } = *self.build;
         let Basis { chain, text, .. } = self.basis;
-        let name = &self.build.provider.source.name;
-        Ok(chain.tail.is_empty()
-            && errors::stand_as_they_are(said, text, name, &chain.spelled_names()?))
+        if !chain.tail.is_empty() {
+            return Ok(None);
+        }
+        let spelled = chain.spelled_names()?;
+        let name = &provider.source.name;
+        let Some(classes) = errors::doubtful_classes(&said, text, name, &spelled) else {
+            return Ok(None);
+        };
+        if classes.is_empty() {
+            return Ok(Some(said));
+        }
+        if plan.target.toolchain().major_version() < errors::LOADS_MEMBERS_SINCE {
+            return Ok(None);
+        }
+
+        let prelude = chain.prelude() + &errors::loading_members(&classes);
+        let source = adapter::adapted(provider, text);
+        let options = [self.basis.options(), words(&["-fsyntax-only"])].concat();
+        let output = self.compiler().compile(stage, &self.unit(&prelude, &source), &options)?;
+        let said = blame::said(&self.compiler(), provider, &output);
+        let are_all_loaded = errors::doubtful_classes(&said, text, name, &spelled)
+            .is_some_and(|doubtful| doubtful.is_subset(&classes));
+        let is_disturbed = output.stderr.contains(errors::LOADING_FILE);
+        Ok((are_all_loaded && !is_disturbed).then_some(said))
     }
 
     fn compile_object(&self, stage: &mut Stage<'_>) -> Fallible<(ToolOutput, Option<NoResident>)> {
