@@ -36,7 +36,8 @@ pub fn write(evaluator: &Evaluator) -> Fallible<PathBuf> {
     }
     let mut entries: Vec<Value> = Vec::new();
     for request in evaluator.warming_requests(&[])? {
-        let description = resolve::describe(&request, None, &package, &package.root)?;
+        let description =
+            resolve::describe(&request, None, &package, &package.root, &Default::default())?;
         let base = base_command(evaluator, &description.context, &own.join(shipped::INCLUDE))?;
         for (file, flags) in files(&description) {
             if entries.iter().all(|entry| entry["file"] != file) {

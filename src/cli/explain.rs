@@ -8,7 +8,6 @@ use super::arguments::ExplainArguments;
 use super::ui::{self, BOLD, CAUTION, DIM, GOOD};
 use super::{Exit, read_input, require_package, run};
 use crate::evaluator::{Evaluation, Extras, parse_request};
-use crate::resolve;
 use crate::store::{Purpose, Step};
 use crate::wire::{CosmoEvalRequest, Diagnostic, Fallible};
 use crate::{CancelToken, Evaluator};
@@ -29,7 +28,6 @@ struct Explanation {
 }
 
 pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit> {
-    let package = evaluator.package()?;
     let mut exit = Exit::Success;
     let mut explanations = Vec::new();
     for (mut request, file) in requests(evaluator, arguments.subject.as_deref())? {
@@ -39,10 +37,9 @@ pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit>
         arguments.context.add_to(&mut request);
         let extras =
             Extras { file: file.as_deref(), purpose: Purpose::Explain, ..Extras::default() };
-        let Evaluation { result, steps, investments, .. } =
+        let Evaluation { result, steps, investments, headers, .. } =
             evaluator.evaluate_with(&request, &CancelToken::new(), extras);
-        let description =
-            resolve::describe(&request, file.as_deref(), &package, evaluator.directory());
+
         let named = request.provider_identity.map(|name| format!("provider {name}"));
         let named = named.or(request.context.map(|name| format!("context {name}")));
         exit = exit.max(Exit::of_arguments(&result));
@@ -51,11 +48,7 @@ pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit>
                 .filter(|_| file.is_none())
                 .or(arguments.subject.clone())
                 .unwrap_or_default(),
-            headers: description
-                .iter()
-                .flat_map(|it| &it.context.headers)
-                .map(ToString::to_string)
-                .collect(),
+            headers,
             key_id: result.cache_summary.key_id,
             message: if steps.iter().all(|step| step.up_to_date) {
                 result.cache_summary.message

@@ -65,7 +65,7 @@ pub fn diagnostics(diagnostics: &[Diagnostic]) {
         let text = diagnostic
             .rendered
             .clone()
-            .unwrap_or_else(|| crate::report::render(diagnostic, &[], "/".as_ref()));
+            .unwrap_or_else(|| crate::report::render(diagnostic, &Default::default()));
         let style = if diagnostic.severity == Severity::Error { BAD } else { CAUTION };
         let (label, rest) = text.split_once(": ").unwrap_or(("", &text));
         status(format_args!("{style}{label}{style:#}: {rest}\n"));

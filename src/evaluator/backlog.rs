@@ -102,6 +102,7 @@ impl Errand {
         self.description.context == other.description.context
             && self.code_limit == other.code_limit
             && self.own_headers() == other.own_headers()
+            && self.description.overlays.is_empty() == other.description.overlays.is_empty()
     }
 
     fn own_headers(&self) -> Option<Vec<Header>> {
@@ -114,6 +115,7 @@ impl Errand {
         let mut job = Job::new(closing);
         job.priority = self.priority;
         job.limits = description.limits;
+        job.overlays = description.overlays.clone();
         let cache = Cache::new(&kept.store, &job, Purpose::Build);
         let services = kept.tools.services(&job, &cache);
 

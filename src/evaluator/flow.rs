@@ -38,6 +38,8 @@ pub struct Evaluation {
     pub steps: Vec<Step>,
     /// What an explanation found to be invested in the context, and why.
     pub investments: Vec<String>,
+    /// The context's headers, for an explanation.
+    pub headers: Vec<String>,
     /// Whether an entry's text was taken as a macro's output.
     pub is_macro: bool,
 }
@@ -59,7 +61,7 @@ impl Evaluator {
         let attempt = AssertUnwindSafe(|| self.evaluate_in(&mut job, request, extras));
         let outcome = catch_unwind(attempt).unwrap_or_else(|panic| Err(bug(&*panic)));
         let mut evaluation = outcome.unwrap_or_else(|failure| Evaluation {
-            result: CosmoEvalResult::refusal(failure),
+            result: report::refusal(failure, &job.overlays),
             ..Evaluation::default()
         });
         self.janitor.note_request(&self.kept);
@@ -75,10 +77,12 @@ impl Evaluator {
         extras: Extras<'_>,
     ) -> Fallible<Evaluation> {
         job.check_cancelled()?;
+        let directory = extras.directory.unwrap_or(self.directory());
+        job.overlays = resolve::overlays(request, directory)?;
         let mut trail = job.phase("resolve", || {
-            let package = self.package()?;
-            let directory = extras.directory.unwrap_or(self.directory());
-            let description = resolve::describe(request, extras.file, &package, directory)?;
+            let package = self.package_with(&job.overlays)?;
+            let description =
+                resolve::describe(request, extras.file, &package, directory, &job.overlays)?;
             Fallible::Ok(Trail::new(package, description))
         })?;
         job.limits = trail.description.limits;
@@ -93,6 +97,10 @@ impl Evaluator {
             }
             _ => Vec::new(),
         };
+        let mut headers = Vec::new();
+        if extras.purpose == Purpose::Explain {
+            headers.extend(trail.description.context.headers.iter().map(ToString::to_string));
+        }
         let is_macro = trail.ran.as_ref().is_some_and(|ran| ran.run.is_macro);
         let log = cache.into_log();
         if patience == Patience::Nothing {
@@ -102,6 +110,7 @@ impl Evaluator {
             result: report::assemble(trail, failure, &log),
             steps: log.steps,
             investments,
+            headers,
             is_macro,
         })
     }

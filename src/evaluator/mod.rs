@@ -23,6 +23,7 @@ use crate::resolve;
 use crate::resolve::config::{Package, PackageLoader};
 use crate::store::{DEFAULT_MAX_BYTES, Store};
 use crate::tools::{Lifetime, Tools};
+use crate::util::overlays::Overlays;
 use crate::util::paths::absolute;
 use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, Fallible, json};
 
@@ -150,7 +151,15 @@ impl Evaluator {
 
     /// The config as it is now.
     pub(crate) fn package(&self) -> Fallible<Arc<Package>> {
-        let package = self.packages.load()?;
+        self.package_with(&Overlays::default())
+    }
+
+    fn package_with(&self, overlays: &Overlays) -> Fallible<Arc<Package>> {
+        let package = self.packages.load(overlays)?;
+        // A size that is only half typed must evict nothing.
+        if package.file.as_ref().is_some_and(|file| overlays.get(file).is_some()) {
+            return Ok(package);
+        }
         let max_size = package.config.cache.max_size;
         self.store().set_max_bytes(max_size.map_or(DEFAULT_MAX_BYTES, |size| size.bytes));
         Ok(package)

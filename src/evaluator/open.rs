@@ -24,7 +24,7 @@ impl Evaluator {
         let within = |path: &Path| PathBuf::from(absolute(&directory, path));
         let packages =
             PackageLoader::new(directory.clone(), given(&options.config_path).map(within));
-        let package = packages.load()?;
+        let package = packages.load(&Default::default())?;
         let environment = Environment::capture(&directory);
         let cache = match given(&options.cache_dir) {
             Some(folder) => within(folder),

@@ -1,4 +1,5 @@
-//! What every step of one request shares: its limits, its cancellation, and its timings.
+//! What every step of one request shares: its limits, its unsaved files, its cancellation, and its
+//! timings.
 
 mod budget;
 
@@ -9,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 pub use self::budget::{Budget, Share};
+use crate::util::overlays::Overlays;
 use crate::wire::{Code, Diagnostic, Fallible};
 
 /// Stops a request from another thread. Clones share one flag.
@@ -49,6 +51,7 @@ pub struct Job<'a> {
     pub cancel: &'a CancelToken,
     pub priority: Priority,
     pub limits: Limits,
+    pub overlays: Overlays,
     pub observer: Option<Observer<'a>>,
     /// Present where many requests must not all hold a large value at once.
     pub share: Option<&'a Share<'a>>,
@@ -118,6 +121,7 @@ impl<'a> Job<'a> {
             cancel,
             priority: Priority::Request,
             limits: Limits::default(),
+            overlays: Overlays::default(),
             observer: None,
             share: None,
             timings: RefCell::default(),

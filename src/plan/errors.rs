@@ -110,7 +110,8 @@ fn has_rival(member: &str, message: &str, spelled: &str) -> bool {
 /// Whether the provider may have a class of its own with a name that is part of `class`.
 fn may_declare(tokens: &[&str], class: &str) -> bool {
     let heads = tokens.split(|token| matches!(*token, "{" | "}" | ";"));
-    let heads = heads.filter(|head| head.iter().any(|it| matches!(*it, "struct" | "class" | "union" | "enum")));
+    let heads = heads
+        .filter(|head| head.iter().any(|it| matches!(*it, "struct" | "class" | "union" | "enum")));
     heads.flatten().any(|word| lex::is_qualified_name(word) && lex::has_word(class, word))
 }
 

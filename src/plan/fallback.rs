@@ -1,5 +1,7 @@
 //! Each faster way that can be given up, and every cause of that. `report` has the words.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use crate::resolve::Header;
@@ -54,6 +56,10 @@ pub enum LayerRefusal {
     EarlyConstructor,
     EarlyInitializer {
         variable: String,
+    },
+    /// It reads this file, whose text is unsaved and so will soon change again.
+    Unsaved {
+        path: PathBuf,
     },
     NotStored,
     /// The provider did not wait for it.

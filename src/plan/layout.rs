@@ -79,7 +79,9 @@ mod tests {
     use super::*;
 
     fn lengths(spellings: &str, is_adaptive: bool) -> Vec<usize> {
-        let parse = |spelling| Header::parse(spelling, Path::new("/nonexistent")).unwrap();
+        let parse = |spelling| {
+            Header::parse(spelling, Path::new("/nonexistent"), &Default::default()).unwrap()
+        };
         let headers = Vec::from_iter(spellings.split_whitespace().map(parse));
         runs(&headers, is_adaptive).iter().map(|run| run.len()).collect()
     }

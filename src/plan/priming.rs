@@ -73,7 +73,7 @@ pub fn judge_code(code: &Object, below: &[&Object]) -> Result<(), PrimingCause> 
 
 /// The text of a priming source within the layer.
 fn wrapped(number: usize, source: &Source) -> String {
-    let includes = leading_includes(&source.text, &source.directory);
+    let includes = leading_includes(&source.text, &source.directory, &Default::default());
     let hoisted: String =
         includes.iter().map(|(header, _)| format!("#include {header}\n")).collect();
     let text = blanked(&source.text, includes.into_iter().map(|(_, range)| range));

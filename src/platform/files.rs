@@ -24,6 +24,8 @@ pub struct Observation {
 pub enum Seen {
     /// A file, with the settled stamp that it had before it was read.
     File(Stamp),
+    /// A file for which the request has an unsaved text.
+    Unsaved,
     Folder,
     /// A folder whose names were listed.
     Listing,

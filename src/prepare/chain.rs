@@ -12,7 +12,7 @@ use crate::plan::layer::{Below, Layer, LayerModule, Sharing, SplitCause, Traces}
 use crate::plan::{ContextPlan, Fallback, LayerRefusal, Patience, TextCause, Way, layout, survey};
 use crate::platform::Object;
 use crate::resolve::Header;
-use crate::store::{Bucket, Held, Key, Stage};
+use crate::store::{Bucket, Held, Key, RebuildCause, Stage};
 use crate::tools::{Services, Symbols, Unit};
 use crate::util::lex;
 use crate::util::text::words;
@@ -323,13 +323,21 @@ impl Chain {
             .with_each("header", run)
             .with("compiled code", sharing.name())
             .in_lineage(plan.lineage(lineage));
+        let still_holds = |layer: &Layer| match layer {
+            Layer::Refused(LayerRefusal::Unsaved { path })
+                if services.job.overlays.get(path).is_none() =>
+            {
+                Err(RebuildCause::changed(path.clone()))
+            }
+            _ => Ok(()),
+        };
         if plan.patience == Patience::Nothing {
-            return services.cache.find_or_defer(&key);
+            return services.cache.find_or_defer(&key, &still_holds);
         }
         let build = |stage: &mut Stage<'_>| {
             LayerBuild::new(services, plan, self, stage, &includes(run)).of_headers(run, sharing)
         };
-        services.cache.get(&key, build).map(Some)
+        services.cache.get_where(&key, &still_holds, build).map(Some)
     }
 
     fn compile_alone(

@@ -98,7 +98,7 @@ impl Executable {
 
 impl ExecutableBuild<'_, '_> {
     fn add_support(&mut self) -> Fallible<()> {
-        for (name, input) in self.target.support_inputs()? {
+        for (name, input) in self.target.support_inputs(&self.services.job.overlays)? {
             self.made.support.push(name.to_owned());
             match input {
                 SupportInput::Sources(sources) => {
@@ -113,8 +113,14 @@ impl ExecutableBuild<'_, '_> {
     fn add_support_source(&mut self, source: &Path) -> Fallible<()> {
         let language = Language::of(source);
         let object = self.path(&format!("support-{}.o", self.inputs.len()));
-        let files = ["-o", &object, "-x", language.name(), &source.to_string_lossy()];
-        let options = words(&[OBJECT_OPTIONS, &files].concat());
+        let mut options =
+            words(&[OBJECT_OPTIONS, &["-o", &object, "-x", language.name()]].concat());
+        if source.exists() {
+            options.push(source.to_string_lossy().into_owned());
+        } else {
+            // It is unsaved, and the driver looks for its inputs on disk.
+            options.extend(words(&["-include", &source.to_string_lossy(), "/dev/null"]));
+        }
         let driver = self.driver.for_support(language);
         let output = self.compiler.run_driver(self.stage, &driver, &options)?;
         let said = self.compiler.diagnostics(&output, Code::ContextCompileFailed, None);

@@ -2,7 +2,7 @@
 //!
 //! Each stage runs a tool and hands what it found to a rule in `plan::layer`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Chain;
 use crate::plan::layer::{
@@ -181,7 +181,13 @@ impl<'a, 's> LayerBuild<'a, 's> {
         headers: &[Header],
         sharing: Sharing,
     ) -> Result<LayerModule, Stop> {
-        let preview = self.preview()?;
+        let preview = self.preview();
+        if let Some(path) = self.unsaved_file() {
+            // So the answer outlasts the next keystroke.
+            self.stage.forget_inputs();
+            return Err(LayerRefusal::Unsaved { path }.into());
+        }
+        let preview = preview?;
         let below = self.below.below();
         if let Some(layer) = rules::judge_preview(&preview, &below) {
             return Err(Stop::Settled(layer));
@@ -215,6 +221,11 @@ impl<'a, 's> LayerBuild<'a, 's> {
         let headers = headers.to_vec();
         let traces = preview.survey.traces;
         Ok(LayerModule { name: self.module_name(), headers, unshared, traces, warnings })
+    }
+
+    fn unsaved_file(&self) -> Option<PathBuf> {
+        let mut files = self.stage.inputs().files().map(|(path, _)| path);
+        files.find(|path| self.stage.overlays().get(path).is_some()).map(Path::to_owned)
     }
 
     fn preview(&mut self) -> Result<Preview, Stop> {
@@ -261,7 +272,7 @@ impl<'a, 's> LayerBuild<'a, 's> {
         }
         let mut leak = None;
         for (path, _) in self.stage.inputs().files() {
-            let text = text_of(path).unwrap_or_default();
+            let text = text_of(self.stage, path).unwrap_or_default();
             traces.pushable.extend(unseen::pushed_macros(&text));
             if self.toolchain.is_system(path) {
                 traces.replay += &unseen::macro_marks(&text);
@@ -322,10 +333,13 @@ impl From<LayerRefusal> for Stop {
 
 /// A file that is too large to read may ask.
 pub fn project_asks_about_modules(stage: &Stage<'_>) -> bool {
-    let asks = |path| text_of(path).is_none_or(|text| unseen::asks_about_modules(&text));
+    let asks = |path| text_of(stage, path).is_none_or(|text| unseen::asks_about_modules(&text));
     stage.inputs().project_files().any(asks)
 }
 
-fn text_of(path: &Path) -> Option<String> {
+fn text_of(stage: &Stage<'_>, path: &Path) -> Option<String> {
+    if let Some(overlay) = stage.overlays().get(path) {
+        return Some(overlay.text.clone());
+    }
     Some(String::from_utf8_lossy(&read_file(path, MAX_TEXT_BYTES).ok()?).into_owned())
 }

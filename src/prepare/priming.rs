@@ -63,7 +63,7 @@ impl Priming {
         };
         let entry = match plan.patience {
             patience if patience >= needed => Some(services.cache.get(&key, build)?),
-            Patience::Nothing => services.cache.find_or_defer(&key)?,
+            Patience::Nothing => services.cache.find_or_defer(&key, &|_| Ok(()))?,
             _ => services.cache.find(&key, &|_| Ok(()))?,
         };
         Ok(entry.map(|entry| Self::from_entry(entry, text_digest)).unwrap_or_default())

@@ -45,7 +45,7 @@ pub fn build_all(
         SupportInput::Sources(sources) => from_sources(services, plan, name, sources),
         SupportInput::File(path) => prebuilt(services, plan.target.toolchain(), name, &path),
     };
-    plan.target.support_inputs()?.into_iter().map(build).collect()
+    plan.target.support_inputs(&services.job.overlays)?.into_iter().map(build).collect()
 }
 
 /// The code behind `<cosmo/macro.hpp>`, which serves every context of a toolchain.

@@ -12,12 +12,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use self::investments::investments;
-pub use self::render::render;
+pub use self::render::{Texts, render};
 use crate::prepare::{MODULE, Prepared, Program, provider, support};
 use crate::resolve::Description;
 use crate::resolve::config::Package;
 use crate::run::Ran;
 use crate::store::CacheLog;
+use crate::util::overlays::Overlays;
 use crate::util::paths::without_parents;
 use crate::wire::{Artifact, CosmoEvalResult, Diagnostic, Failure, ToolchainIdentity};
 
@@ -70,6 +71,16 @@ pub fn assemble(trail: Trail, failure: Option<Failure>, log: &CacheLog) -> Cosmo
         present(diagnostic, &trail.package, &trail.description);
     }
     result.settle_status();
+    result
+}
+
+/// The result of a request that could not be described.
+pub fn refusal(failure: Failure, overlays: &Overlays) -> CosmoEvalResult {
+    let mut result = CosmoEvalResult::refusal(failure);
+    for diagnostic in &mut result.diagnostics {
+        diagnostic.rendered =
+            Some(render(diagnostic, &Texts { overlays: overlays.clone(), ..Texts::default() }));
+    }
     result
 }
 
@@ -132,10 +143,14 @@ fn add_run(result: &mut CosmoEvalResult, Ran { run, sandbox_warning, .. }: Ran) 
 
 /// Gives a diagnostic its place in the config, if it has one there, and its text for people.
 fn present(diagnostic: &mut Diagnostic, package: &Package, description: &Description) {
-    let Description { section, provider, context, .. } = description;
+    let Description { section, provider, context, overlays, .. } = description;
     if let Some(section) = section {
         package.place(section, diagnostic);
     }
-    let sources: Vec<_> = provider.iter().map(|it| &it.source).chain(&context.primes).collect();
-    diagnostic.rendered = Some(render(diagnostic, &sources, &context.directory));
+    let texts = Texts {
+        sources: provider.iter().map(|it| &it.source).chain(&context.primes).collect(),
+        directory: context.directory.clone(),
+        overlays: overlays.clone(),
+    };
+    diagnostic.rendered = Some(render(diagnostic, &texts));
 }

@@ -1,18 +1,28 @@
 //! Draws a diagnostic for a person, with the source lines that it points at.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::PathBuf;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
+use crate::util::overlays::Overlays;
 use crate::util::text::Source;
 use crate::wire::{Diagnostic, Severity, Span};
 
 /// Notes past this many are listed without their source lines.
 const MAX_SNIPPETS: usize = 6;
 
-/// `sources` are the texts that have no file. A span's relative path starts at `directory`.
-pub fn render(diagnostic: &Diagnostic, sources: &[&Source], directory: &Path) -> String {
+/// Where the lines of an excerpt come from.
+#[derive(Default)]
+pub struct Texts<'a> {
+    /// Those that have no file.
+    pub sources: Vec<&'a Source>,
+    /// Where a span's relative path starts.
+    pub directory: PathBuf,
+    pub overlays: Overlays,
+}
+
+pub fn render(diagnostic: &Diagnostic, texts: &Texts<'_>) -> String {
     let level = match diagnostic.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
@@ -22,9 +32,7 @@ pub fn render(diagnostic: &Diagnostic, sources: &[&Source], directory: &Path) ->
         std::iter::once(&diagnostic.span).chain(diagnostic.notes.iter().map(|note| &note.span));
     let lines: Vec<_> = (spans.clone().enumerate())
         .map(|(at, span)| {
-            span.as_ref()
-                .filter(|_| at < MAX_SNIPPETS)
-                .and_then(|span| line(span, sources, directory))
+            span.as_ref().filter(|_| at < MAX_SNIPPETS).and_then(|span| line(span, texts))
         })
         .collect();
     let notes = diagnostic.notes.iter().map(|note| match note.as_hint() {
@@ -49,16 +57,12 @@ pub fn render(diagnostic: &Diagnostic, sources: &[&Source], directory: &Path) ->
 }
 
 /// The line that a span starts on, and the part of it to underline.
-fn line(span: &Span, sources: &[&Source], directory: &Path) -> Option<(String, Range<usize>)> {
-    let text = match sources.iter().find(|source| source.name == span.file) {
+fn line(span: &Span, texts: &Texts<'_>) -> Option<(String, Range<usize>)> {
+    let text = match texts.sources.iter().find(|source| source.name == span.file) {
         // After `#line`, a number no longer says which line is meant.
         Some(source) if source.text.contains("#line") => return None,
         Some(source) => source.text.clone(),
-        None => {
-            let path = directory.join(&span.file);
-            path.metadata().ok().filter(|found| found.is_file() && found.len() < 16 << 20)?;
-            std::fs::read_to_string(path).ok()?
-        }
+        None => texts.overlays.read_text(&texts.directory.join(&span.file)).ok()?,
     };
     let line = text.lines().nth((span.line as usize).checked_sub(1)?)?;
     let start = (span.column as usize).checked_sub(1)?;

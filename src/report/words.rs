@@ -155,6 +155,7 @@ fn layer_refusal(refusal: &LayerRefusal) -> String {
         LayerRefusal::EarlyInitializer { variable } => {
             format!("it instantiates `{variable}`, whose initializer would run too early")
         }
+        LayerRefusal::Unsaved { path } => format!("it reads {}, which is unsaved", path.display()),
         LayerRefusal::NotStored => "its module could not be stored".to_owned(),
         LayerRefusal::NotReady => "its module was not ready in time".to_owned(),
     }

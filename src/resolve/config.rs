@@ -11,7 +11,7 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeString, DeTable};
 
-use crate::util::text::read_text;
+use crate::util::overlays::Overlays;
 use crate::wire::{Code, Diagnostic, Fallible, Span, json};
 
 pub const FILE_NAME: &str = "cosmo-eval.toml";
@@ -159,13 +159,14 @@ impl PackageLoader {
         Self { directory, explicit, last: Mutex::new(None) }
     }
 
-    pub fn load(&self) -> Fallible<Arc<Package>> {
-        let above =
-            || self.directory.ancestors().map(|at| at.join(FILE_NAME)).find(|at| at.exists());
+    pub fn load(&self, overlays: &Overlays) -> Fallible<Arc<Package>> {
+        let exists = |file: &PathBuf| file.exists() || overlays.is_file(file);
+        let above = || self.directory.ancestors().map(|at| at.join(FILE_NAME)).find(exists);
         let Some(file) = self.explicit.clone().or_else(above) else {
             return Ok(Arc::new(Package { root: self.directory.clone(), ..Package::default() }));
         };
-        let text = read_text(&file).map_err(|message| Code::InvalidConfig.error(message))?;
+        let text =
+            overlays.read_text(&file).map_err(|message| Code::InvalidConfig.error(message))?;
         let mut last = self.last.lock();
         match &*last {
             Some(last) if last.text == text && last.file.as_ref() == Some(&file) => {

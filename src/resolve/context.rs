@@ -8,6 +8,7 @@ use super::support::Support;
 use super::{Header, invalid};
 use crate::tools::ClangChoice;
 use crate::util::lex;
+use crate::util::overlays::Overlays;
 use crate::util::paths::absolute;
 use crate::util::text::{Source, given};
 use crate::wire::{Code, CosmoEvalRequest, Diagnostic};
@@ -53,6 +54,7 @@ pub fn resolve(
     section_name: Option<&str>,
     package: &Package,
     directory: &Path,
+    overlays: &Overlays,
 ) -> Result<(Context, Vec<PathBuf>), Diagnostic> {
     let sections = &package.config.context;
     let section = match section_name {
@@ -83,12 +85,12 @@ pub fn resolve(
         ..Context::default()
     };
 
-    let mut options = CompileOptions::new(backend);
+    let mut options = CompileOptions::new(backend, overlays);
     add_section_options(&mut options, section, package)?;
-    context.add_section(section, package)?;
+    context.add_section(section, package, overlays)?;
     let mut files: Vec<_> = context.primes.iter().map(|it| PathBuf::from(&it.name)).collect();
     add_request_options(&mut options, request, directory)?;
-    context.add_request(request, package)?;
+    context.add_request(request, package, overlays)?;
     context.headers.splice(..0, options.forced_headers);
     context.options = options.arguments;
     context.sanitizers = options.sanitizers;
@@ -120,16 +122,17 @@ impl Context {
         &mut self,
         section: &ContextSection,
         package: &Package,
+        overlays: &Overlays,
     ) -> Result<(), Diagnostic> {
         for spelling in &section.headers {
-            let header = Header::parse(spelling, &package.root);
+            let header = Header::parse(spelling, &package.root, overlays);
             self.headers.push(header.map_err(|why| package.error_about(spelling, why))?);
         }
         for name in &section.support {
             self.support.extend(Support::declared(name.get_ref(), package));
         }
         for path in &section.prime {
-            let source = Source::read(&package.root.join(path));
+            let source = Source::read(&package.root.join(path), overlays);
             self.primes.push(source.map_err(|why| package.error_about(path, why))?);
         }
         Ok(())
@@ -139,9 +142,10 @@ impl Context {
         &mut self,
         request: &CosmoEvalRequest,
         package: &Package,
+        overlays: &Overlays,
     ) -> Result<(), Diagnostic> {
         for (at, spelling) in request.headers.iter().enumerate() {
-            let header = Header::parse(spelling, &self.directory);
+            let header = Header::parse(spelling, &self.directory, overlays);
             self.headers.push(header.map_err(|why| invalid(&format!("headers[{at}]"), why))?);
         }
         for (at, import) in request.imports.iter().enumerate() {
@@ -165,7 +169,11 @@ impl Context {
 
     fn add_import(&mut self, import: &str) -> Result<(), String> {
         if let Some(name) = import.strip_prefix("c++/") {
-            self.headers.push(Header::parse(&format!("<{name}>"), &self.directory)?);
+            self.headers.push(Header::parse(
+                &format!("<{name}>"),
+                &self.directory,
+                &Overlays::default(),
+            )?);
         } else if lex::is_qualified_name(import) {
             self.names.push(import.to_owned());
         } else {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::util::lex::{self, Kind};
+use crate::util::overlays::Overlays;
 use crate::util::paths::absolute;
 
 /// What follows `#include`, with its brackets or quotes.
@@ -13,7 +14,7 @@ pub struct Header(String);
 
 impl Header {
     /// A quoted header is first looked for in `base`, as if a file there included it.
-    pub fn parse(spelling: &str, base: &Path) -> Result<Self, String> {
+    pub fn parse(spelling: &str, base: &Path, overlays: &Overlays) -> Result<Self, String> {
         let between =
             |open, close| spelling.strip_prefix(open).and_then(|rest| rest.strip_suffix(close));
         let angled = between('<', '>');
@@ -23,7 +24,7 @@ impl Header {
             return Err(format!("{spelling:?} is not a header such as `<vector>` or `a.h`"));
         }
         let beside = angled.is_none().then(|| absolute(base, name));
-        let beside = beside.filter(|path| Path::new(path).is_file());
+        let beside = beside.filter(|path| overlays.is_file(Path::new(path)));
         let name = beside.as_deref().unwrap_or(name);
         // A header's name has no escapes, so a path with a quote in it needs the other form.
         let fits = |close| !name.contains([close, '\n']) && !name.ends_with('\\');
@@ -63,7 +64,11 @@ impl fmt::Display for Header {
 }
 
 /// The `#include` lines that come before anything else in `source`, and where each one is.
-pub fn leading_includes(source: &str, base: &Path) -> Vec<(Header, Range<usize>)> {
+pub fn leading_includes(
+    source: &str,
+    base: &Path,
+    overlays: &Overlays,
+) -> Vec<(Header, Range<usize>)> {
     let directives = lex::tokens(source).take_while(|token| token.kind == Kind::Directive);
     let directives = directives.filter(|token| !token.text.starts_with("#line "));
     directives
@@ -71,7 +76,7 @@ pub fn leading_includes(source: &str, base: &Path) -> Vec<(Header, Range<usize>)
             let rest = token.text[1..].trim_start().strip_prefix("include")?.trim_start();
             let close = if rest.starts_with('<') { '>' } else { '"' };
             let end = rest.strip_prefix(['<', '"'])?.find(close)? + 2;
-            let header = Header::parse(&rest[..end], base).ok()?;
+            let header = Header::parse(&rest[..end], base, overlays).ok()?;
             let only_comments = lex::tokens(&rest[end..]).next().is_none();
             only_comments.then(|| (header, token.offset..token.offset + token.text.len()))
         })
@@ -95,7 +100,7 @@ mod tests {
 
     #[track_caller]
     fn check(source: &str, expected: &[&str]) {
-        let found = leading_includes(source, Path::new("/nonexistent"));
+        let found = leading_includes(source, Path::new("/nonexistent"), &Overlays::default());
         assert_eq!(found.iter().map(|(header, _)| &header.0).collect::<Vec<_>>(), expected);
     }
 
@@ -114,7 +119,10 @@ mod tests {
     #[test]
     fn a_name_cannot_leave_its_directive() {
         for spelling in ["<a>\nint x;", "a.h\" int x; \"", "<a> x <b>", "<a", "<>", "a\\"] {
-            assert!(Header::parse(spelling, Path::new("/nonexistent")).is_err(), "{spelling}");
+            assert!(
+                Header::parse(spelling, Path::new("/nonexistent"), &Overlays::default()).is_err(),
+                "{spelling}"
+            );
         }
     }
 }

@@ -30,9 +30,16 @@ pub fn resolve(request: &CosmoEvalRequest, package: &Package) -> Result<Limits, 
 
 pub fn check_size(request: &CosmoEvalRequest) -> Result<(), Diagnostic> {
     let texts = request.serialized_input.iter().chain(&request.generated_entry_source);
-    let bytes: usize = texts.chain(&request.prime_sources).map(String::len).sum();
+    let texts = texts.chain(&request.prime_sources).chain(request.overlays.values());
+    let bytes: usize = texts.map(String::len).sum();
     if bytes > json::MAX_REQUEST_BYTES {
         return Err(too_large());
+    }
+    if request.overlays.len() > json::MAX_LIST {
+        return Err(invalid(
+            "overlays",
+            format!("they pass the limit of {} files", json::MAX_LIST),
+        ));
     }
     Ok(())
 }

@@ -25,6 +25,7 @@ pub use self::provider::{DEFAULT_ENTRY, Provider};
 pub use self::target::Target;
 use crate::job::Limits;
 use crate::tools::Services;
+use crate::util::overlays::Overlays;
 use crate::util::text::given;
 use crate::wire::{Code, CosmoEvalRequest, Diagnostic, Fallible, RequestedFact};
 
@@ -39,8 +40,16 @@ pub struct Description {
     pub runs_on_host: bool,
     pub sandbox: bool,
     pub limits: Limits,
+    pub overlays: Overlays,
     /// The files that were read to resolve the request.
     pub dependencies: Vec<PathBuf>,
+}
+
+/// The request's unsaved files. They come first, because the config may be one.
+pub fn overlays(request: &CosmoEvalRequest, directory: &Path) -> Result<Overlays, Diagnostic> {
+    limits::check_size(request)?;
+    Overlays::new(&request.overlays, directory)
+        .map_err(|(name, why)| invalid(&format!("overlays[{name:?}]"), why))
 }
 
 /// `file` stands in for the request's source, when a command names one.
@@ -49,17 +58,20 @@ pub fn describe(
     file: Option<&Path>,
     package: &Package,
     directory: &Path,
+    overlays: &Overlays,
 ) -> Fallible<Description> {
-    limits::check_size(request)?;
     let backend = Backend::named(given(&request.backend))?;
-    let (provider, its_context) = provider::resolve(request, file, package, directory)?;
+    let (provider, its_context) = provider::resolve(request, file, package, directory, overlays)?;
     let section = given(&request.context).or(its_context);
     let (context, mut dependencies) =
-        context::resolve(request, backend, section, package, directory)?;
+        context::resolve(request, backend, section, package, directory, overlays)?;
     dependencies.extend(package.file.clone());
     if let Some(provider) = &provider {
         dependencies.extend(provider.file().map(Path::to_owned));
         dependencies.extend_from_slice(&provider.readable_files);
+    }
+    for path in &dependencies {
+        overlays.withhold(path);
     }
     Ok(Description {
         context,
@@ -69,6 +81,7 @@ pub fn describe(
         runs_on_host: request.target.run_on_host,
         sandbox: package.config.sandbox.enabled.unwrap_or(true),
         limits: limits::resolve(request, package)?,
+        overlays: overlays.clone(),
         dependencies,
     })
 }

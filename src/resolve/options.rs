@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use super::{Backend, Header};
 use crate::tools::options::{split_file, takes_next_argument, with_absolute_paths};
+use crate::util::overlays::Overlays;
 use crate::util::paths::absolute;
-use crate::util::text::read_text;
 use crate::wire::json::MAX_LIST;
 
 #[derive(Debug, Default)]
 pub struct CompileOptions {
     backend: Backend,
+    overlays: Overlays,
     pub arguments: Vec<String>,
     pub sanitizers: Vec<String>,
     /// From `-include`. They are the context's first headers.
@@ -126,8 +127,8 @@ const REFUSED: &[(&str, &[&str])] = &[
 ];
 
 impl CompileOptions {
-    pub fn new(backend: Backend) -> Self {
-        Self { backend, ..Self::default() }
+    pub fn new(backend: Backend, overlays: &Overlays) -> Self {
+        Self { backend, overlays: overlays.clone(), ..Self::default() }
     }
 
     /// Adds options whose relative paths start at `base`.
@@ -161,7 +162,8 @@ impl CompileOptions {
                 option.strip_prefix("--include=").or(option.strip_prefix("-include"))
             {
                 let name = if joined.is_empty() { value()? } else { joined.to_owned() };
-                self.forced_headers.push(Header::parse(&name, base).map_err(|why| refuse(&why))?);
+                let header = Header::parse(&name, base, &self.overlays);
+                self.forced_headers.push(header.map_err(|why| refuse(&why))?);
             } else if matches!(option.as_str(), "-Xclang" | "-Xpreprocessor") {
                 let inner = value()?;
                 check(&inner)?;
@@ -198,7 +200,7 @@ impl CompileOptions {
             ));
         }
         let path = PathBuf::from(absolute(base, name));
-        let text = read_text(&path)?.replace("\r\n", "\n");
+        let text = self.overlays.read_text(&path)?.replace("\r\n", "\n");
         let words = split_file(&text).ok_or(format!("a quote is not closed in {name}"))?;
         self.files.push(path);
         words.iter().try_for_each(|word| self.expand(word, base, depth + 1, out))

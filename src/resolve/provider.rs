@@ -1,11 +1,13 @@
 //! Resolves which provider a request means, which entries it has, and what it may read.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::config::{self, Package};
 use super::header::{Header, blanked, leading_includes};
 use super::invalid;
 use crate::util::lex;
+use crate::util::overlays::Overlays;
 use crate::util::paths::absolute;
 use crate::util::text::{Source, given};
 use crate::wire::{Code, CosmoEvalRequest, Fallible};
@@ -19,6 +21,8 @@ const COSMO0_ENTRY: &str = "cosmo_eval_provider_entry";
 pub struct Provider {
     pub identity: Option<String>,
     pub source: Source,
+    /// The includes that its text has before anything else, and where each one is.
+    includes: Vec<(Header, Range<usize>)>,
     pub entries: Vec<String>,
     /// Indices into `entries`.
     pub invoke: Vec<usize>,
@@ -36,14 +40,12 @@ impl Provider {
 
     /// The headers that its text includes before anything else.
     pub fn leading_headers(&self) -> Vec<Header> {
-        let includes = leading_includes(&self.source.text, &self.source.directory);
-        includes.into_iter().map(|(header, _)| header).collect()
+        self.includes.iter().map(|(header, _)| header.clone()).collect()
     }
 
     /// Its text, with the first `count` of those includes blanked.
     pub fn text_after_headers(&self, count: usize) -> String {
-        let includes = leading_includes(&self.source.text, &self.source.directory);
-        blanked(&self.source.text, includes.into_iter().take(count).map(|(_, range)| range))
+        blanked(&self.source.text, self.includes.iter().take(count).map(|(_, range)| range.clone()))
     }
 
     /// Its source file, unless its text came with the request.
@@ -58,14 +60,14 @@ pub fn resolve<'a>(
     file: Option<&Path>,
     package: &'a Package,
     directory: &Path,
+    overlays: &Overlays,
 ) -> Fallible<(Option<Provider>, Option<&'a str>)> {
     let identity = given(&request.provider_identity);
     let mut section = None;
     let mut readable_files = Vec::new();
     let source = match (file, given(&request.generated_entry_source), identity) {
-        (Some(file), ..) => {
-            Source::read(&directory.join(file)).map_err(|why| Code::InvalidRequest.error(why))?
-        }
+        (Some(file), ..) => Source::read(&directory.join(file), overlays)
+            .map_err(|why| Code::InvalidRequest.error(why))?,
         (_, Some(text), _) => Source::inline("<provider>".to_owned(), text, directory),
         (_, _, Some(name)) => {
             let providers = &package.config.provider;
@@ -73,16 +75,16 @@ pub fn resolve<'a>(
                 || invalid("providerIdentity", config::no_such("provider", name, providers));
             let declared = *section.insert(providers.get(name).ok_or_else(unknown)?);
             for file in &declared.readable_files {
-                let path = readable(&package.root, file);
+                let path = readable(&package.root, file, overlays);
                 readable_files.push(path.map_err(|why| package.error_about(file, why))?);
             }
-            let source = Source::read(&package.root.join(&declared.source));
+            let source = Source::read(&package.root.join(&declared.source), overlays);
             source.map_err(|why| package.error_about(&declared.source, why))?
         }
         _ => return Ok((None, None)),
     };
     for (at, file) in request.readable_files.iter().enumerate() {
-        let path = readable(directory, file);
+        let path = readable(directory, file, overlays);
         readable_files.push(path.map_err(|why| invalid(&format!("readableFiles[{at}]"), why))?);
     }
 
@@ -116,6 +118,7 @@ pub fn resolve<'a>(
         invoke: invoke.iter().enumerate().map(index).collect::<Result<_, _>>()?,
         directory: if section.is_some() { &package.root } else { directory }.to_owned(),
         declared: section.is_some(),
+        includes: leading_includes(&source.text, &source.directory, overlays),
         source,
         entries,
         readable_files,
@@ -123,10 +126,10 @@ pub fn resolve<'a>(
     Ok((Some(provider), section.and_then(|section| package.context_of(section))))
 }
 
-fn readable(base: &Path, file: &str) -> Result<PathBuf, String> {
+fn readable(base: &Path, file: &str, overlays: &Overlays) -> Result<PathBuf, String> {
     let path = PathBuf::from(absolute(base, file));
     match path.metadata() {
-        Ok(found) if found.is_file() => Ok(path),
+        _ if overlays.is_file(&path) => Ok(path),
         Ok(_) => Err(format!("{} is not a regular file", path.display())),
         Err(error) => Err(format!("cannot read {}: {error}", path.display())),
     }

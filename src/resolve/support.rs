@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::config::Package;
 use super::target::Target;
 use crate::platform::linker::find_library;
+use crate::util::overlays::Overlays;
 use crate::util::paths::absolute;
 use crate::util::text::regular_size;
 use crate::wire::{Code, CosmoEvalRequest, Failure, Fallible};
@@ -57,7 +58,7 @@ impl Support {
 
 impl Target {
     /// Each support library's name and inputs. A package may have several files, or none.
-    pub fn support_inputs(&self) -> Fallible<Vec<(&str, SupportInput<'_>)>> {
+    pub fn support_inputs(&self, overlays: &Overlays) -> Fallible<Vec<(&str, SupportInput<'_>)>> {
         let mut inputs = Vec::new();
         let mut packages = self.packages.iter();
         for Support { name, kind } in &self.context.support {
@@ -65,7 +66,7 @@ impl Target {
             match kind {
                 SupportKind::Label => {}
                 SupportKind::Sources(sources) => {
-                    for path in sources {
+                    for path in sources.iter().filter(|path| overlays.get(path).is_none()) {
                         let unreadable =
                             |why| fault(name, format!("cannot read {}: {why}", path.display()));
                         regular_size(path).map_err(unreadable)?;

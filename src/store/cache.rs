@@ -112,12 +112,16 @@ impl<'a> Cache<'a> {
 
     /// The entry for `key`, if one is stored. It never builds or waits.
     pub fn find<T: Storable>(&self, key: &Key, accept: Accept<'_, T>) -> Fallible<Option<Held<T>>> {
-        Ok(self.look_up(&Lookup::new(key, accept))?.ok())
+        Ok(self.look_up(&Lookup::new(key, accept, &self.job.overlays))?.ok())
     }
 
     /// [`find`](Self::find), for an entry that should be built later if it is missing.
-    pub fn find_or_defer<T: Storable>(&self, key: &Key) -> Fallible<Option<Held<T>>> {
-        match self.look_up(&Lookup::new(key, &|_| Ok(())))? {
+    pub fn find_or_defer<T: Storable>(
+        &self,
+        key: &Key,
+        accept: Accept<'_, T>,
+    ) -> Fallible<Option<Held<T>>> {
+        match self.look_up(&Lookup::new(key, accept, &self.job.overlays))? {
             Ok(held) => Ok(Some(held)),
             Err(miss) => {
                 self.defer(&key.subject, miss.or_else(|| self.store.change_of_key(key)));
@@ -194,7 +198,7 @@ impl<'a> Cache<'a> {
         build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
     ) -> Fallible<Held<T>> {
         self.store.check_private()?;
-        let lookup = Lookup::new(key, accept);
+        let lookup = Lookup::new(key, accept, &self.job.overlays);
         let found = self.store.find(&lookup);
         // An explanation needs the toolchain and the shipped headers to name any other key.
         let is_foundation = matches!(key.bucket, Bucket::Toolchains | Bucket::Headers);

@@ -50,6 +50,10 @@ impl RebuildCause {
         !matches!(self, Self::Key(_))
     }
 
+    pub fn changed(path: PathBuf) -> Self {
+        Self::Input(path, InputChange::Changed)
+    }
+
     pub(super) fn between(old: &Ingredients, new: &Ingredients) -> Option<Self> {
         if old == new {
             return None;

@@ -45,6 +45,7 @@ pub struct Entry<T> {
 pub struct EntryState {
     pub inputs: Inputs,
     pub(super) files: Vec<Product>,
+    pub(super) is_draft: bool,
     /// Requests in flight share one lease, so that they need few descriptors.
     pub(super) lease: Weak<Lock>,
     /// When its use was last noted on disk, and how many builds the store had published by then.
@@ -60,11 +61,17 @@ pub(super) struct Folder {
 
 impl<T> Entry<T> {
     pub(super) fn new(record: Record, value: T, manifest: &Path) -> Self {
-        let Record { name, identity, binding, inputs, files, .. } = record;
+        let Record { name, identity, binding, is_draft, inputs, files, .. } = record;
         Self {
             folder: manifest.with_file_name(&name),
             manifest: manifest.to_owned(),
-            state: Mutex::new(EntryState { inputs, files, lease: Weak::new(), touched: None }),
+            state: Mutex::new(EntryState {
+                inputs,
+                files,
+                is_draft,
+                lease: Weak::new(),
+                touched: None,
+            }),
             identity,
             name,
             binding,

@@ -12,6 +12,7 @@ use super::cause::{InputChange, RebuildCause};
 use super::digests::Digests;
 use super::path::StoredPath;
 use crate::platform::{Observation, Seen, Stamp};
+use crate::util::overlays::Overlays;
 use crate::util::text::digest;
 
 /// How long a running evaluator goes without looking at the compiler and its system headers.
@@ -51,6 +52,7 @@ impl Inputs {
         observations: &[Observation],
         is_system: &dyn Fn(&Path) -> bool,
         digests: &Digests,
+        overlays: &Overlays,
     ) -> Result<(), PathBuf> {
         let mut missing: BTreeMap<(bool, &Path), BTreeSet<PathBuf>> = BTreeMap::new();
         let mut folders = BTreeMap::new();
@@ -68,6 +70,10 @@ impl Inputs {
                     }
                     _ => return Err(changed()),
                 },
+                Seen::Unsaved => {
+                    let overlay = overlays.get(path).ok_or_else(changed)?;
+                    Input::File(path.into(), overlay.digest.clone(), None)
+                }
                 Seen::Folder if path.parent().is_none() => continue,
                 Seen::Folder => Input::Folder(path.into()),
                 Seen::Forbidden => Input::Forbidden(path.into()),
@@ -99,7 +105,8 @@ impl Inputs {
         self.project.retain(|input| !matches!(input, Input::Twins(..)));
         let mut by_digest: BTreeMap<&str, BTreeMap<&Path, _>> = BTreeMap::new();
         for input in &self.project {
-            if let Input::File(path, digest, stamp) = input {
+            // An unsaved text has no stamp, and is no other file's twin.
+            if let Input::File(path, digest, stamp @ Some(_)) = input {
                 by_digest.entry(digest).or_default().insert(path, *stamp);
             }
         }
@@ -126,14 +133,17 @@ impl Inputs {
     }
 
     /// Fails with what changed.
-    pub fn check(&mut self, digests: &Digests) -> Result<(), RebuildCause> {
+    pub fn check(&mut self, digests: &Digests, overlays: &Overlays) -> Result<(), RebuildCause> {
         let start = Instant::now();
-        let system_is_due = self.system_checked.is_none_or(|at| start - at >= SYSTEM_RECHECK);
+        let system_is_due = !overlays.is_empty()
+            || self.system_checked.is_none_or(|at| start - at >= SYSTEM_RECHECK);
         let system = if system_is_due { &mut self.system[..] } else { &mut [] };
         for input in self.project.iter_mut().chain(system) {
-            self.renewed |= input.check(digests)?;
+            if !input.is_vouched_for(overlays)? {
+                self.renewed |= input.check(digests)?;
+            }
         }
-        if system_is_due {
+        if system_is_due && overlays.is_empty() {
             self.system_checked = Some(start);
         }
         Ok(())
@@ -186,6 +196,27 @@ impl Input {
                 Some(each.flat_map(|(path, first)| named(path, &first.to_string())).collect())
             }
             Input::Folder(_) | Input::Missing(..) | Input::Forbidden(_) => None,
+        }
+    }
+
+    /// Whether it holds whatever the disk has. Fails if an unsaved text has changed it.
+    fn is_vouched_for(&self, overlays: &Overlays) -> Result<bool, RebuildCause> {
+        match self {
+            _ if overlays.is_empty() => Ok(false),
+            Input::File(path, digest, _) => match overlays.get(path) {
+                Some(overlay) if overlay.digest != *digest => {
+                    Err(RebuildCause::Input(path.to_path_buf(), InputChange::Changed))
+                }
+                overlay => Ok(overlay.is_some()),
+            },
+            Input::Missing(folder, names, _) => {
+                let mut paths = names.iter().map(|name| folder.join(&**name));
+                match paths.find(|path| !overlays.creating(path).is_empty()) {
+                    Some(path) => Err(RebuildCause::Input(path, InputChange::Created)),
+                    None => Ok(false),
+                }
+            }
+            _ => Ok(false),
         }
     }
 

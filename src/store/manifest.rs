@@ -19,7 +19,7 @@ use crate::util::text::{read_file, short_hex};
 pub const EXTENSION: &str = "manifest";
 
 /// How many builds of one key are kept, for the versions of a header on different branches.
-pub const MAX_BUILDS: usize = 8;
+const MAX_BUILDS: usize = 8;
 
 const MAX_BYTES: u64 = 256 << 20;
 
@@ -36,6 +36,9 @@ pub struct Record {
     pub identity: String,
     #[serde(default)]
     pub binding: String,
+    /// See `drafts.rs`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_draft: bool,
     /// Why it was built, in words.
     pub reason: String,
     pub commands: Vec<Vec<String>>,
@@ -89,11 +92,12 @@ pub fn rewrite(lock: &Lock, records: &[Record]) -> io::Result<()> {
     records.iter().try_for_each(|record| append(lock, record).map(drop))
 }
 
-/// Drops damaged builds, and all but the newest `keep`. Returns those left, and whether any went.
+/// Drops damaged builds, and makes room for a newcomer among those of its own kind, drafts or not.
+/// Returns those left, and whether any went.
 pub fn retire(
     lock: &Lock,
     path: &Path,
-    keep: usize,
+    newcomer: Option<&Record>,
     digests: &Digests,
 ) -> io::Result<(Vec<Record>, bool)> {
     let all: Vec<_> = lines(&bytes(path)).collect();
@@ -103,7 +107,10 @@ pub fn retire(
         let folder = path.with_file_name(&record.name);
         record.files.iter_mut().all(|file| file.check(&folder, digests).is_ok())
     });
-    records.drain(..records.len().saturating_sub(keep));
+    let is_rival = |record: &Record| newcomer.is_some_and(|it| it.is_draft == record.is_draft);
+    while records.iter().filter(|record| is_rival(record)).count() >= MAX_BUILDS {
+        records.remove(records.iter().position(is_rival).unwrap_or_default());
+    }
     let changed = records.len() < count || lock.0.metadata()?.len() > MAX_BYTES;
     if changed {
         rewrite(lock, &records)?;

@@ -8,6 +8,7 @@
 mod cache;
 mod cause;
 mod digests;
+mod drafts;
 mod entry;
 mod history;
 mod inputs;
@@ -32,6 +33,7 @@ use serde::de::DeserializeOwned;
 pub use self::cache::{Cache, CacheLog, DeferredBuild, LoggedBuild, Purpose, Step};
 pub use self::cause::RebuildCause;
 pub use self::digests::Digests;
+use self::drafts::Drafts;
 pub use self::entry::{Entry, Held, Provenance};
 use self::entry::{EntryState, Folder};
 pub use self::inputs::{Inputs, SYSTEM_RECHECK};
@@ -41,6 +43,7 @@ pub use self::root::{Root, unavailable};
 pub use self::stage::{Stage, Unstorable};
 use crate::platform::host;
 use crate::util::memo::Memo;
+use crate::util::overlays::Overlays;
 use crate::wire::Fallible;
 
 pub struct Store {
@@ -50,7 +53,9 @@ pub struct Store {
     /// Takes the builds that a read-only cache cannot. It is deleted with the evaluator.
     scratch: OnceLock<(tempfile::TempDir, Root)>,
     is_known_private: AtomicBool,
-    memory: Memo<String, Arc<dyn Any + Send + Sync>>,
+    /// By the key's id, and whether the request had unsaved text.
+    memory: Memo<(String, bool), Arc<dyn Any + Send + Sync>>,
+    drafts: Drafts,
     published: AtomicU64,
 }
 
@@ -66,6 +71,7 @@ struct Lookup<'a, T> {
     id: String,
     binding: String,
     accept: Accept<'a, T>,
+    overlays: &'a Overlays,
 }
 
 /// Why a lookup found nothing: the fault of the newest build, if there are builds.
@@ -74,8 +80,16 @@ type Miss = Option<RebuildCause>;
 pub const DEFAULT_MAX_BYTES: u64 = 5 << 30;
 
 impl<'a, T> Lookup<'a, T> {
-    fn new(key: &'a Key, accept: Accept<'a, T>) -> Self {
-        Self { key, id: key.id(), binding: key.binding(), accept }
+    fn new(key: &'a Key, accept: Accept<'a, T>, overlays: &'a Overlays) -> Self {
+        Self { key, id: key.id(), binding: key.binding(), accept, overlays }
+    }
+
+    fn makes_drafts(&self) -> bool {
+        !self.overlays.is_empty()
+    }
+
+    fn place_in_memory(&self) -> (String, bool) {
+        (self.id.clone(), self.makes_drafts())
     }
 }
 
@@ -88,6 +102,7 @@ impl Store {
             scratch: OnceLock::new(),
             is_known_private: AtomicBool::new(false),
             memory: Memo::new(8 << 20),
+            drafts: Drafts::default(),
             published: AtomicU64::new(0),
         }
     }
@@ -122,7 +137,8 @@ impl Store {
 
     fn find<T: Storable>(&self, lookup: &Lookup<'_, T>) -> Result<Held<T>, Miss> {
         let mut miss = None;
-        if let Some(entry) = self.memory.get(&lookup.id).and_then(|entry| entry.downcast().ok()) {
+        let remembered = self.memory.get(&lookup.place_in_memory());
+        if let Some(entry) = remembered.and_then(|entry| entry.downcast().ok()) {
             match self.hold(entry, lookup) {
                 Ok(held) => return Ok(held),
                 Err(cause) => miss = Some(cause),
@@ -130,13 +146,15 @@ impl Store {
         }
         for root in self.roots() {
             let manifest = root.manifest(lookup.key.bucket, &lookup.id);
-            for record in manifest::read(&manifest).into_iter().rev() {
+            let mut records = manifest::read(&manifest);
+            records.sort_by_key(|record| !record.is_draft);
+            for record in records.into_iter().rev() {
                 let weight = record.weight();
                 let Ok(value) = serde_json::from_str(record.value.get()) else { continue };
                 match self.hold(Arc::new(Entry::new(record, value, &manifest)), lookup) {
                     Ok(held) => {
-                        self.memory.insert(lookup.id.clone(), held.entry().clone(), weight);
-                        self.save_stamps(&held);
+                        self.memory.insert(lookup.place_in_memory(), held.entry().clone(), weight);
+                        self.update_record(&held, lookup);
                         return Ok(held);
                     }
                     Err(cause) => miss = miss.or(Some(cause)),
@@ -153,12 +171,15 @@ impl Store {
         lookup: &Lookup<'_, T>,
     ) -> Result<Held<T>, RebuildCause> {
         let mut state = entry.state();
-        state.inputs.check(&self.digests)?;
+        state.inputs.check(&self.digests, lookup.overlays)?;
         let folder = self.lease_files(&entry.folder, &mut state)?;
         if entry.binding != lookup.binding {
             return Err(RebuildCause::Unbound);
         }
         self.note_use(&entry.manifest, &mut state);
+        if state.is_draft {
+            self.drafts.note_use(&entry);
+        }
         drop(state);
         (lookup.accept)(&entry.value)?;
         Ok(Held::new(entry, folder, Provenance::Found))
@@ -190,10 +211,12 @@ impl Store {
         }
     }
 
-    /// Writes renewed stamps back, as after a restore from an archive, if that is possible now.
-    fn save_stamps<T>(&self, entry: &Entry<T>) {
+    /// Writes back renewed stamps, as after a restore from an archive, and that a draft has ceased to be
+    /// one, if that is possible now.
+    fn update_record<T>(&self, entry: &Entry<T>, lookup: &Lookup<'_, T>) {
         let mut state = entry.state();
-        if !std::mem::take(&mut state.inputs.renewed) {
+        let is_adopted = !lookup.makes_drafts() && std::mem::take(&mut state.is_draft);
+        if !std::mem::take(&mut state.inputs.renewed) && !is_adopted {
             return;
         }
         let Ok(Some(lock)) = Lock::manifest(&entry.manifest) else { return };
@@ -201,6 +224,7 @@ impl Store {
         if let Some(record) = records.iter_mut().find(|record| record.name == entry.name) {
             record.inputs = state.inputs.clone();
             record.files = state.files.clone();
+            record.is_draft &= state.is_draft;
             let _ = manifest::rewrite(&lock, &records);
         }
     }

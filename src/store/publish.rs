@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::lock::Lock;
-use super::manifest::{self, MAX_BUILDS, Record};
+use super::manifest::{self, Record};
 use super::root::{Usage, seconds_now};
 use super::{
     Bucket, Digests, Entry, Held, Key, Lookup, Provenance, RebuildCause, Root, Stage, Storable,
@@ -55,7 +55,7 @@ impl Store {
         };
 
         job.tell(Event::Building, &key.subject);
-        let built = self.build_steadily(&lookup.id, &manifest, cause.as_ref(), build);
+        let built = self.build_steadily(lookup, &manifest, cause.as_ref(), build);
         job.tell(Event::Built, &key.subject);
         let (mut stage, value) = built?;
 
@@ -77,7 +77,9 @@ impl Store {
             }
             drop(claim);
             self.account(bytes);
-            self.remember_key(key);
+            if !record.is_draft {
+                self.remember_key(key);
+            }
         }
 
         let weight = record.weight();
@@ -85,22 +87,29 @@ impl Store {
         if let Some(unstorable) = unstorable {
             return Ok(Held::new(entry, folder, Provenance::Unstored(unstorable)));
         }
-        self.memory.insert(lookup.id.clone(), entry.clone(), weight);
+        if lookup.makes_drafts() {
+            self.drafts.add(key.bucket, &entry);
+        }
+        self.memory.insert(lookup.place_in_memory(), entry.clone(), weight);
         Ok(Held::new(entry, folder, Provenance::Built(cause)))
     }
 
     /// Builds again, a few times, while the inputs change under the build.
     fn build_steadily<'a, T>(
         &'a self,
-        key_id: &'a str,
+        lookup: &'a Lookup<'_, T>,
         manifest: &'a Path,
         cause: Option<&RebuildCause>,
         mut build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
     ) -> Fallible<(Stage<'a>, T)> {
         let mut attempt = 1;
         loop {
-            let mut stage = Stage::new(self, key_id, manifest, cause.cloned());
-            let value = build(&mut stage)?;
+            let mut stage = Stage::new(self, &lookup.id, lookup.overlays, manifest, cause.cloned());
+            let outcome = build(&mut stage);
+            if stage.is_void() {
+                continue;
+            }
+            let value = outcome?;
             match stage.unstorable() {
                 Some(Unstorable::InputChanged(path)) if attempt < ATTEMPTS => {
                     tracing::info!(path = %path.display(), "changed during the build");
@@ -199,7 +208,7 @@ impl Claim {
         Self::try_new(&manifest)
     }
 
-    fn try_new(manifest: &Path) -> io::Result<Option<Claim>> {
+    pub fn try_new(manifest: &Path) -> io::Result<Option<Claim>> {
         let lock = Lock::manifest(manifest)?;
         Ok(lock.map(|lock| Claim { lock, manifest: manifest.to_owned() }))
     }
@@ -217,7 +226,7 @@ impl Drop for Claim {
 fn publish(claim: &Claim, record: &Record, digests: &Digests) -> io::Result<u64> {
     let mut others = Vec::new();
     if claim.lock.0.metadata()?.len() > 0 {
-        others = manifest::retire(&claim.lock, &claim.manifest, MAX_BUILDS - 1, digests)?.0;
+        others = manifest::retire(&claim.lock, &claim.manifest, Some(record), digests)?.0;
     }
     let line = manifest::append(&claim.lock, record)?;
     if !record.files.is_empty() {

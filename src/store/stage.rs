@@ -14,6 +14,7 @@ use super::lock::Lock;
 use super::manifest::{self, Product, Record, build_name};
 use super::{RebuildCause, Store, unavailable};
 use crate::platform::{Observation, Stamp};
+use crate::util::overlays::Overlays;
 use crate::util::text::digest;
 use crate::wire::Fallible;
 
@@ -22,12 +23,14 @@ use crate::wire::Fallible;
 pub struct Stage<'a> {
     store: &'a Store,
     key_id: &'a str,
+    overlays: &'a Overlays,
     manifest: &'a Path,
     cause: Option<RebuildCause>,
     folder: Option<Folder>,
     inputs: Inputs,
     commands: Vec<Vec<String>>,
     unstorable: Option<Unstorable>,
+    is_void: bool,
 }
 
 /// Why a build serves its own request alone.
@@ -60,23 +63,39 @@ impl<'a> Stage<'a> {
     pub(super) fn new(
         store: &'a Store,
         key_id: &'a str,
+        overlays: &'a Overlays,
         manifest: &'a Path,
         cause: Option<RebuildCause>,
     ) -> Self {
         Self {
             store,
             key_id,
+            overlays,
             manifest,
             cause,
             folder: None,
             inputs: Inputs::default(),
             commands: Vec::new(),
             unstorable: None,
+            is_void: false,
         }
     }
 
     pub fn key_id(&self) -> &str {
         self.key_id
+    }
+
+    pub fn overlays(&self) -> &Overlays {
+        self.overlays
+    }
+
+    /// Has the build start again, whatever comes of it, because a tool was shown the wrong files.
+    pub fn void(&mut self) {
+        self.is_void = true;
+    }
+
+    pub(super) fn is_void(&self) -> bool {
+        self.is_void
     }
 
     /// The file whose change is the cause of this build, if that is the cause.
@@ -122,7 +141,9 @@ impl<'a> Stage<'a> {
     pub fn observe(&mut self, observations: &[Observation], is_system: &dyn Fn(&Path) -> bool) {
         let outside = observations.iter().filter(|look| !self.store.owns(&look.path));
         let outside: Vec<_> = outside.cloned().collect();
-        if let Err(path) = self.inputs.record(&outside, is_system, &self.store.digests) {
+        if let Err(path) =
+            self.inputs.record(&outside, is_system, &self.store.digests, self.overlays)
+        {
             self.decline(Unstorable::InputChanged(path));
         }
     }
@@ -178,6 +199,7 @@ impl<'a> Stage<'a> {
             name,
             identity,
             binding,
+            is_draft: !self.overlays.is_empty(),
             reason,
             commands: self.commands,
             inputs,

@@ -41,6 +41,8 @@ struct KeyFiles {
     folders: Vec<PathBuf>,
     bytes: u64,
     used: SystemTime,
+    /// Known once it is swept.
+    has_only_drafts: bool,
 }
 
 /// The entries and bytes in each bucket.
@@ -77,8 +79,8 @@ pub fn verify(root: &Root) -> (usize, Vec<Damage>) {
     (keys.len(), damage)
 }
 
-/// Sweeps abandoned and damaged builds. Then, if the cache is over `max_bytes`, evicts the least
-/// recently used entries until there is room for some more.
+/// Sweeps abandoned and damaged builds. Then, if the cache is over `max_bytes`, evicts drafts and
+/// then the least recently used entries, until there is room for some more.
 pub fn prune(root: &Root, max_bytes: u64) -> Removal {
     let mut keys = all_keys(root);
     let mut removal = Removal::default();
@@ -89,7 +91,7 @@ pub fn prune(root: &Root, max_bytes: u64) -> Removal {
         }
     }
     keys.retain(|key| key.bytes > 0);
-    keys.sort_by_key(|key| key.used);
+    keys.sort_by_key(|key| (!key.has_only_drafts, key.used));
     let mut total: u64 = keys.iter().map(|key| key.bytes).sum();
     let goal = if total > max_bytes { max_bytes / 10 * 9 } else { total };
     for key in keys {
@@ -145,8 +147,9 @@ impl KeyFiles {
 
     fn sweep(&mut self) -> bool {
         let Ok(Some(lock)) = Lock::manifest(&self.manifest) else { return false };
-        let retired = manifest::retire(&lock, &self.manifest, usize::MAX, &Digests::default());
+        let retired = manifest::retire(&lock, &self.manifest, None, &Digests::default());
         let Ok((records, retired)) = retired else { return false };
+        self.has_only_drafts = records.iter().all(|record| record.is_draft);
         let listed: Vec<_> = records.iter().map(|record| record.name.as_str()).collect();
         let swept = !self.folders.is_empty() && sweep_key(&self.manifest, &listed);
         let emptied = records.is_empty() && fs::remove_file(&self.manifest).is_ok();
@@ -184,7 +187,14 @@ fn all_keys(root: &Root) -> Vec<KeyFiles> {
             let key = keys.entry(manifest.clone()).or_insert_with(|| {
                 let used = manifest.metadata().and_then(|found| found.modified());
                 let used = used.unwrap_or(SystemTime::UNIX_EPOCH);
-                KeyFiles { bucket: bucket.clone(), manifest, folders: Vec::new(), bytes: 0, used }
+                KeyFiles {
+                    bucket: bucket.clone(),
+                    manifest,
+                    folders: Vec::new(),
+                    bytes: 0,
+                    used,
+                    has_only_drafts: false,
+                }
             });
             key.bytes += size(&path);
             if !is_manifest {

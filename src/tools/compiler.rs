@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::process::{self, ToolOutput, Watched};
 use super::residents::NoResident;
-use super::{Driver, Services, Toolchain, diagnostics};
+use super::{Copies, Driver, Services, Toolchain, diagnostics};
 use crate::platform::{self, Command, Port, ResidentProcess, WatchScope};
 use crate::store::{Stage, Unstorable};
 use crate::util::text::words;
@@ -100,12 +100,13 @@ impl<'a> Compiler<'a> {
         options: &[String],
         modules: &[String],
     ) -> Fallible<Result<ToolOutput, NoResident>> {
-        let arguments = self.unit_arguments(options);
-        let forked = self.services.residents.compile(self, &arguments, unit, modules)?;
+        let copies = self.copies()?;
+        let arguments = [self.unit_arguments(options), copies.clang_options()].concat();
+        let forked = self.services.residents.compile(self, &arguments, &copies, unit, modules)?;
         Ok(forked.map(|(watched, inputs)| {
             stage.note_command(&arguments);
             stage.inherit(&inputs);
-            self.record(stage, watched)
+            self.record(stage, &copies, watched)
         }))
     }
 
@@ -170,14 +171,33 @@ impl<'a> Compiler<'a> {
             .map_err(|error| process::cannot_run(&self.toolchain.compiler[0], error))
     }
 
-    /// Runs a program that reads files as Clang does.
-    pub fn run_command(&self, stage: &mut Stage<'_>, command: Command<'_>) -> Fallible<ToolOutput> {
-        stage.note_command(&command.arguments);
-        let watched = process::run_watched(self.services, command, WatchScope::Files)?;
-        Ok(self.record(stage, watched))
+    fn copies(&self) -> Fallible<Copies<'a>> {
+        Copies::for_clang(self.services, self.toolchain.is_watched)
     }
 
-    fn record(&self, stage: &mut Stage<'_>, mut watched: Watched) -> ToolOutput {
+    /// Runs a program that reads files as Clang does, and takes Clang's options after its own.
+    pub fn run_command(
+        &self,
+        stage: &mut Stage<'_>,
+        mut command: Command<'_>,
+    ) -> Fallible<ToolOutput> {
+        let copies = self.copies()?;
+        command.arguments.extend(copies.clang_options());
+        stage.note_command(&command.arguments);
+        let watched = process::run_watched(self.services, command, WatchScope::Files)?;
+        Ok(self.record(stage, &copies, watched))
+    }
+
+    fn record(
+        &self,
+        stage: &mut Stage<'_>,
+        copies: &Copies<'_>,
+        mut watched: Watched,
+    ) -> ToolOutput {
+        if copies.were_missed(stage.overlays(), &watched.observations) {
+            stage.void();
+        }
+        copies.translate(&mut watched.observations);
         if !self.toolchain.is_watched {
             stage.decline(Unstorable::Unwatched);
         }

@@ -14,6 +14,7 @@ pub mod shipped;
 mod slots;
 mod symbols;
 mod toolchain;
+mod unsaved;
 
 pub use self::compiler::{Compiler, GENERATED, LINE_TABLES, Unit};
 pub use self::driver::{Driver, Language};
@@ -25,6 +26,7 @@ pub use self::residents::{Lifetime, NoResident, Residents};
 pub use self::slots::{Slot, Slots};
 pub use self::symbols::{Symbols, parse_object};
 pub use self::toolchain::{ClangChoice, Toolchain, Toolchains};
+pub use self::unsaved::Copies;
 use crate::job::Job;
 use crate::platform::Abilities;
 use crate::store::Cache;

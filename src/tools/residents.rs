@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::compiler::{UnitFiles, is_main_file};
 use super::process::{self, Streams, Watched};
-use super::{Compiler, Services, Unit};
+use super::{Compiler, Copies, Services, Unit};
 use crate::job::TICK;
 use crate::platform::{
     self, Ability, Port, Reply, ResidentProcess, Signal, SignalKind, WatchLog, WatchScope,
@@ -86,6 +86,7 @@ impl Residents {
         &self,
         compiler: &Compiler<'_>,
         arguments: &[String],
+        copies: &Copies<'_>,
         unit: &Unit<'_>,
         modules: &[String],
     ) -> Fallible<Result<(Watched, Inputs), NoResident>> {
@@ -105,7 +106,7 @@ impl Residents {
         let start = Instant::now();
         let resident = match self.take(services, &setup) {
             Some(resident) => resident,
-            None => match self.start(compiler, setup, unit, start)? {
+            None => match self.start(compiler, setup, copies, unit, start)? {
                 Ok(resident) => resident,
                 Err(obstacle) => return Ok(Err(obstacle)),
             },
@@ -149,7 +150,7 @@ impl Residents {
         let at = idle.iter().rposition(|resident| resident.setup == *setup)?;
         let mut resident = idle.remove(at);
         drop(idle);
-        resident.inputs.check(services.cache.digests()).ok()?;
+        resident.inputs.check(services.cache.digests(), &services.job.overlays).ok()?;
         Some(resident)
     }
 
@@ -169,6 +170,7 @@ impl Residents {
         &self,
         compiler: &Compiler<'_>,
         setup: ResidentSetup,
+        copies: &Copies<'_>,
         unit: &Unit<'_>,
         start: Instant,
     ) -> Fallible<Result<Resident, NoResident>> {
@@ -186,10 +188,14 @@ impl Residents {
             }
         }
         let mut observations = log.read(unit.directory).map_err(failed)?;
+        if copies.were_missed(&job.overlays, &observations) {
+            return Ok(Err(NoResident::Lost));
+        }
+        copies.translate(&mut observations);
         observations.retain(|look| !cache.owns(&look.path) && !is_main_file(&look.path));
         let mut inputs = Inputs::default();
         let is_system = |path: &_| compiler.toolchain.is_system(path);
-        if inputs.record(&observations, &is_system, cache.digests()).is_err() {
+        if inputs.record(&observations, &is_system, cache.digests(), &job.overlays).is_err() {
             return Ok(Err(NoResident::Lost));
         }
         let stderr = streams.collect(ExitStatus::default()).map_err(failed)?.stderr;

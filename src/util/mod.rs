@@ -3,6 +3,7 @@
 pub mod guard;
 pub mod lex;
 pub mod memo;
+pub mod overlays;
 pub mod paths;
 pub mod text;
 

@@ -27,6 +27,16 @@ pub fn without_parents(path: &Path) -> PathBuf {
     plain
 }
 
+/// An absolute path without links or `..`. The end of it need not exist.
+pub fn real_path(path: &Path) -> PathBuf {
+    for start in path.ancestors() {
+        if let (Ok(real), Ok(rest)) = (start.canonicalize(), path.strip_prefix(start)) {
+            return without_parents(&real.join(rest));
+        }
+    }
+    path.to_owned()
+}
+
 pub fn is_program(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
 }

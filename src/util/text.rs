@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use super::overlays::Overlays;
 use super::paths::absolute;
 
 /// The length of a [`digest`]: 160 bits in hexadecimal.
@@ -25,10 +26,10 @@ impl Source {
         Self { name, text: without_bom(text).to_owned(), directory: directory.to_owned() }
     }
 
-    pub fn read(path: &Path) -> Result<Self, String> {
+    pub fn read(path: &Path, overlays: &Overlays) -> Result<Self, String> {
         let name = absolute(Path::new("/"), path);
         let directory = Path::new(&name).parent().unwrap_or(path).to_owned();
-        Ok(Self { text: read_text(path)?, name, directory })
+        Ok(Self { text: overlays.read_text(path)?, name, directory })
     }
 }
 

@@ -1,5 +1,7 @@
 //! The request, as a compiler writes it.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +78,9 @@ pub struct CosmoEvalRequest {
     /// Files that the provider may read.
     #[serde(deserialize_with = "given")]
     pub readable_files: Vec<String>,
+    /// Unsaved texts by path. Each stands for that file, which need not exist, wherever it is read.
+    #[serde(deserialize_with = "given")]
+    pub overlays: BTreeMap<String, String>,
 }
 
 /// How an entry's text is treated.

@@ -195,7 +195,10 @@ fn a_local_error_is_not_compiled_again_and_is_what_plain_clang_says() {
             ("Box *box = nullptr; return box.size();", true),
             ("Box box; box.fixed = 2; return 1", true),
             ("int *p = 2.0; static_assert(sizeof(Box) == 0, \"why\"); return 1;", true),
-            ("extern inner::Unloaded &unloaded; return unloaded.meassure();", clang != "clang++-14"),
+            (
+                "extern inner::Unloaded &unloaded; return unloaded.meassure();",
+                clang != "clang++-14",
+            ),
             ("extern Box &box; return box.sise();", clang != "clang++-14"),
             ("struct Box : inner::Unloaded {}; extern Box &box; return box.meassure();", false),
             ("return lenght();", false),

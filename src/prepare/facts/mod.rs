@@ -38,7 +38,9 @@ impl Facts<'_> {
     /// One answer for each query, in order.
     pub fn ask(self, queries: &[&FactQuery]) -> Fallible<Vec<FactAnswer>> {
         let directory = &self.plan.target.context.directory;
-        let parsed: Vec<_> = queries.iter().map(|query| Query::parse(query, directory)).collect();
+        let overlays = &self.services.job.overlays;
+        let parsed: Vec<_> =
+            queries.iter().map(|it| Query::parse(it, directory, overlays)).collect();
         let valid: Vec<_> = parsed.iter().flatten().cloned().collect();
         let mut answers = self.answer(&valid)?.into_iter();
         let mut all = Vec::new();

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::resolve::Header;
 use crate::util::lex::{self, Kind};
+use crate::util::overlays::Overlays;
 use crate::util::text::given;
 use crate::wire::FactQuery;
 
@@ -64,14 +65,14 @@ const MAX_OPERANDS: usize = 256;
 
 impl Query {
     /// A quoted `header` is first looked for in `directory`.
-    pub fn parse(query: &FactQuery, directory: &Path) -> Result<Self, String> {
+    pub fn parse(query: &FactQuery, directory: &Path, overlays: &Overlays) -> Result<Self, String> {
         check_fields(query)?;
         if let Some(text) = given(&query.r#type) {
             Ok(Self::Compiled(CompiledQuery::Type(checked(text, Braces::Nested)?)))
         } else if let Some(text) = given(&query.value) {
             Ok(Self::Compiled(CompiledQuery::Value(checked(text, Braces::Anywhere)?)))
         } else {
-            AstQuery::parse(query, directory).map(Self::Ast)
+            AstQuery::parse(query, directory, overlays).map(Self::Ast)
         }
     }
 
@@ -94,7 +95,7 @@ impl Query {
 }
 
 impl AstQuery {
-    fn parse(query: &FactQuery, directory: &Path) -> Result<Self, String> {
+    fn parse(query: &FactQuery, directory: &Path, overlays: &Overlays) -> Result<Self, String> {
         let nested = |text: &str| checked(text, Braces::Nested);
         if let Some(callee) = given(&query.call) {
             Ok(Self::Call {
@@ -108,7 +109,9 @@ impl AstQuery {
             Ok(Self::Members {
                 scope: nested(scope)?,
                 prefix: query.prefix.clone().unwrap_or_default(),
-                header: given(&query.header).map(|it| Header::parse(it, directory)).transpose()?,
+                header: given(&query.header)
+                    .map(|it| Header::parse(it, directory, overlays))
+                    .transpose()?,
             })
         } else if let Some(text) = given(&query.expr) {
             let mut variables = BTreeMap::new();

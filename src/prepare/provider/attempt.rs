@@ -55,7 +55,11 @@ impl Attempt<'_> {
     }
 
     /// Plain Clang's diagnostics, if they can be had without reading the headers as text.
-    fn as_text_would_say(&self, stage: &mut Stage<'_>, said: Vec<Diagnostic>) -> Fallible<Option<Vec<Diagnostic>>> {
+    fn as_text_would_say(
+        &self,
+        stage: &mut Stage<'_>,
+        said: Vec<Diagnostic>,
+    ) -> Fallible<Option<Vec<Diagnostic>>> {
         let ProviderBuild { plan, provider, .. } = *self.build;
         let Basis { chain, text, .. } = self.basis;
         if !chain.tail.is_empty() {

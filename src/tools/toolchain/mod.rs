@@ -70,7 +70,7 @@ impl Driver {
     pub fn toolchain(&self, services: Services<'_>) -> Fallible<Arc<Entry<Toolchain>>> {
         let probed = &services.toolchains.probed;
         if let Some(known) = probed.get(self)
-            && known.state().inputs.check(services.cache.digests()).is_ok()
+            && known.state().inputs.check(services.cache.digests(), &Default::default()).is_ok()
         {
             return Ok(known);
         }

@@ -13,7 +13,7 @@ use crate::resolve::Header;
 use crate::store::{Bucket, Held};
 use crate::tools::Unit;
 use crate::util::lex::{self, Kind};
-use crate::util::paths::without_parents;
+use crate::util::paths::{real_path, without_parents};
 use crate::util::text::words;
 use crate::wire::Fallible;
 
@@ -32,6 +32,8 @@ pub struct HeaderFile {
     /// The context's header that first brought it in.
     pub header: Option<Header>,
     pub is_system: bool,
+    /// Present if it is not that of a file on disk.
+    pub text: Option<String>,
     /// For each stretch of it between includes, the first line and the place among all stretches.
     pub stretches: Vec<(u32, usize)>,
 }
@@ -66,7 +68,13 @@ pub fn get(facts: Facts<'_>) -> Fallible<Held<()>> {
         let compiler = plan.target.compiler(services);
         let output =
             compiler.compile(stage, &Unit::of_prelude(&includes), &words(&["-E", "-dD", "-w"]))?;
-        let inventory = Inventory::read(&String::from_utf8_lossy(&output.stdout), &chain.headers);
+        let mut inventory =
+            Inventory::read(&String::from_utf8_lossy(&output.stdout), &chain.headers);
+        for file in &mut inventory.files {
+            if let Some(overlay) = stage.overlays().get(&file.path) {
+                file.text = Some(overlay.text.clone());
+            }
+        }
         stage.write(FILES, serde_json::json!(inventory.files).to_string())?;
         stage.write(MACROS, serde_json::json!(inventory.macros).to_string()).map(drop)
     })
@@ -118,13 +126,14 @@ impl Inventory {
         let files = &mut self.files;
         let at = *self.by_spelling.entry(name.to_owned()).or_insert_with(|| {
             let path = without_parents(&Path::new("/").join(unescaped(name)));
-            let real_path = path.canonicalize().unwrap_or_else(|_| path.clone());
+            let real_path = real_path(&path);
             files.iter().position(|file| file.real_path == real_path).unwrap_or_else(|| {
                 files.push(HeaderFile {
                     path,
                     real_path,
                     header: header.cloned(),
                     is_system,
+                    text: None,
                     stretches: Vec::new(),
                 });
                 files.len() - 1

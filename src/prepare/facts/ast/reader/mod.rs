@@ -82,7 +82,8 @@ pub fn reader_main() {
 }
 
 fn serve() -> Result<(), Box<dyn std::error::Error>> {
-    let request: AstRequest = serde_json::from_slice(&std::fs::read(Port::Source.path())?)?;
+    let mut request: AstRequest = serde_json::from_slice(&std::fs::read(Port::Source.path())?)?;
+    request.arguments.extend(std::env::args().skip(3));
     let clang = Clang::new()?;
     let found = clang::get_version();
     if !found.contains(&request.version) {

@@ -11,6 +11,7 @@ use clang::source::SourceLocation;
 
 use crate::prepare::facts::ast::inventory::{self, HeaderFile, Macros};
 use crate::resolve::Header;
+use crate::util::paths::real_path;
 use crate::util::text::without_bom;
 use crate::wire::Span;
 
@@ -53,7 +54,7 @@ impl Places {
         let location = location?.get_file_location();
         let mut positions = self.positions.borrow_mut();
         let file = positions.entry(location.file?.get_path()).or_insert_with_key(|path| {
-            let real_path = path.canonicalize().ok()?;
+            let real_path = real_path(path);
             self.files.iter().position(|file| file.real_path == real_path)
         });
         Some(SourcePlace { file: (*file)?, line: location.line, column: location.column })
@@ -78,8 +79,7 @@ impl Places {
 
     /// The file that a header's name stands for. Of `time.h` and `sys/time.h`, that is the first.
     pub fn file_named(&self, header: &Header) -> Option<usize> {
-        let real_path =
-            Path::new(header.name()).canonicalize().ok().filter(|_| header.name().starts_with('/'));
+        let real_path = header.name().starts_with('/').then(|| real_path(Path::new(header.name())));
         let is_named = |file: &HeaderFile| {
             file.path.ends_with(header.name()) || Some(&file.real_path) == real_path.as_ref()
         };
@@ -89,7 +89,10 @@ impl Places {
 
     pub fn lines(&self, file: usize) -> Rc<[String]> {
         let read = || {
-            let bytes = fs::read(&self.files[file].path).unwrap_or_default();
+            let bytes = match &self.files[file] {
+                HeaderFile { text: Some(text), .. } => text.clone().into_bytes(),
+                HeaderFile { path, .. } => fs::read(path).unwrap_or_default(),
+            };
             let text = String::from_utf8_lossy(&bytes);
             without_bom(&text).lines().map(str::to_owned).collect()
         };

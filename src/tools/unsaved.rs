@@ -1,0 +1,121 @@
+//! Shows tools a request's unsaved files, as copies in the cache that go by the real files' names.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::Services;
+use crate::platform::{Observation, Seen};
+use crate::store::{Bucket, Held, Key};
+use crate::util::overlays::{Overlay, Overlays};
+use crate::wire::Fallible;
+
+/// The description that `-ivfsoverlay` takes.
+const MAPPING: &str = "overlay.yaml";
+
+pub struct Copies<'a> {
+    /// Each has the paths that it goes by. Its copy is named by its position.
+    shown: Vec<(&'a Overlay, Vec<PathBuf>)>,
+    /// Absent if nothing is shown.
+    entry: Option<Held<()>>,
+}
+
+impl<'a> Copies<'a> {
+    /// Those that Clang is known to need. One that cannot be watched is shown them all.
+    pub fn for_clang(services: Services<'a>, is_watched: bool) -> Fallible<Self> {
+        let mut shown = Vec::new();
+        for overlay in services.job.overlays.iter() {
+            let mut spellings = overlay.spellings.lock().clone();
+            if !is_watched {
+                spellings.extend([overlay.path.clone(), overlay.real_path.clone()]);
+            }
+            if !spellings.is_empty() {
+                shown.push((overlay, Vec::from_iter(spellings)));
+            }
+        }
+        Self::new(services, shown)
+    }
+
+    pub fn of(services: Services<'a>, overlays: &[&'a Overlay]) -> Fallible<Self> {
+        Self::new(services, overlays.iter().map(|it| (*it, vec![it.real_path.clone()])).collect())
+    }
+
+    pub fn clang_options(&self) -> Vec<String> {
+        self.entry
+            .iter()
+            .flat_map(|entry| ["-ivfsoverlay".to_owned(), entry.path(MAPPING)])
+            .collect()
+    }
+
+    /// Each overlay, and where its copy is.
+    pub fn each(&self) -> impl Iterator<Item = (&'a Overlay, PathBuf)> {
+        let copy = |at: usize| Some(self.entry.as_ref()?.folder.join(at.to_string()));
+        self.shown
+            .iter()
+            .enumerate()
+            .filter_map(move |(at, (overlay, _))| Some((*overlay, copy(at)?)))
+    }
+
+    /// Adds a look at the unsaved file for each look at its copy.
+    pub fn translate(&self, observations: &mut Vec<Observation>) {
+        for ((_, copy), (_, spellings)) in self.each().zip(&self.shown) {
+            if observations.iter().any(|look| look.path == copy) {
+                let unsaved =
+                    |path: &PathBuf| Observation { path: path.clone(), seen: Seen::Unsaved };
+                observations.extend(spellings.iter().map(unsaved));
+            }
+        }
+    }
+
+    /// Whether Clang looked on disk for an unsaved file, by a path that it was not shown. It will be
+    /// from now on.
+    pub fn were_missed(&self, overlays: &Overlays, observations: &[Observation]) -> bool {
+        let mut were_missed = false;
+        for Observation { path, seen } in observations {
+            let reached = match seen {
+                Seen::File(_) | Seen::Unsure => {
+                    Vec::from_iter(overlays.get(path).map(|it| (it, Path::new(""))))
+                }
+                Seen::Missing => overlays.creating(path),
+                _ => continue,
+            };
+            for (overlay, rest) in reached {
+                let spelling = PathBuf::from_iter(path.components().chain(rest.components()));
+                were_missed |=
+                    !self.shown.iter().any(|(_, spellings)| spellings.contains(&spelling));
+                overlay.spellings.lock().insert(spelling);
+            }
+        }
+        were_missed
+    }
+
+    fn new(services: Services<'a>, shown: Vec<(&'a Overlay, Vec<PathBuf>)>) -> Fallible<Self> {
+        if shown.is_empty() {
+            return Ok(Self { shown, entry: None });
+        }
+        let mut key = Key::new(Bucket::Headers, "the unsaved files");
+        for (overlay, spellings) in &shown {
+            key = key
+                .with("text", &overlay.digest)
+                .with_each("path", spellings.iter().map(|it| it.display()));
+        }
+        let entry = services.cache.get_own(&key, |stage| {
+            let mut roots = Vec::new();
+            for (at, (overlay, spellings)) in shown.iter().enumerate() {
+                let copy = stage.write(&at.to_string(), &overlay.text)?;
+                for name in spellings.iter().map(|path| path.to_string_lossy()) {
+                    roots.push(json!({"type": "file", "name": name, "external-contents": copy}));
+                }
+            }
+            // Clang 14 takes the settings only if they come before the roots.
+            let roots = json!(roots);
+            stage
+                .write(
+                    MAPPING,
+                    format!(r#"{{"version": 0, "use-external-names": false, "roots": {roots}}}"#),
+                )
+                .map(drop)
+        })?;
+        Ok(Self { shown, entry: Some(entry) })
+    }
+}
