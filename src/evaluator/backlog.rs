@@ -99,7 +99,7 @@ impl Drop for Backlog {
 
 impl Errand {
     fn is_like(&self, other: &Self) -> bool {
-        self.description.context == other.description.context
+        self.description.context.is_alike_below_prelude(&other.description.context)
             && self.code_limit == other.code_limit
             && self.own_headers() == other.own_headers()
             && self.description.overlays.is_empty() == other.description.overlays.is_empty()

@@ -1,8 +1,8 @@
 //! The ingredients that a context gives to every key.
 
 use super::ContextPlan;
-use crate::resolve::Target;
 use crate::resolve::support::{Support, SupportKind};
+use crate::resolve::{Header, Target};
 use crate::store::{Bucket, Key};
 
 impl ContextPlan {
@@ -21,7 +21,7 @@ impl ContextPlan {
 pub fn context_key(target: &Target) -> Key {
     let context = &target.context;
     let mut key = compiler_key(target, Bucket::Contexts, String::new())
-        .with_each("header", &context.headers)
+        .with_each("header", context.headers.iter().map(Header::ingredient))
         .with_each("import", &context.names)
         .with_each("sanitizer", &context.sanitizers);
     for support in &context.support {

@@ -5,6 +5,7 @@
 //! gives the same answers.
 
 use std::path::Path;
+use std::slice::Chunks;
 
 use crate::resolve::Header;
 use crate::util::lex;
@@ -17,6 +18,11 @@ const MAX_LAYERS: usize = 12;
 
 /// A layer with fewer tokens in its functions costs a provider less to compile than to load.
 const MIN_BODY_TOKENS: usize = 5_000;
+
+/// How many texts of a prelude may share a layer. A prelude grows by one text at a time, and a layer
+/// takes the place of four smaller ones as soon as it is full. So there are few, and each text is
+/// built at most four times.
+const PRELUDE_RUNS: [usize; 4] = [64, 16, 4, 1];
 
 /// Follows each header in [`marked_includes`].
 pub const MARK: &str = "__cosmo_eval_next_header";
@@ -32,6 +38,25 @@ enum HeaderOrigin<'a> {
 
 /// The runs of headers that each start as one layer.
 pub fn runs(headers: &[Header], is_adaptive: bool) -> Vec<&[Header]> {
+    let first_text = headers.iter().position(|header| header.prelude_text().is_some());
+    let (files, mut texts) = headers.split_at(first_text.unwrap_or(headers.len()));
+    let mut runs = runs_of_files(files, is_adaptive);
+    for length in PRELUDE_RUNS {
+        let full = texts.chunks_exact(length);
+        texts = full.remainder();
+        runs.extend(full);
+    }
+    runs
+}
+
+/// The runs that a prelude had in the place of this one, before it was full.
+pub fn earlier_runs(run: &[Header]) -> Option<Chunks<'_, Header>> {
+    run[0].prelude_text()?;
+    let length = PRELUDE_RUNS.into_iter().find(|length| *length < run.len())?;
+    Some(run.chunks(length))
+}
+
+fn runs_of_files(headers: &[Header], is_adaptive: bool) -> Vec<&[Header]> {
     if !is_adaptive {
         return headers.chunks(1).collect();
     }
@@ -51,7 +76,7 @@ pub fn may_split_for_edit(run: &[Header], layers_below: usize) -> bool {
 
 /// The includes of a run, in the form whose preprocessed text [`first_reader`] takes.
 pub fn marked_includes(run: &[Header]) -> String {
-    run.iter().map(|header| format!("#include {header}\n{MARK}\n")).collect()
+    run.iter().map(|header| format!("{}{MARK}\n", header.lines())).collect()
 }
 
 /// The position of the header that brings in `file`.
@@ -92,6 +117,18 @@ mod tests {
         assert_eq!(lengths(headers, true), [2, 2, 1, 3]);
         assert_eq!(lengths(headers, false), [1; 8]);
         assert_eq!(lengths("", true), [0; 0]);
+    }
+
+    #[test]
+    fn a_prelude_has_few_layers_and_a_new_text_changes_only_the_last() {
+        let source = crate::util::text::Source::inline("<prelude 0>".into(), "", Path::new("/"));
+        let texts = vec![Header::of_prelude(&source, &Default::default()); 200];
+        let lengths =
+            |count| Vec::from_iter(runs(&texts[..count], true).iter().map(|run| run.len()));
+        assert_eq!(lengths(199), [64, 64, 64, 4, 1, 1, 1]);
+        assert_eq!(lengths(200), [64, 64, 64, 4, 4]);
+        assert_eq!(earlier_runs(&texts[..16]).unwrap().count(), 4);
+        assert!(earlier_runs(&texts[..1]).is_none());
     }
 
     #[test]

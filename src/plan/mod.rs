@@ -27,6 +27,7 @@ use crate::platform::{Abilities, Ability};
 use crate::resolve::{Backend, Description, Provider, Target};
 use crate::tools::{Lifetime, Toolchain};
 use crate::util::guard::Guard;
+use crate::util::text::Source;
 use crate::wire::RequestedFact;
 
 pub struct Plan {
@@ -122,8 +123,12 @@ impl Patience {
 
 impl ContextPlan {
     fn new(target: Arc<Target>, abilities: &Abilities, patience: Patience) -> Self {
-        let way =
-            way(target.context.backend, target.toolchain(), &target.shipped_headers, abilities);
+        let context = &target.context;
+        let mut way = way(context.backend, target.toolchain(), &target.shipped_headers, abilities);
+        let asks = |source: &Source| unseen::asks_about_modules(&source.text);
+        if matches!(way, Way::Modules { .. }) && context.prelude.iter().any(asks) {
+            way = Way::Text(TextCause::AsksAboutModules);
+        }
         Self { key_id: keys::context_key(&target).id(), target, way, patience }
     }
 

@@ -81,8 +81,11 @@ impl Chain {
             && let Some(run) = pending.pop()
         {
             let Some(entry) = self.layer_for(services, plan, run)? else {
-                self.end_at(&run[0], LayerRefusal::NotReady);
-                break;
+                match layout::earlier_runs(run) {
+                    Some(parts) => pending.extend(parts.rev()),
+                    None => self.end_at(&run[0], LayerRefusal::NotReady),
+                }
+                continue;
             };
             match &entry.value {
                 Layer::Refused(refusal) => self.end_at(&run[0], refusal.clone()),
@@ -130,7 +133,7 @@ impl Chain {
     pub fn key(&self, plan: &ContextPlan, bucket: Bucket, subject: impl Into<String>) -> Key {
         plan.key(bucket, subject)
             .with_each("layer below", self.modules.last().map(|top| &top.identity))
-            .with_each("header as text", &self.tail)
+            .with_each("header as text", self.tail.iter().map(Header::ingredient))
             .bound_to([plan.target.shipped_headers.clone()])
     }
 
@@ -141,7 +144,7 @@ impl Chain {
     }
 
     /// What brings the context into a translation unit.
-    pub fn prelude(&self) -> String {
+    pub fn preamble(&self) -> String {
         self.import() + &self.includes()
     }
 
@@ -155,7 +158,7 @@ impl Chain {
         !self.modules.is_empty() && project_asks_about_modules(stage)
     }
 
-    /// The options for a unit that starts with the [`prelude`](Self::prelude).
+    /// The options for a unit that starts with the [`preamble`](Self::preamble).
     pub fn options(&self) -> Vec<String> {
         if self.modules.is_empty() { Vec::new() } else { self.module_options() }
     }
@@ -320,7 +323,7 @@ impl Chain {
         let lineage = format!("{subject} at {}, code: {}", self.headers.len(), sharing.name());
         let key = self
             .layer_key(plan, subject)
-            .with_each("header", run)
+            .with_each("header", run.iter().map(Header::ingredient))
             .with("compiled code", sharing.name())
             .in_lineage(plan.lineage(lineage));
         let still_holds = |layer: &Layer| match layer {
@@ -348,7 +351,7 @@ impl Chain {
     ) -> Fallible<Vec<Diagnostic>> {
         let compiler = plan.target.compiler(services);
         let options = [self.options(), words(&["-fsyntax-only"])].concat();
-        let output = compiler.compile(stage, &Unit::of_prelude(&self.prelude()), &options)?;
+        let output = compiler.compile(stage, &Unit::of_preamble(&self.preamble()), &options)?;
         let said = compiler.diagnostics(&output, Code::ContextCompileFailed, None);
         Ok([self.warnings(), said].concat())
     }
@@ -363,7 +366,7 @@ pub fn layer_name(run: &[Header]) -> String {
 }
 
 fn includes(headers: &[Header]) -> String {
-    headers.iter().map(|header| format!("#include {header}\n")).collect()
+    headers.iter().map(Header::lines).collect()
 }
 
 pub fn load_option(layer: &LayerEntry) -> String {

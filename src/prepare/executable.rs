@@ -82,7 +82,7 @@ pub fn get(
         };
         build.stage.decline(Unstorable::Reference);
         build.add_support()?;
-        if build.add_provider(provider, &chain.prelude())? {
+        if build.add_provider(provider, &chain.preamble())? {
             build.link()?;
         }
         let made = build.made;
@@ -143,12 +143,12 @@ impl ExecutableBuild<'_, '_> {
     }
 
     /// Says whether it compiled.
-    fn add_provider(&mut self, provider: &Provider, prelude: &str) -> Fallible<bool> {
+    fn add_provider(&mut self, provider: &Provider, preamble: &str) -> Fallible<bool> {
         let object = self.path("provider.o");
         let source = &provider.source;
         let compile = &mut |text: &str, options: &[String]| {
             let directory = &source.directory;
-            let unit = Unit { own_header: ADAPTER, prelude, source: text, directory };
+            let unit = Unit { own_header: ADAPTER, preamble, source: text, directory };
             self.compiler.compile_by_driver(self.stage, &self.driver, &unit, options)
         };
         let options = words(&[OBJECT_OPTIONS, &["-o", &object]].concat());

@@ -37,6 +37,8 @@ pub struct LayerBuild<'a, 's> {
     stage: &'a mut Stage<'s>,
     /// What the layer adds: includes, or priming code.
     text: &'a str,
+    /// The part of that which is the user's prelude, and so is judged as a project's file is.
+    prelude: String,
 }
 
 /// A module's object file.
@@ -63,7 +65,15 @@ impl<'a, 's> LayerBuild<'a, 's> {
         text: &'a str,
     ) -> Self {
         let compiler = plan.target.compiler(services);
-        Self { services, toolchain: plan.target.toolchain(), compiler, below, stage, text }
+        Self {
+            services,
+            toolchain: plan.target.toolchain(),
+            compiler,
+            below,
+            stage,
+            text,
+            prelude: String::new(),
+        }
     }
 
     pub fn of_headers(mut self, headers: &[Header], sharing: Sharing) -> Fallible<Layer> {
@@ -137,7 +147,7 @@ impl<'a, 's> LayerBuild<'a, 's> {
     /// Compiles the module's initializers, and its functions if it was built with code.
     pub fn compile_code(&mut self) -> Fallible<Option<ModuleCode>> {
         let mut options = self.below.module_options();
-        if self.reads_project_files() {
+        if self.has_project_code() {
             options.extend(words(&LINE_TABLES));
         }
         options.extend(words(&["-ffunction-sections", "-fdata-sections", "-emit-obj"]));
@@ -181,6 +191,8 @@ impl<'a, 's> LayerBuild<'a, 's> {
         headers: &[Header],
         sharing: Sharing,
     ) -> Result<LayerModule, Stop> {
+        self.prelude =
+            headers.iter().filter_map(Header::prelude_text).collect::<Vec<_>>().join("\n");
         let preview = self.preview();
         if let Some(path) = self.unsaved_file() {
             // So the answer outlasts the next keystroke.
@@ -199,7 +211,7 @@ impl<'a, 's> LayerBuild<'a, 's> {
         let mut warnings = self.build_module(sharing)?;
         rules::judge_diagnostics(&warnings)?;
         let may_warn = rules::may_warn_late(&preview.survey, &below, &self.toolchain.compiler);
-        if may_warn && self.reads_project_files() {
+        if may_warn && self.has_project_code() {
             rules::compare_warnings(&warnings, &self.warnings_as_text()?)?;
         }
 
@@ -270,7 +282,9 @@ impl<'a, 's> LayerBuild<'a, 's> {
         if let Some(top) = self.below.traces().last() {
             traces.pushable = top.pushable.clone();
         }
-        let mut leak = None;
+        traces.pushable.extend(unseen::pushed_macros(&self.prelude));
+        let mut leak = unseen::untraceable_pragma(&self.prelude)
+            .map(|name| Leak::PossiblePragma { name: name.to_owned() });
         for (path, _) in self.stage.inputs().files() {
             let text = text_of(self.stage, path).unwrap_or_default();
             traces.pushable.extend(unseen::pushed_macros(&text));
@@ -305,13 +319,13 @@ impl<'a, 's> LayerBuild<'a, 's> {
     }
 
     fn compile_as_text(&mut self, text: &str, action: &[&str]) -> Fallible<ToolOutput> {
-        let prelude = self.below.import() + text;
+        let preamble = self.below.import() + text;
         let options = [self.below.module_options(), words(action)].concat();
-        self.compiler.compile(self.stage, &Unit::of_prelude(&prelude), &options)
+        self.compiler.compile(self.stage, &Unit::of_preamble(&preamble), &options)
     }
 
-    fn reads_project_files(&self) -> bool {
-        self.stage.inputs().project_files().next().is_some()
+    fn has_project_code(&self) -> bool {
+        !self.prelude.is_empty() || self.stage.inputs().project_files().next().is_some()
     }
 
     fn diagnostics(&self, output: &ToolOutput) -> Vec<Diagnostic> {

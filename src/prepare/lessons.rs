@@ -101,5 +101,6 @@ fn defer_proposals(services: Services<'_>, plan: &ContextPlan, lessons: &Lessons
 
 /// It has the headers' names and not their content, so that lessons outlast an edit.
 fn key(plan: &ContextPlan, headers: &[Header]) -> Key {
-    plan.key(Bucket::History, SUBJECT).with_each("lessons for the header", headers)
+    plan.key(Bucket::History, SUBJECT)
+        .with_each("lessons for the header", headers.iter().map(Header::ingredient))
 }

@@ -79,7 +79,7 @@ pub fn compile_own_code(
     stage: &mut Stage<'_>,
     folder: &str,
 ) -> Fallible<Vec<u8>> {
-    let unit = Unit { source: &shipped::unit_of(folder), ..Unit::of_prelude("") };
+    let unit = Unit { source: &shipped::unit_of(folder), ..Unit::of_preamble("") };
     let output = compiler.compile(stage, &unit, &words(&["-O1", "-w", "-emit-obj"]))?;
     Failure::check(&compiler.diagnostics(&output, Code::ContextCompileFailed, None))?;
     Ok(output.stdout)

@@ -148,7 +148,12 @@ fn present(diagnostic: &mut Diagnostic, package: &Package, description: &Descrip
         package.place(section, diagnostic);
     }
     let texts = Texts {
-        sources: provider.iter().map(|it| &it.source).chain(&context.primes).collect(),
+        sources: provider
+            .iter()
+            .map(|it| &it.source)
+            .chain(&context.primes)
+            .chain(&context.prelude)
+            .collect(),
         directory: context.directory.clone(),
         overlays: overlays.clone(),
     };

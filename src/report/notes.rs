@@ -102,7 +102,7 @@ fn no_resident(cause: NoResident) -> Option<CacheNote> {
     let why = match cause {
         NoResident::NotWorthwhile => return None,
         NoResident::PlatformLacks => "this platform has none",
-        NoResident::ClangUnsuited => "this Clang cannot be forked after its prelude",
+        NoResident::ClangUnsuited => "this Clang cannot be forked after its preamble",
         NoResident::SourceTooLarge => "the source is larger than the room that it has",
         NoResident::Lost => "it ended, or a header changed while it was read",
     };

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::config::{self, ContextSection, Package};
+use super::header::PRELUDE_NAME;
 use super::options::CompileOptions;
 use super::support::Support;
 use super::{Header, invalid};
@@ -32,7 +33,10 @@ pub struct Context {
     pub options: Vec<String>,
     /// The `-fsanitize=` options, which only [`Backend::Plain`] takes.
     pub sanitizers: Vec<String>,
+    /// The files, and then the texts of the prelude.
     pub headers: Vec<Header>,
+    /// Those texts as they were given, for excerpts.
+    pub prelude: Vec<Source>,
     /// Qualified names that must resolve.
     pub names: Vec<String>,
     pub support: Vec<Support>,
@@ -118,6 +122,16 @@ impl Backend {
 }
 
 impl Context {
+    /// Whether the two differ in nothing but their preludes.
+    pub fn is_alike_below_prelude(&self, other: &Self) -> bool {
+        let below = |it: &Self| Self {
+            headers: it.headers[..it.headers.len() - it.prelude.len()].to_vec(),
+            prelude: Vec::new(),
+            ..it.clone()
+        };
+        below(self) == below(other)
+    }
+
     fn add_section(
         &mut self,
         section: &ContextSection,
@@ -150,6 +164,11 @@ impl Context {
         }
         for (at, import) in request.imports.iter().enumerate() {
             self.add_import(import).map_err(|why| invalid(&format!("imports[{at}]"), why))?;
+        }
+        for (at, text) in request.prelude.iter().enumerate() {
+            let source = Source::inline(format!("{PRELUDE_NAME}{at}>"), text, &self.directory);
+            self.headers.push(Header::of_prelude(&source, overlays));
+            self.prelude.push(source);
         }
         for name in &request.support_library_identities {
             if self.support.iter().all(|support| support.name != *name) {

@@ -3,14 +3,35 @@
 use std::fmt;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+use crate::tools::GENERATED;
 use crate::util::lex::{self, Kind};
 use crate::util::overlays::Overlays;
 use crate::util::paths::absolute;
+use crate::util::text::{Source, digest};
 
-/// What follows `#include`, with its brackets or quotes.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Header(String);
+/// How the name of each text of a prelude starts.
+pub const PRELUDE_NAME: &str = "<prelude ";
+
+/// One piece of a context: a file to include, or a text of the prelude.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Header {
+    /// What follows `#include`, with its brackets or quotes, or what diagnostics call the text.
+    spelling: String,
+    /// A stored header only serves to name a layer, and has none.
+    #[serde(skip)]
+    prelude: Option<Arc<PreludeText>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct PreludeText {
+    text: String,
+    digest: String,
+}
 
 impl Header {
     /// A quoted header is first looked for in `base`, as if a file there included it.
@@ -29,37 +50,75 @@ impl Header {
         // A header's name has no escapes, so a path with a quote in it needs the other form.
         let fits = |close| !name.contains([close, '\n']) && !name.ends_with('\\');
         if angled.is_none() && fits('"') {
-            Ok(Self(format!("\"{name}\"")))
+            Ok(Self { spelling: format!("\"{name}\""), prelude: None })
         } else if (angled.is_some() || name.starts_with('/')) && fits('>') {
-            Ok(Self(format!("<{name}>")))
+            Ok(Self { spelling: format!("<{name}>"), prelude: None })
         } else {
             Err(format!("{name:?} cannot be written in an #include"))
         }
     }
 
+    /// The text is compiled as part of a file that is elsewhere, so its quoted includes are looked
+    /// for here.
+    pub fn of_prelude(source: &Source, overlays: &Overlays) -> Self {
+        let mut text = source.text.clone();
+        let directives = lex::tokens(&source.text).filter(|token| token.kind == Kind::Directive);
+        for directive in directives.collect::<Vec<_>>().into_iter().rev() {
+            if let Some((header, name)) = included(directive.text, &source.directory, overlays) {
+                text.replace_range(
+                    directive.offset + name.start..directive.offset + name.end,
+                    header.as_str(),
+                );
+            }
+        }
+        let prelude = Some(Arc::new(PreludeText { digest: digest([&text]), text }));
+        Self { spelling: source.name.clone(), prelude }
+    }
+
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.spelling
+    }
+
+    pub fn prelude_text(&self) -> Option<&str> {
+        self.prelude.as_ref().map(|prelude| prelude.text.as_str())
+    }
+
+    /// The lines that bring it into a unit.
+    pub fn lines(&self) -> String {
+        match self.prelude_text() {
+            Some(text) => format!("#line 1 \"{self}\"\n{text}\n\n#line 1 \"{GENERATED}\"\n"),
+            None => format!("#include {self}\n"),
+        }
+    }
+
+    /// What a key has of it.
+    pub fn ingredient(&self) -> String {
+        match &self.prelude {
+            Some(prelude) => format!("{} {self}", prelude.digest),
+            None => self.spelling.clone(),
+        }
     }
 
     /// Its name, without the brackets or quotes.
     pub fn name(&self) -> &str {
-        &self.0[1..self.0.len() - 1]
+        &self.spelling[1..self.spelling.len() - 1]
     }
 
     /// Whether it is one of those that come with cosmo-eval.
     pub fn is_shipped(&self) -> bool {
-        self.0.starts_with("<cosmo/")
+        self.spelling.starts_with("<cosmo/")
     }
 
     /// Whether it is spelled like a header of the standard library, or is shipped.
     pub fn is_standard(&self) -> bool {
-        self.is_shipped() || (self.0.starts_with('<') && !self.name().contains(['/', '.']))
+        let is_bare = self.spelling.starts_with('<') && !self.name().contains(['/', '.']);
+        self.is_shipped() || (is_bare && self.prelude.is_none())
     }
 }
 
 impl fmt::Display for Header {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.0)
+        out.write_str(&self.spelling)
     }
 }
 
@@ -73,14 +132,20 @@ pub fn leading_includes(
     let directives = directives.filter(|token| !token.text.starts_with("#line "));
     directives
         .map_while(|token| {
-            let rest = token.text[1..].trim_start().strip_prefix("include")?.trim_start();
-            let close = if rest.starts_with('<') { '>' } else { '"' };
-            let end = rest.strip_prefix(['<', '"'])?.find(close)? + 2;
-            let header = Header::parse(&rest[..end], base, overlays).ok()?;
-            let only_comments = lex::tokens(&rest[end..]).next().is_none();
+            let (header, name) = included(token.text, base, overlays)?;
+            let only_comments = lex::tokens(&token.text[name.end..]).next().is_none();
             only_comments.then(|| (header, token.offset..token.offset + token.text.len()))
         })
         .collect()
+}
+
+/// The header that a directive includes, and where in the directive it is spelled.
+fn included(directive: &str, base: &Path, overlays: &Overlays) -> Option<(Header, Range<usize>)> {
+    let rest = directive[1..].trim_start().strip_prefix("include")?.trim_start();
+    let close = if rest.starts_with('<') { '>' } else { '"' };
+    let length = rest.strip_prefix(['<', '"'])?.find(close)? + 2;
+    let start = directive.len() - rest.len();
+    Some((Header::parse(&rest[..length], base, overlays).ok()?, start..start + length))
 }
 
 /// `source` with `ranges` turned to spaces, so that everything else keeps its line and column.
@@ -101,7 +166,7 @@ mod tests {
     #[track_caller]
     fn check(source: &str, expected: &[&str]) {
         let found = leading_includes(source, Path::new("/nonexistent"), &Overlays::default());
-        assert_eq!(found.iter().map(|(header, _)| &header.0).collect::<Vec<_>>(), expected);
+        assert_eq!(found.iter().map(|(header, _)| header.as_str()).collect::<Vec<_>>(), expected);
     }
 
     #[test]

@@ -30,7 +30,10 @@ pub fn resolve(request: &CosmoEvalRequest, package: &Package) -> Result<Limits, 
 
 pub fn check_size(request: &CosmoEvalRequest) -> Result<(), Diagnostic> {
     let texts = request.serialized_input.iter().chain(&request.generated_entry_source);
-    let texts = texts.chain(&request.prime_sources).chain(request.overlays.values());
+    let texts = texts
+        .chain(&request.prime_sources)
+        .chain(&request.prelude)
+        .chain(request.overlays.values());
     let bytes: usize = texts.map(String::len).sum();
     if bytes > json::MAX_REQUEST_BYTES {
         return Err(too_large());

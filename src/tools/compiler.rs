@@ -44,7 +44,7 @@ pub struct Unit<'a> {
     /// Our own declarations, which come first, as a system header.
     pub own_header: &'a str,
     /// The context's imports and includes.
-    pub prelude: &'a str,
+    pub preamble: &'a str,
     pub source: &'a str,
     pub directory: &'a Path,
 }
@@ -52,7 +52,7 @@ pub struct Unit<'a> {
 /// A unit's three texts, as files.
 pub(super) struct UnitFiles {
     source: File,
-    prelude: File,
+    preamble: File,
     own_header: File,
 }
 
@@ -91,8 +91,8 @@ impl<'a> Compiler<'a> {
         self.run_command(stage, command)
     }
 
-    /// [`compile`](Self::compile), in a fork of a Clang that has read the prelude. `modules` must
-    /// change whenever a module file that the prelude loads does.
+    /// [`compile`](Self::compile), in a fork of a Clang that has read the preamble. `modules` must
+    /// change whenever a module file that the preamble loads does.
     pub fn compile_in_resident(
         &self,
         stage: &mut Stage<'_>,
@@ -213,28 +213,28 @@ impl<'a> Compiler<'a> {
 }
 
 impl<'a> Unit<'a> {
-    /// A unit with nothing but a prelude.
-    pub fn of_prelude(prelude: &'a str) -> Self {
-        Self { own_header: "", prelude, source: "", directory: Path::new("/") }
+    /// A unit with nothing but a preamble.
+    pub fn of_preamble(preamble: &'a str) -> Self {
+        Self { own_header: "", preamble, source: "", directory: Path::new("/") }
     }
 }
 
 impl UnitFiles {
     pub fn new(unit: &Unit<'_>, source: &[u8]) -> io::Result<Self> {
         let fork_point = ResidentProcess::fork_point();
-        let prelude = format!("#line 1 \"{GENERATED}\"\n{}\n{fork_point}", unit.prelude);
+        let preamble = format!("#line 1 \"{GENERATED}\"\n{}\n{fork_point}", unit.preamble);
         let mut source = platform::memory_file(source)?;
         source.rewind()?;
         Ok(Self {
             source,
-            prelude: platform::memory_file(prelude.as_bytes())?,
+            preamble: platform::memory_file(preamble.as_bytes())?,
             own_header: platform::memory_file(unit.own_header.as_bytes())?,
         })
     }
 
     pub fn attach<'a>(&'a self, command: &mut Command<'a>, source: Port) {
         command.give(source, &self.source);
-        command.give(Port::Prelude, &self.prelude);
+        command.give(Port::Preamble, &self.preamble);
         command.give(Port::OwnHeader, &self.own_header);
     }
 }
@@ -245,5 +245,5 @@ pub(super) fn is_main_file(path: &Path) -> bool {
 }
 
 fn forced_includes() -> Vec<String> {
-    words(&["-include", &Port::OwnHeader.path(), "-include", &Port::Prelude.path()])
+    words(&["-include", &Port::OwnHeader.path(), "-include", &Port::Preamble.path()])
 }

@@ -1,4 +1,4 @@
-//! Resident compilers: ordinary Clangs, stopped after the prelude and forked for each provider.
+//! Resident compilers: ordinary Clangs, stopped after the preamble and forked for each provider.
 //!
 //! A fork goes on exactly as the process would have, so its object is the same, byte for byte.
 //! Whenever a resident does anything unexpected it is dropped, and a new Clang decides.
@@ -51,7 +51,7 @@ pub enum NoResident {
     PlatformLacks,
     ClangUnsuited,
     SourceTooLarge,
-    /// It ended, or a file changed while it read the prelude.
+    /// It ended, or a file changed while it read the preamble.
     Lost,
 }
 
@@ -61,7 +61,7 @@ struct ResidentSetup {
     toolchain: String,
     arguments: Vec<String>,
     modules: Vec<String>,
-    prelude: String,
+    preamble: String,
     directory: PathBuf,
     memory: u64,
 }
@@ -70,7 +70,7 @@ struct Resident {
     setup: ResidentSetup,
     process: ResidentProcess,
     inputs: Inputs,
-    /// What Clang said about the prelude.
+    /// What Clang said about the preamble.
     stderr: String,
     bytes: u64,
     used: Instant,
@@ -98,7 +98,7 @@ impl Residents {
             toolchain: compiler.toolchain.identity.clone(),
             arguments: arguments.to_vec(),
             modules: modules.to_vec(),
-            prelude: [unit.own_header, unit.prelude].concat(),
+            preamble: [unit.own_header, unit.preamble].concat(),
             directory: unit.directory.to_owned(),
             memory: process::memory_limit(services.job),
         };
@@ -180,7 +180,7 @@ impl Residents {
         let (process, streams, log) = launch(compiler, &setup, unit).map_err(failed)?;
         match process::wait(job, &program, start, || process.next_reply(TICK))? {
             Reply::Ready => {}
-            // An error in the prelude ends Clang without a word here, and is no fault of the toolchain.
+            // An error in the preamble ends Clang without a word here, and is no fault of the toolchain.
             Reply::Gone => return Ok(Err(NoResident::Lost)),
             Reply::Unusable | Reply::Compiled(_) => {
                 self.unusable.insert(setup.toolchain, (), 1);

@@ -40,6 +40,9 @@ pub struct CosmoEvalRequest {
     /// `c++/vector` for the header `<vector>`, or a qualified name that must resolve.
     #[serde(deserialize_with = "given")]
     pub imports: Vec<String>,
+    /// C++ texts, in order, after the headers and before the source. They are part of the context.
+    #[serde(deserialize_with = "given")]
+    pub prelude: Vec<String>,
     /// Folders to search for headers.
     #[serde(deserialize_with = "given")]
     pub include_paths: Vec<String>,

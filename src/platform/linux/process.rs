@@ -41,7 +41,7 @@ pub enum Port {
     Stdout,
     Stderr,
     Source,
-    Prelude,
+    Preamble,
     OwnHeader,
     /// An output that cannot go to stdout.
     Product,
@@ -101,7 +101,7 @@ impl Port {
             Self::Stdout => libc::STDOUT_FILENO,
             Self::Stderr => libc::STDERR_FILENO,
             Self::Source => SOURCE_FD,
-            Self::Prelude => PRELUDE_FD,
+            Self::Preamble => PREAMBLE_FD,
             Self::OwnHeader => OWN_HEADER_FD,
             Self::Product => PRODUCT_FD,
             Self::Scratch => SCRATCH_FD,

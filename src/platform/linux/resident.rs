@@ -1,4 +1,4 @@
-//! The host's end of `native/clang_shim/resident.c`, which forks a Clang that has read a prelude.
+//! The host's end of `native/clang_shim/resident.c`, which forks a Clang that has read a preamble.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -19,7 +19,7 @@ pub struct ResidentProcess {
 }
 
 pub enum Reply {
-    /// It has read the prelude.
+    /// It has read the preamble.
     Ready,
     /// This Clang does not map its main file, so no fork could be given another.
     Unusable,
@@ -31,7 +31,7 @@ impl ResidentProcess {
     /// The room for a source. Clang maps a file only if it is large and does not end on a page.
     pub const CAPACITY: usize = (128 << 10) - 1;
 
-    /// The lines that end a prelude. They do nothing in any other Clang.
+    /// The lines that end a preamble. They do nothing in any other Clang.
     pub fn fork_point() -> String {
         format!("#if __has_include(\"{FORK_PATH}\")\n#endif\n")
     }

@@ -16,6 +16,7 @@ use super::Chain;
 use crate::plan::unseen::asks_about_modules;
 use crate::plan::{ContextPlan, TextCause};
 use crate::platform::Port;
+use crate::resolve::header::PRELUDE_NAME;
 use crate::store::{Bucket, Stage};
 use crate::tools::Services;
 use crate::wire::{Code, Diagnostic, FactAnswer, FactError, FactQuery, Fallible, TypeFacts};
@@ -137,7 +138,10 @@ fn error_text(message: &str, notes: impl Iterator<Item = (String, String)>) -> S
     /// The most notes, such as overload candidates, in one error.
     const MAX_NOTES: usize = 40;
 
-    let notes = notes.filter(|(place, _)| !place.starts_with('<') && !Port::is_path(place));
+    let is_users = |place: &str| {
+        place.starts_with(PRELUDE_NAME) || !(place.starts_with('<') || Port::is_path(place))
+    };
+    let notes = notes.filter(|(place, _)| is_users(place));
     let notes = notes.take(MAX_NOTES).map(|(place, message)| format!("\n{place}: {message}"));
     query::in_users_terms(&(message.to_owned() + &String::from_iter(notes)))
 }

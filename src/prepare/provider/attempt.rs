@@ -77,10 +77,10 @@ impl Attempt<'_> {
             return Ok(None);
         }
 
-        let prelude = chain.prelude() + &errors::loading_members(&classes);
+        let preamble = chain.preamble() + &errors::loading_members(&classes);
         let source = adapter::adapted(provider, text);
         let options = [self.basis.options(), words(&["-fsyntax-only"])].concat();
-        let output = self.compiler().compile(stage, &self.unit(&prelude, &source), &options)?;
+        let output = self.compiler().compile(stage, &self.unit(&preamble, &source), &options)?;
         let said = blame::said(&self.compiler(), provider, &output);
         let are_all_loaded = errors::doubtful_classes(&said, text, name, &spelled)
             .is_some_and(|doubtful| doubtful.is_subset(&classes));
@@ -90,8 +90,8 @@ impl Attempt<'_> {
 
     fn compile_object(&self, stage: &mut Stage<'_>) -> Fallible<(ToolOutput, Option<NoResident>)> {
         let source = adapter::adapted(self.build.provider, &self.basis.text);
-        let prelude = self.basis.chain.prelude();
-        let unit = self.unit(&prelude, &source);
+        let preamble = self.basis.chain.preamble();
+        let unit = self.unit(&preamble, &source);
         let options = [self.basis.options(), words(&LINE_TABLES), words(&["-emit-obj"])].concat();
         let is_reference = self.build.plan.target.context.backend != Backend::Modules;
         let mut no_resident = None;
@@ -111,17 +111,17 @@ impl Attempt<'_> {
         failed: &ToolOutput,
     ) -> Fallible<Vec<Diagnostic>> {
         let compiler = self.compiler();
-        let prelude = self.basis.chain.prelude();
+        let preamble = self.basis.chain.preamble();
         let recompile = &mut |source: &str, action: &[String]| {
             let options = [&self.basis.options(), action].concat();
-            compiler.compile(stage, &self.unit(&prelude, source), &options)
+            compiler.compile(stage, &self.unit(&preamble, source), &options)
         };
         blame::explain_failure(&compiler, self.build.provider, &self.basis.text, failed, recompile)
     }
 
-    fn unit<'u>(&'u self, prelude: &'u str, source: &'u str) -> Unit<'u> {
+    fn unit<'u>(&'u self, preamble: &'u str, source: &'u str) -> Unit<'u> {
         let directory = self.basis.directory(self.build.provider);
-        Unit { own_header: ADAPTER, prelude, source, directory }
+        Unit { own_header: ADAPTER, preamble, source, directory }
     }
 
     fn compiler(&self) -> Compiler<'_> {

@@ -64,7 +64,7 @@ fn preprocessed<'a>(
         format!("{BEGIN}\n{}{}", chain.includes(), adapter::bare(build.provider, &basis.text));
     let unit = Unit {
         own_header: "",
-        prelude: &chain.import(),
+        preamble: &chain.import(),
         source: &source,
         directory: basis.directory(build.provider),
     };

@@ -10,6 +10,7 @@ use crate::plan::layout;
 use crate::platform::Port;
 use crate::prepare::facts::Facts;
 use crate::resolve::Header;
+use crate::resolve::header::PRELUDE_NAME;
 use crate::store::{Bucket, Held};
 use crate::tools::Unit;
 use crate::util::lex::{self, Kind};
@@ -61,19 +62,20 @@ pub fn get(facts: Facts<'_>) -> Fallible<Held<()>> {
     let Facts { services, plan, chain } = facts;
     let key = plan
         .key(Bucket::Facts, "the list of macros and files")
-        .with_each("listed header", &chain.headers)
+        .with_each("listed header", chain.headers.iter().map(Header::ingredient))
         .bound_to([plan.target.shipped_headers.clone()]);
     services.cache.get(&key, |stage| {
         let includes = layout::marked_includes(&chain.headers);
         let compiler = plan.target.compiler(services);
         let output =
-            compiler.compile(stage, &Unit::of_prelude(&includes), &words(&["-E", "-dD", "-w"]))?;
+            compiler.compile(stage, &Unit::of_preamble(&includes), &words(&["-E", "-dD", "-w"]))?;
         let mut inventory =
             Inventory::read(&String::from_utf8_lossy(&output.stdout), &chain.headers);
         for file in &mut inventory.files {
-            if let Some(overlay) = stage.overlays().get(&file.path) {
-                file.text = Some(overlay.text.clone());
-            }
+            let of_prelude =
+                chain.headers.iter().find(|header| file.path == Path::new(header.as_str()));
+            let unsaved = || Some(stage.overlays().get(&file.path)?.text.as_str());
+            file.text = of_prelude.map_or_else(unsaved, Header::prelude_text).map(str::to_owned);
         }
         stage.write(FILES, serde_json::json!(inventory.files).to_string())?;
         stage.write(MACROS, serde_json::json!(inventory.macros).to_string()).map(drop)
@@ -120,13 +122,18 @@ impl Inventory {
 
     fn enter(&mut self, name: &str, line: u32, is_system: bool, header: Option<&Header>) {
         self.file = None;
-        if name.starts_with('<') || Port::is_path(name) {
+        let is_prelude = name.starts_with(PRELUDE_NAME);
+        if (name.starts_with('<') && !is_prelude) || Port::is_path(name) {
             return;
         }
         let files = &mut self.files;
         let at = *self.by_spelling.entry(name.to_owned()).or_insert_with(|| {
-            let path = without_parents(&Path::new("/").join(unescaped(name)));
-            let real_path = real_path(&path);
+            let path = if is_prelude {
+                name.into()
+            } else {
+                without_parents(&Path::new("/").join(unescaped(name)))
+            };
+            let real_path = if is_prelude { path.clone() } else { real_path(&path) };
             files.iter().position(|file| file.real_path == real_path).unwrap_or_else(|| {
                 files.push(HeaderFile {
                     path,

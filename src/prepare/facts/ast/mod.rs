@@ -55,7 +55,7 @@ struct AstRequest {
     /// The version of Clang, which libclang must have too.
     version: String,
     arguments: Vec<String>,
-    prelude: String,
+    preamble: String,
     /// The folder of the context's inventory, if any question needs that.
     inventory: Option<PathBuf>,
     questions: Vec<Question>,
@@ -90,7 +90,7 @@ pub fn solve(
         let request = AstRequest {
             version: target.toolchain().version.clone(),
             arguments: arguments(facts),
-            prelude: facts.chain.prelude(),
+            preamble: facts.chain.preamble(),
             inventory: inventory.as_ref().map(|entry| entry.folder.clone()),
             questions: batch.iter().map(|(_, question)| question.clone()).collect(),
         };

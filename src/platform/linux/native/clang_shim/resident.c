@@ -1,4 +1,4 @@
-// Stops a resident Clang at the end of the prelude, and forks it once per
+// Stops a resident Clang at the end of the preamble, and forks it once per
 // provider. ../../resident.rs is the other end.
 
 #include "shim.h"
@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 // A resident's main file is all blanks. Clang maps it at the start but reads
-// it only after the prelude, so each fork can put a provider there. The
+// it only after the preamble, so each fork can put a provider there. The
 // provider is then the main file, as in a plain compile.
 static int source_fd = -1;
 static char *source_text;

@@ -11,6 +11,7 @@ use clang::source::SourceLocation;
 
 use crate::prepare::facts::ast::inventory::{self, HeaderFile, Macros};
 use crate::resolve::Header;
+use crate::resolve::header::PRELUDE_NAME;
 use crate::util::paths::real_path;
 use crate::util::text::without_bom;
 use crate::wire::Span;
@@ -51,6 +52,11 @@ impl Places {
 
     /// `None` for what Clang or a probe declares.
     pub fn of(&self, location: Option<SourceLocation<'_>>) -> Option<SourcePlace> {
+        let (name, line, column) = location?.get_presumed_location();
+        if name.starts_with(PRELUDE_NAME) {
+            let file = self.files.iter().position(|file| file.path == Path::new(&name))?;
+            return Some(SourcePlace { file, line, column });
+        }
         let location = location?.get_file_location();
         let mut positions = self.positions.borrow_mut();
         let file = positions.entry(location.file?.get_path()).or_insert_with_key(|path| {
@@ -81,7 +87,9 @@ impl Places {
     pub fn file_named(&self, header: &Header) -> Option<usize> {
         let real_path = header.name().starts_with('/').then(|| real_path(Path::new(header.name())));
         let is_named = |file: &HeaderFile| {
-            file.path.ends_with(header.name()) || Some(&file.real_path) == real_path.as_ref()
+            file.path.ends_with(header.name())
+                || file.path == Path::new(header.as_str())
+                || Some(&file.real_path) == real_path.as_ref()
         };
         let named = self.files.iter().enumerate().filter(|(_, file)| is_named(file));
         named.min_by_key(|(_, file)| (file.is_system, file.path.iter().count())).map(|(at, _)| at)

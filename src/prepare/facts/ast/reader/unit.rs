@@ -79,7 +79,7 @@ impl<'a> Parser<'a> {
     }
 
     pub fn parse(&self, questions: &[&[String]], spell_checking: SpellChecking) -> Parsed<'a> {
-        let mut text = format!("{}\n", self.request.prelude);
+        let mut text = format!("{}\n", self.request.preamble);
         let shared = (text.len() + "namespace ".len()) as u32;
         text += SHARED;
         // Each form starts where this has it, and ends where the next starts.
@@ -124,7 +124,7 @@ impl<'a> Parser<'a> {
 
     /// The names that Clang offers after `probes`, which end in the middle of a name.
     pub fn complete(&self, probes: &str) -> Vec<String> {
-        let text = format!("{}\nnamespace {NAMESPACE}0 {{\n{probes}", self.request.prelude);
+        let text = format!("{}\nnamespace {NAMESPACE}0 {{\n{probes}", self.request.preamble);
         let line = text.lines().count() as u32;
         let column = text.lines().last().map_or(0, str::len) as u32 + 1;
         // The binding's completer cannot take a file in memory, so this borrows the one for our output.
