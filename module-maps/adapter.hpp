@@ -29,12 +29,18 @@ enum __kind : int {
   __null_pointer = 5,
 };
 
+enum : int {
+  // Room for the text of any number.
+  __number_bytes = 128,
+};
+
 // Mirrors `Host` in src/platform/linux/helper/call.rs.
 struct __host {
   const char *__input;
   __size __input_size;
   void (*__give)(__kind, const void *, __size);
   const char *(*__ask)(const char *, __size, __size *);
+  __size (*__spell)(__kind, const void *, __size, char *);
 };
 
 // Only the types that an entry may return have a `__put`.

@@ -65,15 +65,16 @@ mod wire;
 
 mod util;
 
-pub use crate::evaluator::{Evaluator, Options, ProviderInfo, WarmReport, helper_main};
-pub use crate::job::CancelToken;
+pub use crate::evaluator::{Evaluator, Hooks, Options, ProviderInfo, WarmReport, helper_main};
+pub use crate::job::{CancelToken, Progress, ProgressEvent};
 pub use crate::wire::macros;
 pub use crate::wire::{
-    Access, Artifact, BaseFacts, BitRange, CacheMode, CacheNote, CacheState, CacheSummary,
-    CallFacts, CapturedOutput, CosmoEvalRequest, CosmoEvalResult, CxxDeclaration,
+    Access, Arguments, Artifact, BaseFacts, BitRange, CacheMode, CacheNote, CacheState,
+    CacheSummary, CallFacts, CapturedOutput, CosmoEvalRequest, CosmoEvalResult, CxxDeclaration,
     CxxDeclarationKind, CxxParameter, DeclarationList, Diagnostic, EntryOutput, Enumerator,
-    ExpectedContextKey, ExprFacts, FactAnswer, FactError, FactQuery, FieldFacts, MethodFacts, Note,
-    OutputKind, PrecompiledContextKey, Purity, RequestedFact, ResourceLimits, Severity, Span,
-    Status, TargetSettings, TemplateParameter, TemplateParameterKind, ToolchainIdentity, TypeFacts,
-    TypeKind, TypeShape, ValueCategory, ValueFacts,
+    ExpectedContextKey, ExprFacts, FactAnswer, FactError, FactQuery, FieldFacts, HostAnswer,
+    HostFact, HostQuery, MethodFacts, Note, OutputKind, PrecompiledContextKey, Purity,
+    RequestedFact, ResourceLimits, Severity, Span, Status, TargetSettings, TemplateParameter,
+    TemplateParameterKind, ToolchainIdentity, TypeFacts, TypeKind, TypeShape, ValueCategory,
+    ValueFacts,
 };

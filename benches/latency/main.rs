@@ -6,6 +6,7 @@ mod facts;
 mod inputs;
 mod projects;
 mod report;
+mod sessions;
 mod states;
 mod subjects;
 
@@ -39,6 +40,9 @@ const PARTS: &[(&str, Part)] = &[
     ("stored", states::stored),
     ("facts", facts::queries),
     ("bindings", facts::bindings),
+    ("keystrokes", sessions::keystrokes),
+    ("repl", sessions::repl),
+    ("arguments", sessions::arguments),
     ("cold", cold),
     ("sources", sources),
     ("calls", calls),

@@ -106,10 +106,18 @@ impl Drop for Dialogue {
 
 impl Server {
     pub fn start(cache: &Path, jobs: u32) -> Self {
-        let mut dialogue =
-            Dialogue::start(cosmo_eval(cache).args(["serve", "--jobs", &jobs.to_string()]));
+        Self::of(cosmo_eval(cache).args(["serve", "--jobs", &jobs.to_string()]))
+    }
+
+    fn of(command: &mut Command) -> Self {
+        let mut dialogue = Dialogue::start(command);
         dialogue.line();
         Self(dialogue)
+    }
+
+    /// In a package.
+    pub fn start_in(folder: &Path, cache: &Path) -> Self {
+        Self::of(cosmo_eval(cache).current_dir(folder).arg("serve"))
     }
 
     pub fn ask(&mut self, request: &Value) -> Value {

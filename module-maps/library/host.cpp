@@ -1,5 +1,5 @@
 // The macro library's dealings with cosmo-eval: the call, its output, and
-// questions about C++.
+// its questions.
 
 #include "../adapter.hpp"
 #include "tree.hpp"
@@ -17,6 +17,51 @@ Node remark(Text message, Node at) {
                              {"span", (at.span() ? at : the_site).span()}});
 }
 
+// Ends a run that has to be made again. The host knows, so no harm comes of a
+// provider that catches this.
+struct Pending {};
+
+// `Question` in src/run/questions.rs has the kinds.
+Text ask_host(Text kind, Node subject) {
+  if (!the_host)
+    throw Error("only a macro entry can ask for facts");
+  const Text question = Node::from_members({{kind, subject}}).json();
+  std::size_t size = 0;
+  const char *text = the_host->__ask(question.data(), question.size(), &size);
+  return {text, size};
+}
+
+template <class Answer, class Subject>
+List<Answer> ask_compiler(Text kind, const List<Subject> &subjects,
+                          Text field) {
+  if (subjects.empty())
+    return {};
+  List<Node> queries;
+  for (const Subject subject : subjects) {
+    if (!subject)
+      detail::mismatch({"`", kind, "` was asked about nothing"}, {});
+    queries.push_back(Node::from_members({{kind, subject}}));
+  }
+  const Node answers =
+      detail::parse(ask_host("host", Node::from_list(queries)));
+  if (!answers)
+    throw Pending();
+  List<Answer> found;
+  for (const Node answer : List<Node>(answers)) {
+    if (answer.get("error"))
+      throw Error(answer.text("error"), subjects[found.size()]);
+    found.push_back(Answer(answer.require(field)));
+  }
+  return found;
+}
+
+Text ask_about_path(Text kind, Text path) {
+  const Text answer = ask_host(kind, Node::from_text(path));
+  if (answer[0] != '\0')
+    throw Error(answer);
+  return answer.substr(1);
+}
+
 Node ask_one(std::initializer_list<Node::Member> query) {
   const Node answer = cxx::ask({Node::from_members(query)})[0];
   if (answer.get("error"))
@@ -25,6 +70,34 @@ Node ask_one(std::initializer_list<Node::Member> query) {
 }
 
 } // namespace
+
+Type Input::type_of(Expr expression) const {
+  return type_of(List<Expr>{expression})[0];
+}
+
+List<Type> Input::type_of(const List<Expr> &expressions) const {
+  return ask_compiler<Type>("typeOf", expressions, "type");
+}
+
+Target Input::declaration_of(Type type) const {
+  return declaration_of(List<Type>{type})[0];
+}
+
+List<Target> Input::declaration_of(const List<Type> &types) const {
+  return ask_compiler<Target>("declarationOf", types, "target");
+}
+
+Text Input::read(Text path) const { return ask_about_path("read", path); }
+
+List<Node> Input::names_in(Text folder) const {
+  List<Node> names;
+  for (Text rest = ask_about_path("list", folder); !rest.empty();) {
+    const Text name = rest.substr(0, rest.find('\0'));
+    names.push_back(Node::from_text(name));
+    rest.remove_prefix(name.size() + 1);
+  }
+  return names;
+}
 
 Output &Output::expression(Expr expression) {
   expression_ = expression;
@@ -91,6 +164,8 @@ void Output::cosmo_eval_adapt(void *host, Output (*entry)(const Input &)) {
     const Input input(detail::parse(text.empty() ? "{}" : text));
     the_site = input.site();
     output = entry(input);
+  } catch (const Pending &) {
+    return;
   } catch (const detail::AccessError &error) {
     output.error(error.message());
     if (error.at().span() && error.at().tree() != the_site.tree())
@@ -165,12 +240,7 @@ Node query(Text kind, Text text) {
 }
 
 List<Node> ask(const List<Node> &queries) {
-  if (!the_host)
-    throw Error("only a macro entry can ask for facts");
-  const Text question = Node::from_list(queries).json();
-  std::size_t size = 0;
-  const char *text = the_host->__ask(question.data(), question.size(), &size);
-  return List<Node>(detail::parse({text, size}));
+  return List<Node>(detail::parse(ask_host("facts", Node::from_list(queries))));
 }
 
 } // namespace cxx

@@ -63,7 +63,8 @@ std::string_view read_frame() {
   return {body, size};
 }
 
-void write_integer(const void *value, std::size_t size, bool is_negative) {
+std::size_t spell_integer(const void *value, std::size_t size, bool is_negative,
+                          char *room) {
   unsigned __int128 bits = 0;
   std::memset(&bits, is_negative ? 0xff : 0, sizeof bits);
   std::memcpy(&bits, value, size);
@@ -76,14 +77,29 @@ void write_integer(const void *value, std::size_t size, bool is_negative) {
   } while (rest != 0);
   if (is_negative)
     *--start = '-';
-  write_frame(frame::TEXT, std::string_view(start, std::end(text) - start));
+  return std::string_view(start, std::end(text) - start)
+      .copy(room, sizeof text);
 }
 
-template <class Real> void write_real(const void *value) {
-  char text[128];
+template <class Real> std::size_t spell_real(const void *value, char *room) {
   const Real real = *static_cast<const Real *>(value);
-  const char *end = std::to_chars(text, std::end(text), real).ptr;
-  write_frame(frame::TEXT, std::string_view(text, end - text));
+  return std::to_chars(room, room + __cosmo_eval::__number_bytes, real).ptr -
+         room;
+}
+
+std::size_t spell(__cosmo_eval::__kind kind, const void *value,
+                  std::size_t size, char *room) {
+  if (kind != __cosmo_eval::__floating) {
+    const bool has_top_bit =
+        (static_cast<const char *>(value)[size - 1] & 0x80) != 0;
+    const bool is_signed = kind == __cosmo_eval::__signed_integer;
+    return spell_integer(value, size, is_signed && has_top_bit, room);
+  }
+  if (size == sizeof(float))
+    return spell_real<float>(value, room);
+  if (size == sizeof(double))
+    return spell_real<double>(value, room);
+  return spell_real<long double>(value, room);
 }
 
 void give(__cosmo_eval::__kind kind, const void *value, std::size_t size) {
@@ -96,16 +112,9 @@ void give(__cosmo_eval::__kind kind, const void *value, std::size_t size) {
     return write_frame(frame::MACRO, bytes);
   case __cosmo_eval::__null_pointer:
     return write_frame(frame::NULL_POINTER, {});
-  case __cosmo_eval::__signed_integer:
-    return write_integer(value, size, (bytes.back() & 0x80) != 0);
-  case __cosmo_eval::__unsigned_integer:
-    return write_integer(value, size, false);
-  case __cosmo_eval::__floating:
-    if (size == sizeof(float))
-      return write_real<float>(value);
-    if (size == sizeof(double))
-      return write_real<double>(value);
-    return write_real<long double>(value);
+  default:
+    char text[__cosmo_eval::__number_bytes];
+    return write_frame(frame::TEXT, {text, spell(kind, value, size, text)});
   }
 }
 
@@ -133,7 +142,7 @@ extern "C" int __wrap_main(int /*count*/, char **arguments) {
   const std::string_view input = read_frame();
   if (!std::get_new_handler())
     std::set_new_handler(report_exhaustion);
-  __cosmo_eval::__host host = {input.data(), input.size(), give, ask};
+  __cosmo_eval::__host host = {input.data(), input.size(), give, ask, spell};
   __cosmo_eval_dispatch(
       static_cast<int>(std::strtol(arguments[2], nullptr, 10)), &host);
   return 0;

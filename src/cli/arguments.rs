@@ -54,6 +54,8 @@ pub enum Action {
     Eval {
         /// The request [default: stdin]
         file: Option<PathBuf>,
+        #[command(flatten)]
+        step: BuildStepArguments,
     },
     /// Answer requests as JSON Lines on stdin and stdout
     #[command(
@@ -163,6 +165,16 @@ pub struct Output {
 }
 
 #[derive(Args)]
+pub struct BuildStepArguments {
+    /// Write the output to this file, only if it has changed
+    #[arg(short, long = "output", value_name = "FILE")]
+    pub output_file: Option<PathBuf>,
+    /// Write what the output depends on, for Make or Ninja
+    #[arg(long, value_name = "FILE", requires = "output_file")]
+    pub depfile: Option<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct RunArguments {
     /// A provider declared in cosmo-eval.toml, or a C++ file
     #[arg(value_name = "PROVIDER|FILE", required_unless_present = "expression")]
@@ -185,11 +197,14 @@ pub struct RunArguments {
     /// The same, from a file, or `-` for stdin
     #[arg(long, value_name = "FILE", conflicts_with = "input")]
     pub input_file: Option<PathBuf>,
+    /// Typed values for the entry's parameters, as a JSON list
+    #[arg(long = "arguments", value_name = "JSON", conflicts_with_all = ["input", "input_file", "arguments"])]
+    pub typed_arguments: Option<String>,
     /// An entry to run
     #[arg(long = "entry", value_name = "NAME")]
     pub entries: Vec<String>,
-    /// A file that the provider may read
-    #[arg(long = "read", value_name = "FILE")]
+    /// A file or folder that the provider may read
+    #[arg(long = "read", value_name = "PATH")]
     pub readable_files: Vec<String>,
     /// Check that the provider is pure
     #[arg(long)]
@@ -204,6 +219,8 @@ pub struct RunArguments {
     #[arg(long, value_name = "LIST", conflicts_with = "textual")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "address,undefined")]
     pub sanitize: Option<String>,
+    #[command(flatten)]
+    pub step: BuildStepArguments,
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
@@ -298,6 +315,7 @@ pub enum SchemaName {
     Options,
     WarmReport,
     Provider,
+    Progress,
 }
 
 impl ContextArguments {

@@ -8,13 +8,13 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::arguments::Output;
-use super::ui::{self, BAD, CAUTION, GOOD, Progress};
+use super::ui::{self, BAD, CAUTION, GOOD, Spinner};
 use super::{Exit, cosmo_text, require_package, run, write_file};
 use crate::evaluator::parse_request;
 use crate::evaluator::{Evaluation, Extras};
 use crate::util::text::read_text;
 use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Fallible, Purity, json};
-use crate::{CancelToken, Evaluator};
+use crate::{CancelToken, Evaluator, Hooks};
 
 /// A request and what is expected of it.
 #[derive(Deserialize, JsonSchema)]
@@ -29,7 +29,7 @@ pub struct Case {
     /// A string is handed over as its text.
     #[schemars(with = "Option<crate::wire::macros::MacroFunctionInput>")]
     input: Option<Box<RawValue>>,
-    /// `status`, and any `output`, `outputs`, `diagnostics`, `facts` and `bindings`.
+    /// `status`, and any `output`, `outputs`, `diagnostics`, `facts`, `hostQueries` and `bindings`.
     expected: Option<Map<String, Value>>,
 }
 
@@ -73,22 +73,22 @@ pub fn run(
             .fail(format!("there are no .json cases in {}{matching}", folder.display()));
     }
 
-    let progress = Progress::new();
-    let reports = evaluator.in_parallel(&files, |path| {
+    let spinner = Spinner::new();
+    let hooks = Hooks { progress: Some(&|it| spinner.observe(it)), ..Hooks::default() };
+    let reports = evaluator.in_parallel(&files, hooks, |path, hooks| {
         let evaluate = |request: &CosmoEvalRequest| {
-            let observer = &|event, subject: &str| progress.observe(event, subject);
             let extras = Extras {
-                observer: Some(observer),
+                observer: hooks.progress,
                 directory: Some(&package.root),
                 ..Extras::default()
             };
-            evaluator.evaluate_with(request, &CancelToken::new(), extras)
+            evaluator.evaluation_of(request, &CancelToken::new(), extras)
         };
         let (outcome, diff, diagnostics) = check(path, &package.root, update, evaluate)
             .unwrap_or_else(|failure| (Outcome::Failed, String::new(), failure.0));
         Report { case: name(path), outcome, diff, diagnostics }
     });
-    drop(progress);
+    drop(spinner);
     let count = |outcome| reports.iter().filter(|report| report.outcome == outcome).count();
     if output.json {
         ui::json(&reports);
@@ -222,6 +222,7 @@ fn observed(result: &CosmoEvalResult, root: &Path) -> Map<String, Value> {
         outputs,
         ("diagnostics", diagnostics),
         ("facts", facts),
+        ("hostQueries", json!(result.host_queries)),
         ("bindings", json!(result.support_binding_metadata)),
     ];
     all.into_iter()

@@ -35,9 +35,10 @@ pub fn write(evaluator: &Evaluator) -> Fallible<PathBuf> {
         write_file(&own.join(name), text)?;
     }
     let mut entries: Vec<Value> = Vec::new();
+    let packages = evaluator.packages(&Default::default())?;
     for request in evaluator.warming_requests(&[])? {
         let description =
-            resolve::describe(&request, None, &package, &package.root, &Default::default())?;
+            resolve::describe(&request, None, &packages, &package.root, &Default::default())?;
         let base = base_command(evaluator, &description.context, &own.join(shipped::INCLUDE))?;
         for (file, flags) in files(&description) {
             if entries.iter().all(|entry| entry["file"] != file) {

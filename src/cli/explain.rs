@@ -38,7 +38,7 @@ pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit>
         let extras =
             Extras { file: file.as_deref(), purpose: Purpose::Explain, ..Extras::default() };
         let Evaluation { result, steps, investments, headers, .. } =
-            evaluator.evaluate_with(&request, &CancelToken::new(), extras);
+            evaluator.evaluation_of(&request, &CancelToken::new(), extras);
 
         let named = request.provider_identity.map(|name| format!("provider {name}"));
         let named = named.or(request.context.map(|name| format!("context {name}")));

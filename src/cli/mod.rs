@@ -1,6 +1,7 @@
 //! The command line. It is not part of the library's API.
 
 mod arguments;
+mod build_step;
 mod cache;
 mod cases;
 mod cosmo_text;
@@ -23,7 +24,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use tracing_subscriber::fmt::format::FmtSpan;
 
-use self::arguments::{Action, Arguments};
+use self::arguments::{Action, Arguments, BuildStepArguments};
 use crate::platform::{Patient, host};
 use crate::tools::Lifetime;
 use crate::wire::{Code, CosmoEvalResult, Failure, Fallible, Status, json};
@@ -69,7 +70,7 @@ fn dispatch(arguments: Arguments) -> Fallible<Exit> {
     let for_many = || Evaluator::open(&options, Lifetime::OneCommand);
     match command {
         Action::Warm { contexts, output } => warm::run(&for_many()?, &contexts, output),
-        Action::Eval { file } => Ok(eval(for_one(), file.as_deref())),
+        Action::Eval { file, step } => eval(for_one(), file.as_deref(), &step),
         Action::Serve => serve::run(&Evaluator::open(&options, Lifetime::Session)?),
         Action::Run(arguments) => run::run(&for_one()?, arguments),
         Action::Facts(arguments) => layout::run(&for_one()?, arguments),
@@ -95,18 +96,24 @@ fn dispatch(arguments: Arguments) -> Fallible<Exit> {
     }
 }
 
-fn eval(evaluator: Fallible<Evaluator>, file: Option<&Path>) -> Exit {
+fn eval(
+    evaluator: Fallible<Evaluator>,
+    file: Option<&Path>,
+    step: &BuildStepArguments,
+) -> Fallible<Exit> {
     let read = |evaluator: Evaluator| Ok((read_input(&evaluator, file)?, evaluator));
-    let (result, exit) = match evaluator.and_then(read) {
-        Ok((request, evaluator)) => {
-            let result = evaluator.evaluate_json(&request, &CancelToken::new());
-            let exit = Exit::of(&result);
-            (result, exit)
+    let (request, evaluator) = match evaluator.and_then(read) {
+        Ok(opened) => opened,
+        Err(failure) => {
+            ui::line(CosmoEvalResult::refusal(failure).to_json());
+            return Ok(Exit::BadUsage);
         }
-        Err(failure) => (CosmoEvalResult::refusal(failure), Exit::BadUsage),
     };
+    let result = evaluator.evaluate_json(&request, &CancelToken::new());
     ui::line(result.to_json());
-    exit
+    let output = result.serialized_output.as_deref().unwrap_or_default();
+    build_step::finish(step, evaluator.directory(), file, &result, output)?;
+    Ok(Exit::of(&result))
 }
 
 /// A file, or stdin for none or `-`. It stops just past the limit of a request.

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::arguments::RunArguments;
-use super::ui::{self, DIM, Progress};
-use super::{Exit, cosmo_text, read_input};
+use super::ui::{self, DIM, Spinner};
+use super::{Exit, build_step, cosmo_text, read_input};
 use crate::evaluator::{Evaluation, Extras};
 use crate::util::text::without_bom;
 use crate::wire::macros::conform::fault_of_input;
-use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Fallible, Purity, json};
+use crate::wire::{
+    Arguments, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Fallible, Purity, json,
+};
 use crate::{CancelToken, Evaluator};
 
 /// No person wrote a larger input, and its tree would take fifty times its size.
@@ -56,6 +58,12 @@ pub fn run(evaluator: &Evaluator, arguments: RunArguments) -> Fallible<Exit> {
         None if arguments.arguments.is_empty() => arguments.input,
         None => Some(call_with(&arguments.arguments).to_string()),
     };
+    request.arguments =
+        arguments.typed_arguments.as_deref().map(Arguments::from_json).transpose()?;
+    if arguments.expression.is_some() && request.serialized_input.is_none() {
+        // Containers can then be shown too.
+        request.arguments.get_or_insert_default();
+    }
 
     let evaluation = evaluate(evaluator, &request, file.as_deref());
     ui::diagnostics(doubt_input(&request, &evaluation).as_slice());
@@ -63,8 +71,21 @@ pub fn run(evaluator: &Evaluator, arguments: RunArguments) -> Fallible<Exit> {
     if arguments.output.json {
         ui::json(&result);
     } else {
-        show(&result);
+        show_remarks(&result);
+        if arguments.step.output_file.is_none() {
+            show_outputs(&result);
+        }
     }
+    let output = result.serialized_output.as_deref().unwrap_or_default();
+    let code = cosmo_text::of_output(output).map(|code| code + "\n");
+    let input = arguments.input_file.as_deref();
+    build_step::finish(
+        &arguments.step,
+        evaluator.directory(),
+        input,
+        &result,
+        code.as_deref().unwrap_or(output),
+    )?;
     Ok(Exit::of_arguments(&result))
 }
 
@@ -91,7 +112,7 @@ pub fn choose_provider(
     request: &mut CosmoEvalRequest,
 ) -> Option<PathBuf> {
     let is_declared =
-        evaluator.package().is_ok_and(|package| package.config.provider.contains_key(name));
+        evaluator.packages(&Default::default()).is_ok_and(|all| all.provider(name).is_some());
     let is_file =
         name.contains('/') || [".cpp", ".cc", ".cxx"].iter().any(|ending| name.ends_with(ending));
     if is_file && !is_declared {
@@ -107,16 +128,12 @@ pub fn evaluate(
     request: &CosmoEvalRequest,
     file: Option<&Path>,
 ) -> Evaluation {
-    let progress = Progress::new();
-    let extras = Extras {
-        file,
-        observer: Some(&|event, subject| progress.observe(event, subject)),
-        ..Extras::default()
-    };
-    evaluator.evaluate_with(request, &CancelToken::new(), extras)
+    let spinner = Spinner::new();
+    let extras = Extras { file, observer: Some(&|it| spinner.observe(it)), ..Extras::default() };
+    evaluator.evaluation_of(request, &CancelToken::new(), extras)
 }
 
-fn show(result: &CosmoEvalResult) {
+fn show_remarks(result: &CosmoEvalResult) {
     let captured = &result.captured_output;
     let streams = [
         ("stdout", &captured.stdout_preview, captured.stdout_bytes),
@@ -129,6 +146,9 @@ fn show(result: &CosmoEvalResult) {
         ));
     }
     ui::diagnostics(&result.diagnostics);
+}
+
+fn show_outputs(result: &CosmoEvalResult) {
     for output in &result.outputs {
         let text = &output.serialized_output;
         if result.outputs.len() > 1 {

@@ -31,6 +31,7 @@ fn schema(record: SchemaName) -> Schema {
         SchemaName::Case => schema_for!(super::cases::Case),
         SchemaName::Options => schema_for!(crate::Options),
         SchemaName::WarmReport => as_written::<crate::WarmReport>(),
+        SchemaName::Progress => as_written::<crate::Progress>(),
         SchemaName::Provider => as_written::<crate::ProviderInfo>(),
     }
 }

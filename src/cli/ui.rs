@@ -9,7 +9,7 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
-use crate::job::Event;
+use crate::job::{Progress, ProgressEvent};
 use crate::platform::Patient;
 use crate::wire::{Diagnostic, Severity};
 
@@ -20,7 +20,7 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 
 /// Shows what is being built, on a terminal. Anywhere, it says once when it has to wait.
-pub struct Progress {
+pub struct Spinner {
     bar: ProgressBar,
     active: Mutex<Vec<String>>,
 }
@@ -72,7 +72,7 @@ pub fn diagnostics(diagnostics: &[Diagnostic]) {
     }
 }
 
-impl Progress {
+impl Spinner {
     pub fn new() -> Self {
         let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}");
         Self {
@@ -81,17 +81,17 @@ impl Progress {
         }
     }
 
-    pub fn observe(&self, event: Event, subject: &str) {
+    pub fn observe(&self, Progress { event, subject }: &Progress) {
         let mut active = self.active.lock();
         match event {
-            Event::Building => active.push(subject.to_owned()),
-            Event::Built => active.retain(|other| other != subject),
-            Event::Waiting if active.is_empty() => {
+            ProgressEvent::Building => active.push(subject.to_owned()),
+            ProgressEvent::Built => active.retain(|other| other != subject),
+            ProgressEvent::Waiting if active.is_empty() => {
                 self.bar.suspend(|| {
                     status(format_args!("waiting for another process to build {subject}"))
                 });
             }
-            Event::Waiting => {}
+            ProgressEvent::Waiting => {}
         }
         if !self.bar.is_hidden() && !active.is_empty() {
             self.bar.set_message(format!("building {}", active.join(", ")));
@@ -100,7 +100,7 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
+impl Drop for Spinner {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
     }

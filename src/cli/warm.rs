@@ -1,21 +1,18 @@
 //! `cosmo-eval warm`.
 
 use super::arguments::Output;
-use super::ui::{self, BAD, DIM, GOOD, Progress};
+use super::ui::{self, BAD, DIM, GOOD, Spinner};
 use super::{Exit, require_package};
 use crate::wire::{CacheState, Failure, Fallible, NoteCode, Status};
-use crate::{CancelToken, Evaluator};
+use crate::{Evaluator, Hooks};
 
 pub fn run(evaluator: &Evaluator, contexts: &[String], output: Output) -> Fallible<Exit> {
     require_package(evaluator)?;
     let names: Vec<_> = contexts.iter().map(String::as_str).collect();
-    let progress = Progress::new();
-    let report = evaluator.warm_observed(
-        &names,
-        &CancelToken::new(),
-        Some(&|event, subject| progress.observe(event, subject)),
-    );
-    drop(progress);
+    let spinner = Spinner::new();
+    let hooks = Hooks { progress: Some(&|it| spinner.observe(it)), ..Hooks::default() };
+    let report = evaluator.warm_with(&names, hooks);
+    drop(spinner);
     Failure::check(&report.diagnostics)?;
     let all = || {
         report

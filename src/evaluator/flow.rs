@@ -45,7 +45,7 @@ pub struct Evaluation {
 }
 
 impl Evaluator {
-    pub(crate) fn evaluate_with(
+    pub(crate) fn evaluation_of(
         &self,
         request: &CosmoEvalRequest,
         cancel: &CancelToken,
@@ -80,10 +80,9 @@ impl Evaluator {
         let directory = extras.directory.unwrap_or(self.directory());
         job.overlays = resolve::overlays(request, directory)?;
         let mut trail = job.phase("resolve", || {
-            let package = self.package_with(&job.overlays)?;
-            let description =
-                resolve::describe(request, extras.file, &package, directory, &job.overlays)?;
-            Fallible::Ok(Trail::new(package, description))
+            let packages = self.packages(&job.overlays)?;
+            resolve::describe(request, extras.file, &packages, directory, &job.overlays)
+                .map(Trail::new)
         })?;
         job.limits = trail.description.limits;
 
@@ -155,6 +154,8 @@ impl Evaluator {
 
         let settings = RunSettings {
             input: request.serialized_input.as_deref().unwrap_or_default(),
+            arguments: request.arguments.as_ref(),
+            host_facts: request.host_facts.as_deref(),
             output_kind: request.output_kind,
             purity: request.purity,
             sandbox: description.sandbox,

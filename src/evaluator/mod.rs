@@ -2,6 +2,7 @@
 
 mod backlog;
 mod flow;
+mod hooks;
 mod janitor;
 mod open;
 mod warm;
@@ -14,13 +15,15 @@ use serde::{Deserialize, Serialize};
 
 use self::backlog::Backlog;
 pub(crate) use self::flow::{Evaluation, Extras};
+pub use self::hooks::Hooks;
 use self::janitor::{Janitor, Kept};
 pub use self::warm::WarmReport;
 use crate::job::CancelToken;
 use crate::platform;
 use crate::prepare;
 use crate::resolve;
-use crate::resolve::config::{Package, PackageLoader};
+use crate::resolve::config::Package;
+use crate::resolve::graph::{PackageGraph, PackageLoader};
 use crate::store::{DEFAULT_MAX_BYTES, Store};
 use crate::tools::{Lifetime, Tools};
 use crate::util::overlays::Overlays;
@@ -70,6 +73,9 @@ pub struct ProviderInfo {
     pub context: Option<String>,
     /// The functions that it defines.
     pub entry_points: Vec<String>,
+    /// The name of the dependency that declares it, unless it is the package's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dependency: Option<String>,
 }
 
 impl Options {
@@ -108,7 +114,7 @@ impl Evaluator {
         request: &CosmoEvalRequest,
         cancel: &CancelToken,
     ) -> CosmoEvalResult {
-        self.evaluate_with(request, cancel, Extras::default()).result
+        self.evaluation_of(request, cancel, Extras::default()).result
     }
 
     /// Evaluates a request given as JSON. A malformed one gets a result too.
@@ -129,22 +135,21 @@ impl Evaluator {
     }
 
     /// Builds the named contexts with their support libraries and providers, in parallel.
-    /// With no names, it builds the whole package.
+    /// With no names, it builds the whole package, and its dependencies' providers.
     pub fn warm(&self, contexts: &[&str], cancel: &CancelToken) -> WarmReport {
-        self.warm_observed(contexts, cancel, None)
+        self.warm_with(contexts, Hooks { cancel: Some(cancel), ..Hooks::default() })
     }
 
-    /// The package's providers, by name.
+    /// The package's providers by name, and then those of each dependency.
     pub fn providers(&self) -> Result<Vec<ProviderInfo>, Diagnostic> {
-        let package = self.package().map_err(Failure::into_first_error)?;
-        let providers = package.config.provider.iter().map(|(identity, section)| ProviderInfo {
-            identity: identity.clone(),
-            source: absolute(&package.root, &section.source),
-            context: package.context_of(section).map(str::to_owned),
-            entry_points: section
-                .entry_points
-                .clone()
+        let packages = self.packages(&Overlays::default()).map_err(Failure::into_first_error)?;
+        let providers = packages.providers().map(|it| ProviderInfo {
+            identity: it.name.to_owned(),
+            source: absolute(&it.package.root, &it.section.source),
+            context: it.package.context_of(it.section).map(str::to_owned),
+            entry_points: (it.section.entry_points.clone())
                 .unwrap_or_else(|| vec![resolve::DEFAULT_ENTRY.to_owned()]),
+            dependency: it.dependency.map(str::to_owned),
         });
         Ok(providers.collect())
     }
@@ -152,6 +157,11 @@ impl Evaluator {
     /// The config as it is now.
     pub(crate) fn package(&self) -> Fallible<Arc<Package>> {
         self.package_with(&Overlays::default())
+    }
+
+    /// The package and all that it depends on.
+    pub(crate) fn packages(&self, overlays: &Overlays) -> Fallible<PackageGraph> {
+        self.packages.graph(self.package_with(overlays)?, overlays)
     }
 
     fn package_with(&self, overlays: &Overlays) -> Fallible<Arc<Package>> {

@@ -7,7 +7,8 @@ use super::backlog::Backlog;
 use super::janitor::{Janitor, Kept};
 use super::{Evaluator, Options};
 use crate::platform::Abilities;
-use crate::resolve::config::{Package, PackageLoader};
+use crate::resolve::config::Package;
+use crate::resolve::graph::PackageLoader;
 use crate::run::Loader;
 use crate::store::Store;
 use crate::tools::{

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Evaluator, Extras};
-use crate::job::{CancelToken, Observer};
+use super::{Evaluator, Extras, Hooks};
 use crate::plan::Patience;
 use crate::resolve::config::no_such;
-use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, Fallible, Status};
+use crate::wire::{
+    Arguments, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, Fallible, Status,
+};
 
 /// What came of warming a package.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,24 +26,24 @@ pub struct WarmReport {
     pub providers: BTreeMap<String, CosmoEvalResult>,
 }
 
+impl WarmReport {
+    pub(crate) fn refusal(Failure(diagnostics): Failure) -> Self {
+        Self { status: Status::Failed, diagnostics, ..Self::default() }
+    }
+}
+
 impl Evaluator {
-    pub(crate) fn warm_observed(
-        &self,
-        names: &[&str],
-        cancel: &CancelToken,
-        observer: Option<Observer<'_>>,
-    ) -> WarmReport {
-        let requests = match self.warming_requests(names) {
+    /// [`warm`](Self::warm), with cancellation or progress.
+    pub fn warm_with(&self, contexts: &[&str], hooks: Hooks<'_>) -> WarmReport {
+        let requests = match self.warming_requests(contexts) {
             Ok(requests) => requests,
-            Err(Failure(diagnostics)) => {
-                return WarmReport { status: Status::Failed, diagnostics, ..WarmReport::default() };
-            }
+            Err(failure) => return WarmReport::refusal(failure),
         };
-        let extras = Extras { observer, patience: Some(Patience::Everything), ..Extras::default() };
-        let warm = |request: &CosmoEvalRequest| self.evaluate_with(request, cancel, extras).result;
+        let warm = |request: &CosmoEvalRequest, hooks: Hooks<'_>| self.warm_one(request, hooks);
         // Contexts go first. A provider that won the race to build one would get the credit.
         let stages = requests.chunk_by(|a, b| a.context.is_some() == b.context.is_some());
-        let results: Vec<_> = stages.flat_map(|stage| self.in_parallel(stage, warm)).collect();
+        let results: Vec<_> =
+            stages.flat_map(|stage| self.in_parallel(stage, hooks, warm)).collect();
         let mut report = WarmReport::default();
         for (request, result) in requests.into_iter().zip(results) {
             if report.status == Status::Succeeded {
@@ -59,44 +59,44 @@ impl Evaluator {
 
     /// A request that prepares each context, and then one that compiles each of their providers.
     pub(crate) fn warming_requests(&self, names: &[&str]) -> Fallible<Vec<CosmoEvalRequest>> {
-        let package = self.package()?;
-        let config = &package.config;
+        let packages = self.packages(&Default::default())?;
+        let config = &packages.calling.config;
         if let Some(name) = names.iter().find(|name| !config.context.contains_key(**name)) {
-            return Code::InvalidRequest.fail(no_such("context", name, &config.context));
+            return Code::InvalidRequest.fail(no_such(
+                "context",
+                name,
+                config.context.keys().map(String::as_str),
+            ));
         }
         let is_wanted =
             |name: Option<&str>| names.is_empty() || name.is_some_and(|name| names.contains(&name));
         let contexts = config.context.keys().filter(|name| is_wanted(Some(name)));
         let contexts = contexts
             .map(|name| CosmoEvalRequest { context: Some(name.clone()), ..Default::default() });
-        let providers =
-            config.provider.iter().filter(|(_, section)| is_wanted(package.context_of(section)));
-        let providers = providers.map(|(name, _)| CosmoEvalRequest {
+        let providers = packages.providers().filter(|it| match it.dependency {
+            None => is_wanted(it.package.context_of(it.section)),
+            Some(_) => names.is_empty(),
+        });
+        let providers = providers.map(|provider| CosmoEvalRequest {
             invoke: Some(Vec::new()),
-            ..CosmoEvalRequest::for_provider(name, "")
+            ..CosmoEvalRequest::for_provider(provider.name, "")
         });
         Ok(contexts.chain(providers).collect())
     }
 
-    /// Uses more threads than slots, because some will be waiting for each other's locks.
-    pub(crate) fn in_parallel<T: Sync, R: Send>(
-        &self,
-        items: &[T],
-        work: impl Fn(&T) -> R + Sync,
-    ) -> Vec<R> {
-        let queue = Mutex::new(items.iter().enumerate());
-        let done = Mutex::new(BTreeMap::new());
-        std::thread::scope(|scope| {
-            for _ in 0..items.len().min(4 * self.jobs()) {
-                scope.spawn(|| {
-                    let next = || queue.lock().next();
-                    while let Some((at, item)) = next() {
-                        let outcome = work(item);
-                        done.lock().insert(at, outcome);
-                    }
-                });
-            }
-        });
-        done.into_inner().into_values().collect()
+    /// The config does not say how a provider is called, so one that does not compile for a text
+    /// is tried for `arguments`.
+    fn warm_one(&self, request: &CosmoEvalRequest, hooks: Hooks<'_>) -> CosmoEvalResult {
+        let patience = Some(Patience::Everything);
+        let extras = Extras { observer: hooks.progress, patience, ..Extras::default() };
+        let warm =
+            |request: &CosmoEvalRequest| self.evaluation_of(request, &hooks.token(), extras).result;
+        let for_text = warm(request);
+        if !for_text.diagnostics.iter().any(|it| it.is(Code::ProviderCompileFailed)) {
+            return for_text;
+        }
+        let arguments = Some(Arguments::default());
+        let for_arguments = warm(&CosmoEvalRequest { arguments, ..request.clone() });
+        if for_arguments.status == Status::Succeeded { for_arguments } else { for_text }
     }
 }

@@ -9,6 +9,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 pub use self::budget::{Budget, Share};
 use crate::util::overlays::Overlays;
 use crate::wire::{Code, Diagnostic, Fallible};
@@ -26,13 +29,28 @@ pub struct Limits {
 }
 
 /// The library never prints. It tells an observer, and the command line draws.
-pub type Observer<'a> = &'a (dyn Fn(Event, &str) + Sync);
+pub type Observer<'a> = &'a dyn Fn(&Progress);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Event {
-    /// Another request or process is building the thing.
+/// A step in the work that a call waits for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Progress {
+    /// What is happening.
+    pub event: ProgressEvent,
+    /// What it is happening to, in words for a person.
+    pub subject: String,
+}
+
+/// What is happening to something that a call needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ProgressEvent {
+    /// Another request or process is building it.
     Waiting,
+    /// Its build has started.
     Building,
+    /// Its build has ended, well or not.
     Built,
 }
 
@@ -135,10 +153,10 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    pub fn tell(&self, event: Event, subject: &str) {
+    pub fn tell(&self, event: ProgressEvent, subject: &str) {
         tracing::info!(?event, subject);
         if let Some(observer) = self.observer {
-            observer(event, subject);
+            observer(&Progress { event, subject: subject.to_owned() });
         }
     }
 

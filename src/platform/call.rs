@@ -2,14 +2,14 @@
 
 use std::process::ExitStatus;
 
-use super::{Observation, Signal};
+use super::{Observation, Signal, UsedPath};
 
 /// How much of each standard stream is kept from its start, and from its end.
 pub const PREVIEW_BYTES: usize = 4096;
 
 /// Something that the host must act on.
 pub enum Message {
-    /// The provider asks for a fact, and waits.
+    /// The provider asks a question, and waits.
     Query(Vec<u8>),
     /// A value of this many bytes is on its way, and is not yet in the host's memory.
     LargeValue(u64),
@@ -41,6 +41,8 @@ pub struct Transcript {
     pub saw_metadata: bool,
     /// The paths that the loader and the C library looked at.
     pub loaded: Vec<Observation>,
+    /// The paths in declared folders that the provider looked at.
+    pub used: Vec<UsedPath>,
 }
 
 pub enum Returned {
@@ -67,6 +69,8 @@ pub enum Effect {
     Entropy,
     /// It asked about the machine or its own process.
     Machine,
+    /// It used more paths, or a longer one, than can be recorded.
+    Unrecorded,
 }
 
 pub struct Crash {

@@ -4,6 +4,7 @@
 //! for files moves in ticks, so two writes within one tick can leave one stamp. A stamp is
 //! therefore only *settled*, and worth keeping, once the clock has moved past it.
 
+use std::ffi::OsString;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::host;
+use super::FileClock;
 
 /// One look that a build took at the file system.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,8 +37,15 @@ pub enum Seen {
     Unsure,
 }
 
+/// A file or folder that a provider used, with the stamp that it had just before, if it was there.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct UsedPath {
+    pub(super) path: OsString,
+    pub(super) stamp: Option<Stamp>,
+}
+
 /// Times are in nanoseconds. In a manifest it is a list of the five numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "StampList", into = "StampList")]
 pub struct Stamp {
     pub device: u64,
@@ -56,15 +64,37 @@ const SETTLING_PAUSE: Duration = Duration::from_millis(2);
 impl Observation {
     /// Looks at a file that is about to be read, or handed to a tool.
     pub fn now(path: &Path) -> Self {
-        let mut seen = look(path);
-        for _ in 0..SETTLING_PAUSES {
-            if seen != Seen::Unsure {
-                break;
-            }
-            std::thread::sleep(SETTLING_PAUSE);
-            seen = look(path);
-        }
-        Self { path: path.to_owned(), seen }
+        wait_until_settled(path);
+        Self { path: path.to_owned(), seen: look(path) }
+    }
+}
+
+impl UsedPath {
+    pub fn now(path: &Path) -> Self {
+        Self { path: path.into(), stamp: Stamp::at(path) }
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.path.clone().into()
+    }
+
+    pub fn has_changed(&self) -> bool {
+        Stamp::at(self.path.as_ref()) != self.stamp
+    }
+
+    /// Whether any change since `time` is sure to have given it another stamp.
+    pub fn was_settled_at(&self, time: FileClock) -> bool {
+        self.stamp.is_none_or(|stamp| time.has_passed(stamp.changed))
+    }
+
+    pub fn wait_until_settled(&self) {
+        wait_until_settled(self.path.as_ref());
+    }
+
+    /// What a build tool should watch: the path, or else the folder that it would appear in.
+    pub fn dependency(&self) -> &Path {
+        let path = Path::new(&self.path);
+        path.ancestors().find(|at| at.exists()).unwrap_or(path)
     }
 }
 
@@ -85,7 +115,7 @@ impl Stamp {
 
     /// Itself, if any later change is sure to give another stamp.
     pub fn settled(self) -> Option<Self> {
-        host::file_clock_has_passed(self.changed).then_some(self)
+        FileClock::now().has_passed(self.changed).then_some(self)
     }
 }
 
@@ -103,6 +133,15 @@ impl From<Stamp> for StampList {
 
 pub(super) fn nanos(seconds: i64, nanos: i64) -> i64 {
     seconds.wrapping_mul(1_000_000_000).wrapping_add(nanos)
+}
+
+fn wait_until_settled(path: &Path) {
+    for _ in 0..SETTLING_PAUSES {
+        if Stamp::at(path).is_none_or(|stamp| stamp.settled().is_some()) {
+            return;
+        }
+        std::thread::sleep(SETTLING_PAUSE);
+    }
 }
 
 fn look(path: &Path) -> Seen {

@@ -12,14 +12,15 @@ pub use self::ability::{Abilities, Ability};
 pub use self::call::{
     Crash, Effect, Ending, Frame, LoadFailure, Message, PREVIEW_BYTES, Returned, Stream, Transcript,
 };
-pub use self::files::{Observation, Seen, Stamp};
+pub use self::files::{Observation, Seen, Stamp, UsedPath};
 pub use self::linux::elf::{Library, LibraryKind, link_alone, locate, made_inert, read_object};
 pub use self::linux::exchange::Exchange;
 pub use self::linux::executable::{self, SanitizerReport};
 pub use self::linux::fd::{contents, memory_file};
-pub use self::linux::helper::protocol::{CallRequest, HelperSetup};
+pub use self::linux::helper::protocol::{CallRequest, HelperSetup, UnsavedFile};
 pub use self::linux::helper::{helper_main, serves_as_helper};
 pub use self::linux::host;
+pub use self::linux::host::FileClock;
 pub use self::linux::image::{Image, LoadOrder, Part};
 pub use self::linux::linker::{self, Linker};
 pub use self::linux::process::{Command, Port};

@@ -1,13 +1,22 @@
 //! The few lines that follow a provider's text and export its entries, and what their errors mean.
 
 use crate::resolve::Provider;
-use crate::tools::GENERATED;
+use crate::tools::{GENERATED, shipped};
 use crate::util::lex;
 use crate::wire::{Code, Diagnostic, Span};
 
 const SIGNATURES: &str = "an entry is `R f()` or `R f(std::string_view)`, where R is void, an \
     integer, bool, a floating type, `const char*` or `std::string`; or it is \
-    `cosmo::Output f(const cosmo::Input&)`";
+    `cosmo::Output f(const cosmo::Input&)`; other functions are called with `arguments`";
+
+const TYPED_SIGNATURES: &str = "with `arguments`, an entry's parameters and result may be bool, \
+    integers, floating types, enums, strings, and `optional`, `vector`, `array`, `pair`, `tuple` \
+    and string-keyed `map` of those";
+
+/// The header that the exports need.
+pub fn header(provider: &Provider) -> &'static str {
+    if provider.takes_arguments { shipped::ADAPTER_FOR_ARGUMENTS } else { shipped::ADAPTER }
+}
 
 /// What the helper looks up to run an entry.
 pub fn symbol(entry: usize) -> String {
@@ -21,10 +30,11 @@ pub fn bare(provider: &Provider, text: &str) -> String {
 
 /// The main file. Each entry's export is on the line that has its number, counted from 1.
 pub fn adapted(provider: &Provider, text: &str) -> String {
+    let call = if provider.takes_arguments { "__typed::__call" } else { "__call" };
     with_lines(provider, text, |at, name| {
         format!(
             "extern \"C\" __attribute__((__visibility__(\"default\"))) void {}(__host *__h) \
-             {{ __cosmo_eval::__call(__h, &::{name}); }}",
+             {{ __cosmo_eval::{call}(__h, &::{name}); }}",
             symbol(at)
         )
     })
@@ -67,7 +77,8 @@ pub fn explain(
         return missing(provider, name);
     }
     let message = format!("the entry `{name}` does not have a signature that can be called");
-    Code::ProviderCompileFailed.error(message).at(declared).hint(SIGNATURES)
+    let signatures = if provider.takes_arguments { TYPED_SIGNATURES } else { SIGNATURES };
+    Code::ProviderCompileFailed.error(message).at(declared).hint(signatures)
 }
 
 pub fn missing(provider: &Provider, name: &str) -> Diagnostic {

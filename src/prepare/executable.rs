@@ -15,7 +15,6 @@ use crate::platform::{LibraryKind, executable};
 use crate::resolve::support::SupportInput;
 use crate::resolve::{Provider, Target};
 use crate::store::{Bucket, Held, Key, Stage, Unstorable};
-use crate::tools::shipped::ADAPTER;
 use crate::tools::{Compiler, Driver, Language, Services, Unit, parse_object};
 use crate::util::text::words;
 use crate::wire::{Code, Diagnostic, Failure, Fallible};
@@ -148,7 +147,8 @@ impl ExecutableBuild<'_, '_> {
         let source = &provider.source;
         let compile = &mut |text: &str, options: &[String]| {
             let directory = &source.directory;
-            let unit = Unit { own_header: ADAPTER, preamble, source: text, directory };
+            let unit =
+                Unit { own_header: adapter::header(provider), preamble, source: text, directory };
             self.compiler.compile_by_driver(self.stage, &self.driver, &unit, options)
         };
         let options = words(&[OBJECT_OPTIONS, &["-o", &object]].concat());

@@ -9,13 +9,11 @@ mod summary;
 mod words;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 pub use self::investments::investments;
 pub use self::render::{Texts, render};
 use crate::prepare::{MODULE, Prepared, Program, provider, support};
 use crate::resolve::Description;
-use crate::resolve::config::Package;
 use crate::run::Ran;
 use crate::store::CacheLog;
 use crate::util::overlays::Overlays;
@@ -24,7 +22,6 @@ use crate::wire::{Artifact, CosmoEvalResult, Diagnostic, Failure, ToolchainIdent
 
 /// What a request's steps have produced, as far as it got.
 pub struct Trail {
-    pub package: Arc<Package>,
     pub description: Description,
     pub toolchain: Option<ToolchainIdentity>,
     pub key_id: String,
@@ -35,10 +32,9 @@ pub struct Trail {
 }
 
 impl Trail {
-    pub fn new(package: Arc<Package>, description: Description) -> Self {
+    pub fn new(description: Description) -> Self {
         let key_id = String::new();
         Self {
-            package,
             description,
             toolchain: None,
             key_id,
@@ -53,7 +49,7 @@ impl Trail {
 pub fn assemble(trail: Trail, failure: Option<Failure>, log: &CacheLog) -> CosmoEvalResult {
     let mut result = CosmoEvalResult {
         cache_summary: summary::of(&trail, log),
-        dependencies: dependencies(&trail.description, log),
+        dependencies: dependencies(&trail, log),
         toolchain_identity: trail.toolchain,
         ..CosmoEvalResult::default()
     };
@@ -68,7 +64,7 @@ pub fn assemble(trail: Trail, failure: Option<Failure>, log: &CacheLog) -> Cosmo
     }
     result.diagnostics.extend(failure.into_iter().flat_map(|Failure(diagnostics)| diagnostics));
     for diagnostic in &mut result.diagnostics {
-        present(diagnostic, &trail.package, &trail.description);
+        present(diagnostic, &trail.description);
     }
     result.settle_status();
     result
@@ -84,9 +80,11 @@ pub fn refusal(failure: Failure, overlays: &Overlays) -> CosmoEvalResult {
     result
 }
 
-fn dependencies(description: &Description, log: &CacheLog) -> Vec<String> {
-    let paths = log.dependencies.iter().chain(&description.dependencies);
-    let paths: BTreeSet<_> = paths.map(|path| without_parents(path)).collect();
+fn dependencies(trail: &Trail, log: &CacheLog) -> Vec<String> {
+    let of_builds = log.dependencies.iter().chain(&trail.description.dependencies);
+    let of_run = trail.ran.iter().flat_map(|ran| &ran.run.used).map(|used| used.dependency());
+    let paths: BTreeSet<_> =
+        of_builds.map(|path| &**path).chain(of_run).map(without_parents).collect();
     paths.iter().map(|path| path.to_string_lossy().into_owned()).collect()
 }
 
@@ -129,6 +127,10 @@ fn support_names(prepared: &Prepared) -> Vec<String> {
 
 fn add_run(result: &mut CosmoEvalResult, Ran { run, sandbox_warning, .. }: Ran) {
     result.diagnostics.extend(sandbox_warning);
+    if !run.pending.is_empty() {
+        result.host_queries = run.pending;
+        return;
+    }
     result.diagnostics.extend(run.diagnostics);
     result.requested_cpp_facts.extend(run.facts.into_iter().flat_map(|batch| batch.answers));
     for binding in run.bindings {
@@ -142,8 +144,8 @@ fn add_run(result: &mut CosmoEvalResult, Ran { run, sandbox_warning, .. }: Ran) 
 }
 
 /// Gives a diagnostic its place in the config, if it has one there, and its text for people.
-fn present(diagnostic: &mut Diagnostic, package: &Package, description: &Description) {
-    let Description { section, provider, context, overlays, .. } = description;
+fn present(diagnostic: &mut Diagnostic, description: &Description) {
+    let Description { package, section, provider, context, overlays, .. } = description;
     if let Some(section) = section {
         package.place(section, diagnostic);
     }

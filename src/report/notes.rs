@@ -133,7 +133,7 @@ fn not_stored(trail: &Trail, log: &CacheLog) -> Vec<CacheNote> {
     for build in &log.builds {
         match &build.provenance {
             // The note of the backend says this.
-            Provenance::Unstored(Unstorable::Reference) => {}
+            Provenance::Unstored(Unstorable::Reference | Unstorable::Pending) => {}
             Provenance::Unstored(cause) => notes.push(words::not_stored(&build.subject, cause)),
             Provenance::Found | Provenance::Built(_) => {}
         }

@@ -71,6 +71,7 @@ pub fn not_stored(subject: &str, cause: &Unstorable) -> CacheNote {
         Unstorable::TooLarge => "its output is over 4 MiB",
         Unstorable::Impure => "the provider read the clock, entropy or the machine's state",
         Unstorable::Unconfined => "the provider ran without the sandbox",
+        Unstorable::Pending => "it waits for the compiler's answers",
         Unstorable::Reference => "it is a reference",
         Unstorable::Contended => "another request was making it too",
     };

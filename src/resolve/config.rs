@@ -1,17 +1,14 @@
-//! `cosmo-eval.toml`: what it may hold, where it is found, and how it is checked.
+//! `cosmo-eval.toml`: what it may hold, and how it is checked.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeString, DeTable};
 
-use crate::util::overlays::Overlays;
 use crate::wire::{Code, Diagnostic, Fallible, Span, json};
 
 pub const FILE_NAME: &str = "cosmo-eval.toml";
@@ -21,6 +18,8 @@ pub const FILE_NAME: &str = "cosmo-eval.toml";
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub package: PackageSection,
+    #[schemars(with = "BTreeMap<String, DependencySection>")]
+    pub dependencies: BTreeMap<String, Spanned<DependencySection>>,
     pub toolchain: ToolchainSection,
     pub context: BTreeMap<String, ContextSection>,
     #[schemars(with = "BTreeMap<String, SupportSection>")]
@@ -46,6 +45,14 @@ pub struct PackageSection {
 pub struct ToolchainSection {
     /// The `clang++` to run: a path, or a name on `PATH`.
     pub clang: Option<String>,
+}
+
+/// Another package, whose providers this one may call.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table such as `{ path = \"deps/kit\" }`")]
+pub struct DependencySection {
+    /// The folder that has its `cosmo-eval.toml`.
+    pub path: String,
 }
 
 /// Headers and options that providers share.
@@ -92,7 +99,7 @@ pub struct ProviderSection {
     pub context: Option<Spanned<String>>,
     /// The functions that it defines. The default is `cosmo_eval_entry`.
     pub entry_points: Option<Vec<String>>,
-    /// Files that it may read.
+    /// Files and folders that it may read.
     #[serde(default)]
     pub readable_files: Vec<String>,
 }
@@ -102,6 +109,8 @@ pub struct ProviderSection {
 pub struct SandboxSection {
     /// The default is `true`. Without the sandbox, results are not stored.
     pub enabled: Option<bool>,
+    /// Files and folders of this package that any provider may read.
+    pub readable: Vec<String>,
 }
 
 /// Defaults for a request's `resourceLimits`.
@@ -144,41 +153,15 @@ pub struct Package {
     pub file: Option<PathBuf>,
     pub root: PathBuf,
     pub config: Config,
-    text: String,
-}
-
-/// Reads the config again for each request, so that a running evaluator sees edits.
-pub struct PackageLoader {
-    directory: PathBuf,
-    explicit: Option<PathBuf>,
-    last: Mutex<Option<Arc<Package>>>,
-}
-
-impl PackageLoader {
-    pub fn new(directory: PathBuf, explicit: Option<PathBuf>) -> Self {
-        Self { directory, explicit, last: Mutex::new(None) }
-    }
-
-    pub fn load(&self, overlays: &Overlays) -> Fallible<Arc<Package>> {
-        let exists = |file: &PathBuf| file.exists() || overlays.is_file(file);
-        let above = || self.directory.ancestors().map(|at| at.join(FILE_NAME)).find(exists);
-        let Some(file) = self.explicit.clone().or_else(above) else {
-            return Ok(Arc::new(Package { root: self.directory.clone(), ..Package::default() }));
-        };
-        let text =
-            overlays.read_text(&file).map_err(|message| Code::InvalidConfig.error(message))?;
-        let mut last = self.last.lock();
-        match &*last {
-            Some(last) if last.text == text && last.file.as_ref() == Some(&file) => {
-                Ok(last.clone())
-            }
-            _ => Ok(last.insert(Arc::new(Package::parse(file, text)?)).clone()),
-        }
-    }
+    pub(super) text: String,
 }
 
 impl Package {
-    fn parse(file: PathBuf, text: String) -> Fallible<Self> {
+    pub(super) fn without_config(root: PathBuf) -> Self {
+        Self { root, ..Self::default() }
+    }
+
+    pub(super) fn parse(file: PathBuf, text: String) -> Fallible<Self> {
         let root = file.parent().unwrap_or(&file).to_owned();
         let mut package = Self { file: Some(file), root, config: Config::default(), text };
         let placed = |error: toml::de::Error| {
@@ -249,13 +232,31 @@ impl Package {
         if known.contains_key(name.get_ref()) {
             return Ok(());
         }
-        Err(self.error(Some(name.span().start), no_such(kind, name.get_ref(), known)))
+        Err(self.error(
+            Some(name.span().start),
+            no_such(kind, name.get_ref(), known.keys().map(String::as_str)),
+        ))
     }
 
-    fn error(&self, offset: Option<usize>, message: String) -> Diagnostic {
-        let file = self.file.as_deref().unwrap_or(Path::new(FILE_NAME)).to_string_lossy();
-        let span = Span::of_offset(file, &self.text, offset.unwrap_or(0));
-        Code::InvalidConfig.error(message).at(Some(span))
+    pub(super) fn error(&self, offset: Option<usize>, message: String) -> Diagnostic {
+        Code::InvalidConfig.error(message).at(Some(self.span_at(offset.unwrap_or(0))))
+    }
+
+    pub(super) fn span_at(&self, offset: usize) -> Span {
+        Span::of_offset(self.file_name(), &self.text, offset)
+    }
+
+    pub(super) fn file_name(&self) -> String {
+        self.file.as_deref().unwrap_or(Path::new(FILE_NAME)).display().to_string()
+    }
+
+    /// Where a provider is named.
+    pub(super) fn provider_span(&self, name: &str) -> Span {
+        let offset = DeTable::parse(&self.text).ok().and_then(|top| {
+            let providers = top.get_ref().get("provider")?.get_ref().as_table()?;
+            Some(providers.get_key_value(name)?.0.span().start)
+        });
+        self.span_at(offset.unwrap_or(0))
     }
 
     pub fn context_of<'a>(&self, provider: &'a ProviderSection) -> Option<&'a str> {
@@ -304,8 +305,8 @@ impl TryFrom<String> for Size {
 }
 
 /// Says that there is no `[kind.name]`, and which one is nearest.
-pub fn no_such<T>(kind: &str, name: &str, known: &BTreeMap<String, T>) -> String {
-    let nearest = json::nearest(name, known.keys().map(String::as_str));
+pub fn no_such<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let nearest = json::nearest(name, known);
     let nearest = nearest.map(|nearest| format!("; the nearest one is `{nearest}`"));
     format!("no {kind} named `{name}` is declared in {FILE_NAME}{}", nearest.unwrap_or_default())
 }

@@ -51,20 +51,25 @@ pub enum Backend {
     Plain,
 }
 
-/// The context, and the files that were read for it.
+/// The context, and the files that were read for it. Its section and libraries are `package`'s,
+/// and its toolchain and planner are `calling`'s.
 pub fn resolve(
     request: &CosmoEvalRequest,
     backend: Backend,
     section_name: Option<&str>,
     package: &Package,
+    calling: &Package,
     directory: &Path,
     overlays: &Overlays,
 ) -> Result<(Context, Vec<PathBuf>), Diagnostic> {
     let sections = &package.config.context;
     let section = match section_name {
-        Some(name) => sections
-            .get(name)
-            .ok_or_else(|| invalid("context", config::no_such("context", name, sections)))?,
+        Some(name) => sections.get(name).ok_or_else(|| {
+            invalid(
+                "context",
+                config::no_such("context", name, sections.keys().map(String::as_str)),
+            )
+        })?,
         None => &ContextSection::default(),
     };
     let identity = &request.toolchain_identity;
@@ -76,11 +81,11 @@ pub fn resolve(
         home: format!("{}#{}", package.root.display(), section_name.unwrap_or_default()),
         directory: directory.to_owned(),
         backend,
-        is_adaptive: package.config.planner.adaptive.unwrap_or(true),
+        is_adaptive: calling.config.planner.adaptive.unwrap_or(true),
         clang: ClangChoice {
             requested: given(&identity.clang_executable).map(|name| program(name, directory)),
-            configured: given(&package.config.toolchain.clang)
-                .map(|name| program(name, &package.root)),
+            configured: given(&calling.config.toolchain.clang)
+                .map(|name| program(name, &calling.root)),
         },
         gnu_toolchain: given(&identity.gnu_toolchain).map(|path| absolute(directory, path)),
         standard: standard.unwrap_or(DEFAULT_STANDARD).to_owned(),

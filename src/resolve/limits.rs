@@ -34,7 +34,8 @@ pub fn check_size(request: &CosmoEvalRequest) -> Result<(), Diagnostic> {
         .chain(&request.prime_sources)
         .chain(&request.prelude)
         .chain(request.overlays.values());
-    let bytes: usize = texts.map(String::len).sum();
+    let arguments = request.arguments.iter().map(|list| list.as_json().len());
+    let bytes: usize = texts.map(String::len).chain(arguments).sum();
     if bytes > json::MAX_REQUEST_BYTES {
         return Err(too_large());
     }

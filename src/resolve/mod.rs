@@ -6,11 +6,13 @@
 pub mod config;
 mod context;
 pub mod expected;
+pub mod graph;
 pub mod header;
 mod limits;
 mod options;
 pub mod packages;
 mod provider;
+mod readable;
 pub mod support;
 mod target;
 
@@ -19,9 +21,11 @@ use std::sync::Arc;
 
 use self::config::Package;
 pub use self::context::{Backend, Context};
+use self::graph::PackageGraph;
 pub use self::header::Header;
 pub use self::limits::too_large;
 pub use self::provider::{DEFAULT_ENTRY, Provider};
+pub use self::readable::Readable;
 pub use self::target::Target;
 use crate::job::Limits;
 use crate::tools::Services;
@@ -32,7 +36,9 @@ use crate::wire::{Code, CosmoEvalRequest, Diagnostic, Fallible, RequestedFact};
 #[derive(Clone)]
 pub struct Description {
     pub context: Context,
-    /// The config's context that it starts from.
+    /// The package that declares the provider, or else the calling one.
+    pub package: Arc<Package>,
+    /// That package's context that it starts from.
     pub section: Option<String>,
     pub provider: Option<Arc<Provider>>,
     pub facts: Vec<RequestedFact>,
@@ -56,31 +62,38 @@ pub fn overlays(request: &CosmoEvalRequest, directory: &Path) -> Result<Overlays
 pub fn describe(
     request: &CosmoEvalRequest,
     file: Option<&Path>,
-    package: &Package,
+    packages: &PackageGraph,
     directory: &Path,
     overlays: &Overlays,
 ) -> Fallible<Description> {
     let backend = Backend::named(given(&request.backend))?;
-    let (provider, its_context) = provider::resolve(request, file, package, directory, overlays)?;
+    check_input(request)?;
+    let calling = &packages.calling;
+    let declared = provider::declared(request, file, packages)?;
+    let declared = declared.as_ref();
+    let provider = provider::resolve(request, file, declared, packages, directory, overlays)?;
+    let package = declared.map_or(calling, |it| it.package);
+    let its_context = declared.and_then(|it| package.context_of(it.section));
     let section = given(&request.context).or(its_context);
     let (context, mut dependencies) =
-        context::resolve(request, backend, section, package, directory, overlays)?;
-    dependencies.extend(package.file.clone());
+        context::resolve(request, backend, section, package, calling, directory, overlays)?;
+    dependencies.extend(packages.files().cloned());
     if let Some(provider) = &provider {
         dependencies.extend(provider.file().map(Path::to_owned));
-        dependencies.extend_from_slice(&provider.readable_files);
+        dependencies.extend_from_slice(&provider.readable.files);
     }
     for path in &dependencies {
         overlays.withhold(path);
     }
     Ok(Description {
         context,
+        package: package.clone(),
         section: section.map(str::to_owned),
         provider: provider.map(Arc::new),
         facts: request.requested_facts.clone(),
         runs_on_host: request.target.run_on_host,
-        sandbox: package.config.sandbox.enabled.unwrap_or(true),
-        limits: limits::resolve(request, package)?,
+        sandbox: calling.config.sandbox.enabled.unwrap_or(true),
+        limits: limits::resolve(request, calling)?,
         overlays: overlays.clone(),
         dependencies,
     })
@@ -99,6 +112,19 @@ impl Description {
         let context = Context { triple: None, ..self.context.clone() };
         Target::new(services, context).map(|host| Some(Arc::new(host)))
     }
+}
+
+fn check_input(request: &CosmoEvalRequest) -> Result<(), Diagnostic> {
+    if request.arguments.is_some() && given(&request.serialized_input).is_some() {
+        return Err(invalid("arguments", "they cannot be given with `serializedInput`"));
+    }
+    for (at, fact) in request.host_facts.iter().flatten().enumerate() {
+        if let Some(wanted) = fact.misfit() {
+            let why = format!("expected {wanted}, or an `error`");
+            return Err(invalid(&format!("hostFacts[{at}].answer"), why));
+        }
+    }
+    Ok(())
 }
 
 fn invalid(field: &str, why: impl std::fmt::Display) -> Diagnostic {

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::config::{self, Package};
+use super::config;
+use super::graph::{DeclaredProvider, PackageGraph};
 use super::header::{Header, blanked, leading_includes};
-use super::invalid;
+use super::{Readable, invalid};
 use crate::util::lex;
 use crate::util::overlays::Overlays;
-use crate::util::paths::absolute;
 use crate::util::text::{Source, given};
 use crate::wire::{Code, CosmoEvalRequest, Fallible};
 
@@ -26,7 +26,9 @@ pub struct Provider {
     pub entries: Vec<String>,
     /// Indices into `entries`.
     pub invoke: Vec<usize>,
-    pub readable_files: Vec<PathBuf>,
+    /// Whether its entries are called with typed values, and not with a text.
+    pub takes_arguments: bool,
+    pub readable: Readable,
     /// The folder that it runs in.
     pub directory: PathBuf,
     pub declared: bool,
@@ -54,39 +56,39 @@ impl Provider {
     }
 }
 
-/// The provider, if the request has one, and the name of its configured context.
-pub fn resolve<'a>(
+/// The declared provider that a request names, unless it brings a source of its own.
+pub fn declared<'a>(
     request: &CosmoEvalRequest,
     file: Option<&Path>,
-    package: &'a Package,
+    packages: &'a PackageGraph,
+) -> Fallible<Option<DeclaredProvider<'a>>> {
+    let has_source = file.is_some() || given(&request.generated_entry_source).is_some();
+    let Some(name) = given(&request.provider_identity).filter(|_| !has_source) else {
+        return Ok(None);
+    };
+    let unknown = || config::no_such("provider", name, packages.providers().map(|it| it.name));
+    Ok(Some(packages.provider(name).ok_or_else(|| invalid("providerIdentity", unknown()))?))
+}
+
+/// The provider, if the request has one.
+pub fn resolve(
+    request: &CosmoEvalRequest,
+    file: Option<&Path>,
+    declared: Option<&DeclaredProvider<'_>>,
+    packages: &PackageGraph,
     directory: &Path,
     overlays: &Overlays,
-) -> Fallible<(Option<Provider>, Option<&'a str>)> {
-    let identity = given(&request.provider_identity);
-    let mut section = None;
-    let mut readable_files = Vec::new();
-    let source = match (file, given(&request.generated_entry_source), identity) {
+) -> Fallible<Option<Provider>> {
+    let package = declared.map_or(&packages.calling, |it| it.package);
+    let section = declared.map(|it| it.section);
+    let source = match (file, given(&request.generated_entry_source), section) {
         (Some(file), ..) => Source::read(&directory.join(file), overlays)
             .map_err(|why| Code::InvalidRequest.error(why))?,
         (_, Some(text), _) => Source::inline("<provider>".to_owned(), text, directory),
-        (_, _, Some(name)) => {
-            let providers = &package.config.provider;
-            let unknown =
-                || invalid("providerIdentity", config::no_such("provider", name, providers));
-            let declared = *section.insert(providers.get(name).ok_or_else(unknown)?);
-            for file in &declared.readable_files {
-                let path = readable(&package.root, file, overlays);
-                readable_files.push(path.map_err(|why| package.error_about(file, why))?);
-            }
-            let source = Source::read(&package.root.join(&declared.source), overlays);
-            source.map_err(|why| package.error_about(&declared.source, why))?
-        }
-        _ => return Ok((None, None)),
+        (_, _, Some(section)) => Source::read(&package.root.join(&section.source), overlays)
+            .map_err(|why| package.error_about(&section.source, why))?,
+        _ => return Ok(None),
     };
-    for (at, file) in request.readable_files.iter().enumerate() {
-        let path = readable(directory, file, overlays);
-        readable_files.push(path.map_err(|why| invalid(&format!("readableFiles[{at}]"), why))?);
-    }
 
     let configured = section.and_then(|section| section.entry_points.as_ref());
     let asked = request.entry_points.as_ref().filter(|entries| !entries.is_empty());
@@ -114,23 +116,45 @@ pub fn resolve<'a>(
     };
     let invoke = request.invoke.as_ref().unwrap_or(&entries);
     let provider = Provider {
-        identity: identity.map(str::to_owned),
+        identity: given(&request.provider_identity).map(str::to_owned),
         invoke: invoke.iter().enumerate().map(index).collect::<Result<_, _>>()?,
         directory: if section.is_some() { &package.root } else { directory }.to_owned(),
         declared: section.is_some(),
         includes: leading_includes(&source.text, &source.directory, overlays),
         source,
         entries,
-        readable_files,
+        takes_arguments: request.arguments.is_some(),
+        readable: readable(request, declared, packages, directory, overlays)?,
     };
-    Ok((Some(provider), section.and_then(|section| package.context_of(section))))
+    Ok(Some(provider))
 }
 
-fn readable(base: &Path, file: &str, overlays: &Overlays) -> Result<PathBuf, String> {
-    let path = PathBuf::from(absolute(base, file));
-    match path.metadata() {
-        _ if overlays.is_file(&path) => Ok(path),
-        Ok(_) => Err(format!("{} is not a regular file", path.display())),
-        Err(error) => Err(format!("cannot read {}: {error}", path.display())),
+fn readable(
+    request: &CosmoEvalRequest,
+    declared: Option<&DeclaredProvider<'_>>,
+    packages: &PackageGraph,
+    directory: &Path,
+    overlays: &Overlays,
+) -> Fallible<Readable> {
+    let calling = &packages.calling;
+    let mut lists = vec![(calling, &calling.config.sandbox.readable)];
+    if let Some(DeclaredProvider { package, section, dependency, .. }) = declared {
+        lists.push((package, &section.readable_files));
+        if dependency.is_some() {
+            lists.push((package, &package.config.sandbox.readable));
+        }
     }
+    let mut readable = Readable { base: calling.root.clone(), ..Readable::default() };
+    for (package, names) in lists {
+        for name in names {
+            readable
+                .add(&package.root, name, overlays)
+                .map_err(|why| package.error_about(name, why))?;
+        }
+    }
+    for (at, name) in request.readable_files.iter().enumerate() {
+        let added = readable.add(directory, name, overlays);
+        added.map_err(|why| invalid(&format!("readableFiles[{at}]"), why))?;
+    }
+    Ok(readable)
 }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::verdict::ReturnedText;
 use crate::job::TICK;
-use crate::platform::{Ending, Exchange, Message, Observation, Stream, Transcript};
+use crate::platform::{Ending, Exchange, Message, Observation, Stream, Transcript, UsedPath};
 use crate::resolve::Provider;
 use crate::tools::{Services, Slot};
 use crate::wire::{Diagnostic, Fallible};
@@ -23,12 +23,13 @@ pub struct CallResult {
     pub stdout: Stream,
     pub stderr: Stream,
     pub loaded: Vec<Observation>,
+    pub used: Vec<UsedPath>,
     pub ran_out: bool,
     pub saw_metadata: bool,
     pub was_sandboxed: bool,
 }
 
-/// Turns a query's JSON into its answer's.
+/// Turns a question's JSON into its answer.
 pub type Answerer<'a> = &'a mut dyn FnMut(&[u8]) -> Fallible<Vec<u8>>;
 
 impl<'a> Call<'a> {

@@ -1,12 +1,15 @@
-//! Calls a provider's entries in order, and answers its queries.
+//! Calls a provider's entries in order.
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
 use super::call::{Call, CallResult};
 use super::loader::{LoadSet, Loader};
+use super::questions::Questions;
 use super::verdict::ReturnedText;
 use super::{RunSettings, executable};
-use crate::platform::{Observation, PREVIEW_BYTES, Part, Stamp, Stream};
+use crate::platform::{Observation, PREVIEW_BYTES, Part, Stamp, Stream, UsedPath};
 use crate::prepare::provider::{self, Basis, Compiled};
 use crate::prepare::support::{self, Form};
 use crate::prepare::{CODE_LIBRARY, Executable, Prepared};
@@ -15,8 +18,8 @@ use crate::store::Held;
 use crate::tools::Services;
 use crate::wire::macros::accept::{InputForm, accept};
 use crate::wire::{
-    CapturedOutput, Code, Diagnostic, EntryOutput, FactAnswer, FactQuery, Fallible, OutputKind,
-    json,
+    CapturedOutput, Code, Diagnostic, EntryOutput, FactAnswer, FactQuery, Fallible, HostFact,
+    HostQuery, OutputKind,
 };
 
 #[derive(Clone, Copy)]
@@ -50,6 +53,13 @@ pub struct Run {
     pub captured: CapturedOutput,
     /// Each list of queries that it asked at once, with the answers.
     pub facts: Vec<FactBatch>,
+    /// The compiler's answers that it used.
+    pub host_facts: Vec<HostFact>,
+    /// The queries that it stopped for. If there are any, nothing else of the run counts.
+    #[serde(skip)]
+    pub pending: Vec<HostQuery>,
+    /// What it used of the declared folders, or through `input.read` and `input.list`.
+    pub used: BTreeSet<UsedPath>,
     pub bindings: Vec<String>,
     /// Whether an entry's text was taken as a macro's output.
     pub is_macro: bool,
@@ -72,22 +82,23 @@ pub struct FactBatch {
     pub answers: Vec<FactAnswer>,
 }
 
-/// The most distinct queries that one run may make.
-const MAX_QUERIES: usize = json::MAX_LIST;
-
 impl Invocation<'_> {
     pub fn run(&self, conditions: Conditions) -> Fallible<Run> {
         let Self { services, provider, settings, .. } = *self;
         let mut run = Run { was_sandboxed: true, ..Run::default() };
+        let mut questions = Questions::new(self);
         for &entry in &provider.invoke {
             let call = Call { services, provider, entry, input: settings.input };
-            let answer = &mut |query: &[u8]| self.answer(query, &mut run.facts);
+            let answer = &mut |question: &[u8]| questions.answer(call.name(), question, &mut run);
             let result = match self.code {
                 Runnable::Loadable { basis, compiled } => {
                     self.loader.call(&call, &self.load_set(basis, compiled)?, conditions, answer)?
                 }
                 Runnable::Executable(program) => executable::call(&call, program, answer)?,
             };
+            if !run.pending.is_empty() {
+                return Ok(run);
+            }
             if let Some(value) = run.add(result) {
                 self.add_output(&mut run, call.name(), value);
             }
@@ -95,7 +106,19 @@ impl Invocation<'_> {
                 break;
             }
         }
+        if !run.was_sandboxed {
+            run.diagnostics.extend(self.unseen_overlay());
+        }
         Ok(run)
+    }
+
+    /// Only the sandbox can hand an unsaved text to a provider that opens the file itself.
+    fn unseen_overlay(&self) -> Option<Diagnostic> {
+        let overlay = *self.provider.readable.unsaved(&self.services.job.overlays).first()?;
+        Some(Code::SandboxUnavailable.warning(format!(
+            "without the sandbox, only `input.read` gives the unsaved text of {}",
+            overlay.path.display()
+        )))
     }
 
     pub fn ask(&self, queries: &[FactQuery]) -> Fallible<Vec<FactAnswer>> {
@@ -133,7 +156,7 @@ impl Invocation<'_> {
         if from_macro_library || self.settings.output_kind == OutputKind::Macro {
             run.is_macro = true;
             let form = if from_macro_library { InputForm::Record } else { InputForm::Any };
-            let check = || accept(entry, &text, self.settings.input, form);
+            let check = || accept(entry, &text, self.settings.input, form, &run.host_facts);
             let accepted = match self.services.job.phase("accept", check) {
                 Ok(accepted) => accepted,
                 Err(error) => return run.diagnostics.push(error),
@@ -143,23 +166,6 @@ impl Invocation<'_> {
             run.bindings.extend(accepted.bindings);
         }
         run.outputs.push(EntryOutput { entry_point: entry.to_owned(), serialized_output: text });
-    }
-
-    /// Turns the JSON of a list of queries into that of their answers.
-    fn answer(&self, list: &[u8], asked: &mut Vec<FactBatch>) -> Fallible<Vec<u8>> {
-        let queries: Vec<FactQuery> = serde_json::from_slice(list).map_err(|why| {
-            Code::FactFailed.error(format!("the provider's queries are malformed: {why}"))
-        })?;
-        let at = asked.iter().position(|batch| batch.queries == queries).unwrap_or(asked.len());
-        if at == asked.len() {
-            let earlier: usize = asked.iter().map(|batch| batch.queries.len().max(1)).sum();
-            if earlier + queries.len() > MAX_QUERIES {
-                let message = format!("the provider asked for more than {MAX_QUERIES} facts");
-                return Code::FactFailed.fail(message);
-            }
-            asked.push(FactBatch { answers: self.ask(&queries)?, queries });
-        }
-        Ok(serde_json::to_vec(&asked[at].answers).unwrap_or_default())
     }
 }
 
@@ -172,6 +178,7 @@ impl Run {
         capture(&result.stderr, stderr_bytes, stderr_preview);
         self.diagnostics.extend(result.diagnostics);
         self.loaded.extend(result.loaded);
+        self.used.extend(result.used);
         self.ran_out |= result.ran_out;
         self.saw_metadata |= result.saw_metadata;
         self.was_sandboxed &= result.was_sandboxed;

@@ -11,10 +11,11 @@ use super::pool::Pool;
 use super::verdict::{self, Verdict};
 use crate::platform::{
     Abilities, Ability, CallRequest, Ending, HelperSetup, Image, Linker, LoadOrder, Part,
-    SandboxRules, Signal, SignalKind, host,
+    SandboxRules, Signal, SignalKind, UnsavedFile, host,
 };
 use crate::prepare::adapter;
 use crate::store::Entry;
+use crate::tools::Copies;
 use crate::tools::process::cannot_run;
 use crate::util::memo::Memo;
 use crate::wire::{Code, Diagnostic, Failure, Fallible};
@@ -89,16 +90,24 @@ impl Loader {
         if images.iter().map(|image| image.static_bytes).sum::<u64>() > memory_bytes {
             return Err(verdict::out_of_memory(call).into());
         }
+        let copies = Copies::of(services, &provider.readable.unsaved(&services.job.overlays))?;
+        let unsaved = copies.each().map(|(overlay, copy)| UnsavedFile {
+            real_path: overlay.real_path.clone(),
+            is_new: !overlay.real_path.exists(),
+            copy,
+        });
         let request = CallRequest {
             symbol: adapter::symbol(call.entry),
             images: images.len(),
             directory: provider.directory.clone(),
-            readable_files: provider.readable_files.clone(),
+            readable_files: provider.readable.files.clone(),
+            readable_folders: provider.readable.folders.clone(),
+            unsaved: unsaved.collect(),
             memory_bytes,
         };
         loop {
             let setup = self.setup(set, conditions);
-            let rules = if setup.sandbox { Some(self.rules(call, set)?) } else { None };
+            let rules = if setup.sandbox { Some(self.rules(&request, set)?) } else { None };
             let slot = services.slots.acquire(services.job)?;
             let Some(mut worker) = self.pool.take(services, &setup)? else {
                 self.lacks_sandbox.store(true, Ordering::Relaxed);
@@ -163,9 +172,10 @@ impl Loader {
         self.strictest_rules.get_or_init(|| SandboxRules::reading(&[]).map(Arc::new)).clone()
     }
 
-    fn rules(&self, call: &Call<'_>, set: &LoadSet<'_>) -> Fallible<Arc<SandboxRules>> {
-        let mut readable: Vec<_> =
-            call.provider.readable_files.iter().map(PathBuf::as_path).collect();
+    fn rules(&self, request: &CallRequest, set: &LoadSet<'_>) -> Fallible<Arc<SandboxRules>> {
+        let declared = request.readable_files.iter().chain(&request.readable_folders);
+        let copies = request.unsaved.iter().map(|file| &file.copy);
+        let mut readable: Vec<_> = declared.chain(copies).map(PathBuf::as_path).collect();
         // Only the loader knows where a library's dependencies are. The filter still refuses the provider.
         if set.replaces_allocation || set.parts.iter().any(|it| matches!(it, Part::OnDisk(_))) {
             readable.push(Path::new("/"));

@@ -2,12 +2,14 @@
 //!
 //! It builds nothing but what a call asks for: a fact, the macro library, or a second opinion.
 
+mod arguments;
 mod call;
 mod executable;
 mod invoke;
 mod loader;
 mod pool;
 mod purity;
+mod questions;
 mod stored;
 mod verdict;
 
@@ -17,12 +19,14 @@ pub use self::loader::Loader;
 use crate::prepare::{Prepared, Program};
 use crate::store::{Provenance, Unstorable};
 use crate::tools::Services;
-use crate::wire::{Diagnostic, Fallible, OutputKind, Purity};
+use crate::wire::{Arguments, Diagnostic, Fallible, HostFact, OutputKind, Purity};
 
 /// What a request says about running, as against building.
 #[derive(Clone, Copy)]
 pub struct RunSettings<'a> {
     pub input: &'a str,
+    pub arguments: Option<&'a Arguments>,
+    pub host_facts: Option<&'a [HostFact]>,
     pub output_kind: OutputKind,
     pub purity: Purity,
     pub sandbox: bool,

@@ -11,7 +11,7 @@ const EXCERPT: usize = 40;
 /// The first run, with an error added if another disagrees.
 pub fn check(invocation: &Invocation<'_>) -> Fallible<Run> {
     let mut first = invocation.run(Conditions::Usual)?;
-    if first.was_cut_short {
+    if first.was_cut_short || !first.pending.is_empty() {
         return Ok(first);
     }
     let error = match against_disturbed(invocation, &first)? {

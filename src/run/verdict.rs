@@ -44,13 +44,14 @@ impl Verdict<'_> {
                 None
             }
         };
-        let Transcript { stdout, stderr, loaded, ran_out, saw_metadata, .. } = transcript;
+        let Transcript { stdout, stderr, loaded, used, ran_out, saw_metadata, .. } = transcript;
         CallResult {
             value,
             diagnostics,
             stdout,
             stderr,
             loaded,
+            used,
             ran_out,
             saw_metadata,
             was_sandboxed: false,
@@ -122,6 +123,9 @@ impl Verdict<'_> {
             Effect::Clock => impure("the clock"),
             Effect::Entropy => impure("entropy"),
             Effect::Machine => impure("a property of the machine"),
+            Effect::Unrecorded => Code::ImpureProvider.warning(format!(
+                "`{entry}` used more paths than can be recorded, from {what} on, so its result is not stored"
+            )),
         }
     }
 

@@ -31,7 +31,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::cache::{Cache, CacheLog, DeferredBuild, LoggedBuild, Purpose, Step};
-pub use self::cause::RebuildCause;
+pub use self::cause::{InputChange, RebuildCause};
 pub use self::digests::Digests;
 use self::drafts::Drafts;
 pub use self::entry::{Entry, Held, Provenance};

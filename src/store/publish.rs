@@ -15,7 +15,7 @@ use super::{
     Bucket, Digests, Entry, Held, Key, Lookup, Provenance, RebuildCause, Root, Stage, Storable,
     Store, Unstorable, unavailable, upkeep,
 };
-use crate::job::{Event, Job, TICK};
+use crate::job::{Job, ProgressEvent, TICK};
 use crate::wire::{Code, Fallible};
 
 /// How often a build is tried while its inputs keep changing under it.
@@ -54,9 +54,9 @@ impl Store {
             Err(miss) => miss.or_else(|| self.change_of_key(key)),
         };
 
-        job.tell(Event::Building, &key.subject);
+        announce(job, ProgressEvent::Building, key);
         let built = self.build_steadily(lookup, &manifest, cause.as_ref(), build);
-        job.tell(Event::Built, &key.subject);
+        announce(job, ProgressEvent::Built, key);
         let (mut stage, value) = built?;
 
         let claim = claim.or_else(|| Claim::try_new(&manifest).ok().flatten());
@@ -153,7 +153,7 @@ impl Store {
                 ));
             }
             if start.elapsed() > QUIET_WAIT && !has_told {
-                job.tell(Event::Waiting, &key.subject);
+                job.tell(ProgressEvent::Waiting, &key.subject);
                 has_told = true;
             }
             std::thread::sleep(pause);
@@ -240,4 +240,11 @@ fn publish(claim: &Claim, record: &Record, digests: &Digests) -> io::Result<u64>
 
 fn is_read_only(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::ReadOnlyFilesystem | ErrorKind::PermissionDenied)
+}
+
+/// A run, or a copy of a few files, is no build to a person who waits.
+fn announce(job: &Job<'_>, event: ProgressEvent, key: &Key) {
+    if !matches!(key.bucket, super::Bucket::Results | super::Bucket::Headers) {
+        job.tell(event, &key.subject);
+    }
 }

@@ -53,6 +53,8 @@ pub enum Unstorable {
     TooLarge,
     Impure,
     Unconfined,
+    /// The provider stopped, to wait for the compiler's answers.
+    Pending,
     /// It is a reference, which must owe nothing to the cache.
     Reference,
     /// Another request held the key's lock for too long.

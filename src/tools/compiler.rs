@@ -85,6 +85,7 @@ impl<'a> Compiler<'a> {
         unit: &Unit<'_>,
         options: &[String],
     ) -> Fallible<ToolOutput> {
+        let (unit, options) = &unit.on_disk(options);
         let files = self.files_of(unit)?;
         let mut command = self.command(self.unit_arguments(options), unit.directory);
         files.attach(&mut command, Port::Source);
@@ -100,6 +101,7 @@ impl<'a> Compiler<'a> {
         options: &[String],
         modules: &[String],
     ) -> Fallible<Result<ToolOutput, NoResident>> {
+        let (unit, options) = &unit.on_disk(options);
         let copies = self.copies()?;
         let arguments = [self.unit_arguments(options), copies.clang_options()].concat();
         let forked = self.services.residents.compile(self, &arguments, &copies, unit, modules)?;
@@ -118,8 +120,9 @@ impl<'a> Compiler<'a> {
         unit: &Unit<'_>,
         options: &[String],
     ) -> Fallible<ToolOutput> {
+        let (unit, options) = &unit.on_disk(options);
         let files = self.files_of(unit)?;
-        let options = [options, &forced_includes(), &words(&["-x", "c++", "-"])].concat();
+        let options = [&options[..], &forced_includes(), &words(&["-x", "c++", "-"])].concat();
         let mut command = self.driver_command(driver, &options);
         command.directory = unit.directory;
         files.attach(&mut command, Port::Stdin);
@@ -216,6 +219,15 @@ impl<'a> Unit<'a> {
     /// A unit with nothing but a preamble.
     pub fn of_preamble(preamble: &'a str) -> Self {
         Self { own_header: "", preamble, source: "", directory: Path::new("/") }
+    }
+
+    /// Clang cannot run in a folder that only unsaved files make, so it then searches that instead.
+    fn on_disk(&self, options: &[String]) -> (Self, Vec<String>) {
+        if self.directory.exists() {
+            return (Self { ..*self }, options.to_vec());
+        }
+        let search = words(&["-iquote", &self.directory.to_string_lossy()]);
+        (Self { directory: Path::new("/"), ..*self }, [options, &search].concat())
     }
 }
 

@@ -87,6 +87,12 @@ pub fn rejects_code(output: &ToolOutput) -> bool {
         && errors(output, Code::InternalError, None).iter().any(has_place)
 }
 
+/// A file's name as `#line` gave it. A module takes one such as `<prelude 0>` for a relative path,
+/// and puts the root before it.
+pub fn as_named(file: &str) -> &str {
+    file.strip_prefix('/').filter(|name| name.starts_with('<')).unwrap_or(file)
+}
+
 /// Moves a diagnostic to the first of its notes that is in the author's text.
 fn blame_author(diagnostic: &mut Diagnostic, is_authors: impl Fn(&Span) -> bool) {
     let mut spans = diagnostic.notes.iter().filter_map(|note| note.span.as_ref());
@@ -166,7 +172,7 @@ fn span(place: &str, source: Option<&Source>) -> Option<Span> {
     let mut parts = place.rsplitn(3, ':');
     let column = parts.next()?.parse().ok()?;
     let line = parts.next()?.parse().ok()?;
-    let mut span = Span::new(parts.next()?, line, column);
+    let mut span = Span::new(as_named(parts.next()?), line, column);
     if let Some(source) = source.filter(|_| span.file.starts_with("./")) {
         span.file = absolute(&source.directory, &span.file);
     }

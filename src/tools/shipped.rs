@@ -15,6 +15,7 @@ macro_rules! files {
 
 pub const LAYER_MAP: &str = text!("layer.modulemap");
 pub const ADAPTER: &str = text!("adapter.hpp");
+pub const ADAPTER_FOR_ARGUMENTS: &str = concat!(text!("adapter.hpp"), text!("arguments.hpp"));
 pub const FACT_PROBES: &str = text!("facts.hpp");
 pub const STANDARD_PRIMING: &str = text!("prime/standard.cpp");
 

@@ -104,6 +104,7 @@ codes! {
     Cancelled "cancelled"
     InvalidOutput "invalid-output"
     FactFailed "fact-failed"
+    HostQueryFailed "host-query-failed"
     AmbientEffect "ambient-effect"
     ImpureProvider "impure-provider"
     CacheUnavailable "cache-unavailable"

@@ -25,15 +25,18 @@ macro_rules! codes {
     };
 }
 
+mod arguments;
 mod declarations;
 mod diagnostic;
 mod facts;
+mod host;
 pub(crate) mod json;
 pub mod macros;
 mod notes;
 mod request;
 mod result;
 
+pub use arguments::Arguments;
 pub use declarations::{
     CxxDeclaration, CxxDeclarationKind, CxxParameter, DeclarationList, ExprFacts,
     TemplateParameter, TemplateParameterKind, TypeShape, ValueCategory,
@@ -44,6 +47,7 @@ pub use facts::{
     Access, BaseFacts, BitRange, CallFacts, Enumerator, FactAnswer, FactError, FactQuery,
     FieldFacts, MethodFacts, RequestedFact, TypeFacts, TypeKind, ValueFacts,
 };
+pub use host::{HostAnswer, HostFact, HostQuery};
 pub use notes::CacheNote;
 pub(crate) use notes::NoteCode;
 pub use request::{

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::RequestedFact;
 use super::json::{given, given_option, text_or_record};
+use super::{Arguments, HostFact, RequestedFact};
 
 /// One thing to compile, run or ask. Every field is optional.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -29,6 +29,12 @@ pub struct CosmoEvalRequest {
     pub invoke: Option<Vec<String>>,
     /// The text handed to each entry.
     pub serialized_input: Option<String>,
+    /// Typed values for each entry's parameters, instead of `serializedInput`.
+    #[serde(deserialize_with = "Arguments::given")]
+    pub arguments: Option<Arguments>,
+    /// What the compiler has answered so far. Giving it, even empty, lets a provider ask.
+    #[serde(deserialize_with = "given_option")]
+    pub host_facts: Option<Vec<HostFact>>,
     /// How an entry's text is treated.
     #[serde(deserialize_with = "given")]
     pub output_kind: OutputKind,
@@ -78,7 +84,7 @@ pub struct CosmoEvalRequest {
     /// Whether a stored result may be returned.
     #[serde(deserialize_with = "given")]
     pub purity: Purity,
-    /// Files that the provider may read.
+    /// Files and folders that the provider may read.
     #[serde(deserialize_with = "given")]
     pub readable_files: Vec<String>,
     /// Unsaved texts by path. Each stands for that file, which need not exist, wherever it is read.

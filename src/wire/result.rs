@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CacheNote, Code, Diagnostic, FactAnswer, Failure, ToolchainIdentity};
+use super::{CacheNote, Code, Diagnostic, FactAnswer, Failure, HostQuery, ToolchainIdentity};
 
 /// What came of a request. Every request gets one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +20,9 @@ pub struct CosmoEvalResult {
     pub serialized_output: Option<String>,
     /// One output per entry that ran to its end.
     pub outputs: Vec<EntryOutput>,
+    /// What a pending request needs answered. Add them to `hostFacts`, and ask again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub host_queries: Vec<HostQuery>,
     /// One answer per requested fact, then those that the provider asked for.
     pub requested_cpp_facts: Vec<FactAnswer>,
     /// The support libraries used, then the provider's `nativeSupportBindings`.
@@ -50,6 +53,8 @@ pub enum Status {
     Failed,
     /// It cannot be done on this machine or with this backend.
     Unsupported,
+    /// The provider waits for `hostQueries`. Only a request with `hostFacts` gets this.
+    Pending,
 }
 
 /// What one entry returned.
@@ -163,7 +168,8 @@ impl CosmoEvalResult {
     pub(crate) fn settle_status(&mut self) {
         let unsupported = [Code::MissingClang, Code::UnsupportedBackend, Code::UnsupportedTarget];
         self.status = match self.diagnostics.iter().find(|diagnostic| diagnostic.is_error()) {
-            None => Status::Succeeded,
+            None if self.host_queries.is_empty() => Status::Succeeded,
+            None => Status::Pending,
             Some(error) if unsupported.iter().any(|code| error.is(*code)) => Status::Unsupported,
             Some(_) => Status::Failed,
         };

@@ -38,6 +38,32 @@ controller.abort();
 assert.equal(codeOf(await slow), "cosmo.eval.cancelled");
 assert.equal(codeOf(await evaluator.evaluate(spin, { signal: AbortSignal.abort() })), "cosmo.eval.cancelled");
 
+// Typed values keep every digit, and a list is evaluated in one call.
+const successor = { generatedEntrySource: "auto cosmo_eval_entry(unsigned long n) { return n + 1; }" };
+const numbers = evaluator.evaluateManySync([2n ** 64n - 2n, 1, -1].map((n) => ({ ...successor, arguments: [n] })));
+assert.deepEqual(numbers.map((result) => result.serializedOutput), ["18446744073709551615", "2", null]);
+assert.deepEqual(evaluator.evaluateManySync([]), []);
+
+const typeName = {
+  providerIdentity: "example.type_name",
+  serializedInput: JSON.stringify({ payload: { kind: "args", positional: [{ kind: "unit" }] } }),
+};
+const nameIn = (result) => JSON.parse(result.serializedOutput).generatedExpr.value;
+const onHostQuery = (_, request) => ({ type: `T${request}` });
+const named = evaluator.evaluateManySync([typeName, JSON.stringify(typeName)], { onHostQuery });
+assert.deepEqual(named.map(nameIn), ["T0", "T1"]);
+assert.equal(nameIn(await evaluator.evaluate(typeName, { onHostQuery: async () => ({ type: "U" }) })), "U");
+assert.equal(codeOf(evaluator.evaluateSync(typeName)), "cosmo.eval.host-query-failed");
+
+const unseen = () => ({ generatedEntrySource: `int cosmo_eval_entry() { return 1; } // ${Math.random()}` });
+for (const method of ["evaluateSync", "evaluate"]) {
+  const events = [];
+  await evaluator[method](unseen(), { onProgress: ({ event }) => events.push(event) });
+  assert.deepEqual(events, ["building", "built"]);
+  const onProgress = () => assert.fail("from the callback");
+  await assert.rejects(async () => evaluator[method](unseen(), { onProgress }), /from the callback/);
+}
+
 const pending = Array.from({ length: 70 }, () => evaluator.evaluate(spin));
 evaluator.close();
 evaluator.close();

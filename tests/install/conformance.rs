@@ -46,6 +46,7 @@ fn recorded(mut result: Value) -> Value {
     };
     without_empty(outputs.with(json!({
         "status": result["status"], "diagnostics": result["diagnostics"],
+        "hostQueries": result["hostQueries"],
         "facts": result["requestedCppFacts"], "bindings": result["supportBindingMetadata"],
     })))
 }

@@ -35,7 +35,7 @@ static ARCHIVE: LazyLock<PathBuf> = LazyLock::new(|| {
 static CXX_HOST: LazyLock<PathBuf> =
     LazyLock::new(|| build_cxx_host(&Path::new(REPOSITORY).join("fixtures/hosts"), "cxx"));
 
-/// A project that has the npm tarball installed, and the TypeScript host compiled against it.
+/// A project that has the npm tarball installed, and the TypeScript hosts compiled against it.
 static NODE_PROJECT: LazyLock<PathBuf> = LazyLock::new(|| {
     let project = HOME.join("node");
     std::fs::create_dir(&project).unwrap();
@@ -45,8 +45,11 @@ static NODE_PROJECT: LazyLock<PathBuf> = LazyLock::new(|| {
         .args(["install", "--offline", "--no-audit"])
         .arg(tarball)
         .current_dir(&project));
-    std::fs::copy(format!("{REPOSITORY}/fixtures/hosts/host.ts"), project.join("host.ts")).unwrap();
-    compile_typescript(&project, "host.ts");
+    let hosts = ["host.ts", "repl.ts", "editor.ts"];
+    for host in hosts {
+        std::fs::copy(format!("{REPOSITORY}/fixtures/hosts/{host}"), project.join(host)).unwrap();
+    }
+    compile_typescript(&project, &hosts);
     project
 });
 
@@ -59,10 +62,11 @@ fn build_cxx_host(source: &Path, name: &str) -> PathBuf {
     build.join("host")
 }
 
-fn compile_typescript(folder: &Path, file: &str) {
+fn compile_typescript(folder: &Path, files: &[&str]) {
     let tools = format!("{REPOSITORY}/bindings/node/node_modules");
     let mut tsc = Command::new(format!("{tools}/.bin/tsc"));
-    tsc.args(["--strict", "--module", "nodenext", "--target", "es2022", "--types", "node", file]);
+    tsc.args(["--strict", "--module", "nodenext", "--target", "es2022", "--types", "node"])
+        .args(files);
     run(tsc.args(["--typeRoots", &format!("{tools}/@types")]).current_dir(folder));
 }
 
@@ -206,6 +210,35 @@ fn the_node_api_holds() {
     std::fs::copy(format!("{REPOSITORY}/tests/install/api.mjs"), NODE_PROJECT.join("api.mjs"))
         .unwrap();
     run(&mut node(&World::example(), "api.mjs"));
+}
+
+#[test]
+fn the_cxx_wrappers_relay_callbacks_and_what_they_throw() {
+    let source = Path::new(REPOSITORY).join("tests/install/hooks.cpp");
+    run(&mut installed(&World::example(), compile_c(&source, "hooks", &["-lstdc++"])));
+}
+
+#[test]
+fn the_repl_keeps_declarations_and_prints_values() {
+    let lines = "#include <vector>\nint twice(int n) { return 2 * n; };\ntwice(21)\nint bad = ;\n\
+                 std::vector<long> list{1, twice(2)};\nlist\nlist.size() > 1\n";
+    let ran = finish(start(&mut node(&World::new(), "repl.js"), lines.as_bytes())).succeeds();
+    assert_eq!(
+        ran.stdout,
+        "(int) 42\nerror: <prelude 2>:11: expected expression\n(std::vector<long>) [1,4]\n(bool) true\n"
+    );
+}
+
+#[test]
+fn the_editor_types_cancels_and_completes() {
+    let session = run(&mut node(&World::example(), "editor.js")).stdout;
+    let cancelled = " (earlier checks were cancelled)";
+    assert_has(&session, cancelled);
+    let session = session.replace(cancelled, "");
+    let lines = Vec::from_iter(session.lines());
+    assert_eq!(lines[0], "answer.cpp:2: use of undeclared identifier 'Box'");
+    assert!(lines[1].starts_with("shapes.hpp:3: expected"), "{session}");
+    assert_eq!(lines[2..], ["ok 6", "Box::a -> area, angle"]);
 }
 
 #[test]

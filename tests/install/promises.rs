@@ -44,7 +44,7 @@ fn released_cxx_and_node_programs_work_and_agree() {
         }
         run(&mut node(&world, &format!("{name}/api.mjs")));
 
-        compile_typescript(&NODE_PROJECT.join(name), "host.ts");
+        compile_typescript(&NODE_PROJECT.join(name), &["host.ts"]);
         let cxx = build_cxx_host(&programs, &format!("{name}-cxx"));
         let from_cxx = run(&mut installed(&world, cxx)).stdout;
         let from_node = run(&mut node(&world, &format!("{name}/host.js"))).stdout;

@@ -64,6 +64,13 @@ pub fn source(text: &str) -> Value {
     json!({"generatedEntrySource": text})
 }
 
+/// A request whose entry is a macro with this body, which has `input`.
+pub fn macro_with(body: &str) -> Value {
+    let entry =
+        format!("using namespace cosmo; Output cosmo_eval_entry(const Input &input) {{ {body} }}");
+    source(&entry).with(json!({"headers": ["<cosmo/macro.hpp>"]}))
+}
+
 /// The same request, for an ordinary executable.
 pub fn plainly(request: Value) -> Value {
     request.with(json!({"backend": "clang-plain"}))
@@ -363,6 +370,12 @@ impl Answer {
         let Some(top) = self.artifacts("module").pop() else { return false };
         let text = fs::read_to_string(top.with_file_name("cosmo-eval-layer.inc")).unwrap();
         text.contains("namespace __cosmo_eval_prime_")
+    }
+
+    /// The value of the literal that a macro made.
+    #[track_caller]
+    pub fn literal(&self) -> String {
+        self.succeeds().record()["generatedExpr"]["value"].as_str().unwrap().to_owned()
     }
 
     /// A macro's output, whether or not it reported errors.

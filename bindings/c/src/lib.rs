@@ -3,12 +3,17 @@
 #![allow(clippy::missing_safety_doc, reason = "the header is the contract")]
 #![warn(clippy::undocumented_unsafe_blocks)]
 
+mod hooks;
+
 use std::ffi::{CStr, CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 
 use engine::{CancelToken, CosmoEvalResult, Evaluator, Options, WarmReport};
 use serde_json::json;
+use serde_json::value::RawValue;
+
+use self::hooks::CHooks;
 
 /// A diagnostic's code and message.
 type Fault = (&'static str, String);
@@ -45,13 +50,24 @@ pub unsafe extern "C" fn cosmo_eval_evaluate_cancellable(
     request_json: *const c_char,
     token: *const CancelToken,
 ) -> *mut c_char {
+    // SAFETY: the same promises as this function's.
+    unsafe {
+        cosmo_eval_evaluate_with(evaluator, request_json, Some(&CHooks::of_token(token.as_ref())))
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cosmo_eval_evaluate_with(
+    evaluator: *const Evaluator,
+    request_json: *const c_char,
+    hooks: Option<&CHooks>,
+) -> *mut c_char {
     let evaluate = || {
         // SAFETY: each pointer is null, or is alive for the call.
-        let (evaluator, request, token) =
-            unsafe { (open(evaluator)?, text(request_json, "request_json")?, token.as_ref()) };
+        let (evaluator, request) =
+            unsafe { (open(evaluator)?, text(request_json, "request_json")?) };
         let request = request.ok_or_else(|| invalid("request_json is null".to_owned()))?;
-        Ok(evaluator
-            .evaluate_json(request.as_bytes(), &token.cloned().unwrap_or_default())
+        Ok(CHooks::during(hooks, |hooks| evaluator.evaluate_many_json(&[request], hooks))[0]
             .to_json())
     };
     owned(guarded(evaluate).unwrap_or_else(|fault| {
@@ -62,19 +78,53 @@ pub unsafe extern "C" fn cosmo_eval_evaluate_cancellable(
 }
 
 #[unsafe(no_mangle)]
+pub unsafe extern "C" fn cosmo_eval_evaluate_many(
+    evaluator: *const Evaluator,
+    requests_json: *const c_char,
+    hooks: Option<&CHooks>,
+    error: *mut *mut c_char,
+) -> *mut c_char {
+    let evaluate = || {
+        // SAFETY: each pointer is null, or is alive for the call.
+        let (evaluator, list) =
+            unsafe { (open(evaluator)?, text(requests_json, "requests_json")?) };
+        let requests: Vec<&RawValue> = serde_json::from_str(list.unwrap_or("null"))
+            .map_err(|why| invalid(format!("requests_json: {why}")))?;
+        let requests = Vec::from_iter(requests.into_iter().map(RawValue::get));
+        let results = CHooks::during(hooks, |hooks| evaluator.evaluate_many_json(&requests, hooks));
+        let results = Vec::from_iter(results.iter().map(CosmoEvalResult::to_json));
+        Ok(owned(format!("[{}]", results.join(","))))
+    };
+    // SAFETY: the caller passes room for a pointer, or null.
+    unsafe { or_error(guarded(evaluate), error) }
+}
+
+#[unsafe(no_mangle)]
 pub unsafe extern "C" fn cosmo_eval_warm(
     evaluator: *const Evaluator,
     contexts_json: *const c_char,
     token: *const CancelToken,
 ) -> *mut c_char {
+    // SAFETY: the same promises as this function's.
+    unsafe {
+        cosmo_eval_warm_with(evaluator, contexts_json, Some(&CHooks::of_token(token.as_ref())))
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cosmo_eval_warm_with(
+    evaluator: *const Evaluator,
+    contexts_json: *const c_char,
+    hooks: Option<&CHooks>,
+) -> *mut c_char {
     let warm = || {
         // SAFETY: each pointer is null, or is alive for the call.
-        let (evaluator, contexts, token) =
-            unsafe { (open(evaluator)?, text(contexts_json, "contexts_json")?, token.as_ref()) };
+        let (evaluator, contexts) =
+            unsafe { (open(evaluator)?, text(contexts_json, "contexts_json")?) };
         let names: Vec<String> = serde_json::from_str(contexts.unwrap_or("[]"))
             .map_err(|why| invalid(format!("contexts_json: {why}")))?;
         let names: Vec<_> = names.iter().map(String::as_str).collect();
-        Ok(json!(evaluator.warm(&names, &token.cloned().unwrap_or_default())))
+        Ok(json!(CHooks::during(hooks, |hooks| evaluator.warm_with(&names, hooks))))
     };
     owned(
         guarded(warm)

@@ -6,7 +6,7 @@ import { URL } from "node:url";
 
 import { compile } from "json-schema-to-typescript";
 
-const NAMES = ["request", "result", "warm-report", "options", "provider", "macro-input", "macro-output"];
+const NAMES = ["request", "result", "warm-report", "options", "provider", "progress", "macro-input", "macro-output"];
 
 /**
  * Drops what stands beside a reference, which would otherwise make a numbered copy of its type.

@@ -2,29 +2,46 @@ import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 
 import type {
-  CosmoEvalRequest,
   CosmoEvalResult,
+  HostAnswer,
+  HostQuery,
   Options,
+  Progress,
   ProviderInfo,
   WarmReport,
 } from "./records.js";
+import { Dialogue, type Request } from "./requests.js";
 
 export type * from "./records.js";
+export type { Request };
 
-/** How to stop a call. An aborted call resolves, with a `cosmo.eval.cancelled` diagnostic. */
-export interface CallOptions {
+/** What a blocking call can be given. What a callback throws ends the call, which throws it. */
+export interface SyncOptions {
+  /** Hears of what the call waits for. */
+  onProgress?: (progress: Progress) => void;
+  /** Answers a provider's query, given the position of its request in the call's list, or 0. */
+  onHostQuery?: (query: HostQuery, request: number) => HostAnswer;
+}
+
+export interface CallOptions extends Pick<SyncOptions, "onProgress"> {
+  /** An aborted call resolves, with a `cosmo.eval.cancelled` diagnostic. */
   signal?: AbortSignal;
+  /** Answers a provider's query. */
+  onHostQuery?: (query: HostQuery, request: number) => HostAnswer | Promise<HostAnswer>;
 }
 
 interface Token {
   cancel(): void;
 }
 
+type ProgressListener = (json: string) => void;
+type Listener = (kind: "progress" | "done", json: string) => void;
+
 interface Engine {
-  evaluateSync(request: string): string;
-  evaluate(request: string, token: Token): Promise<string>;
-  warmSync(contexts: readonly string[]): string;
-  warm(contexts: readonly string[], token: Token): Promise<string>;
+  evaluateSync(requests: string[], token: Token, listener?: ProgressListener): string;
+  evaluate(requests: string[], token: Token, listener: Listener): void;
+  warmSync(contexts: readonly string[], token: Token, listener?: ProgressListener): string;
+  warm(contexts: readonly string[], token: Token, listener: Listener): void;
   providers(): string;
   close(): void;
 }
@@ -57,32 +74,60 @@ export class Evaluator {
   }
 
   /** Compiles, runs and answers what a request asks for. It may be an object or JSON text. */
-  evaluateSync(request: CosmoEvalRequest | string): CosmoEvalResult {
-    return JSON.parse(this.#engine.evaluateSync(asText(request))) as CosmoEvalResult;
+  evaluateSync(request: Request, options: SyncOptions = {}): CosmoEvalResult {
+    return this.evaluateManySync([request], options)[0] as CosmoEvalResult;
+  }
+
+  /** Evaluates requests in parallel, and returns their results in the same order. */
+  evaluateManySync(requests: readonly Request[], options: SyncOptions = {}): CosmoEvalResult[] {
+    const { onHostQuery } = options;
+    const results: CosmoEvalResult[] = [];
+    let open = requests.map((request, at) => ({ at, dialogue: new Dialogue(request, !!onHostQuery) }));
+    do {
+      const texts = open.map(({ dialogue }) => dialogue.text());
+      const json = block(options, (token, listener) => this.#engine.evaluateSync(texts, token, listener));
+      const round = JSON.parse(json) as CosmoEvalResult[];
+      for (const [position, { at, dialogue }] of open.entries()) {
+        results[at] = round[position] as CosmoEvalResult;
+        if (onHostQuery) {
+          results[at].hostQueries?.forEach((query) => { dialogue.add(query, onHostQuery(query, at)); });
+        }
+      }
+      open = open.filter(({ at }) => onHostQuery && results[at]?.status === "pending");
+    } while (open.length > 0);
+    return results;
   }
 
   /** `evaluateSync`, on another thread. */
-  async evaluate(
-    request: CosmoEvalRequest | string,
-    options: CallOptions = {},
-  ): Promise<CosmoEvalResult> {
-    const text = asText(request);
-    const run = (token: Token): Promise<string> => this.#engine.evaluate(text, token);
-    return JSON.parse(await this.#call(run, options)) as CosmoEvalResult;
+  async evaluate(request: Request, options: CallOptions = {}): Promise<CosmoEvalResult> {
+    const { onHostQuery } = options;
+    const dialogue = new Dialogue(request, !!onHostQuery);
+    for (;;) {
+      const texts = [dialogue.text()];
+      const json = await this.#call(options, (token, listener) => { this.#engine.evaluate(texts, token, listener); });
+      const [result] = JSON.parse(json) as [CosmoEvalResult];
+      if (!onHostQuery || result.status !== "pending") {
+        return result;
+      }
+      for (const query of result.hostQueries ?? []) {
+        dialogue.add(query, await onHostQuery(query, 0));
+      }
+    }
   }
 
   /** Builds the named contexts and their providers, or with no names the whole package. */
-  warmSync(contexts: readonly string[] = []): WarmReport {
-    return JSON.parse(this.#engine.warmSync(contexts)) as WarmReport;
+  warmSync(contexts: readonly string[] = [], options: SyncOptions = {}): WarmReport {
+    const json = block(options, (token, listener) => this.#engine.warmSync(contexts, token, listener));
+    return JSON.parse(json) as WarmReport;
   }
 
   /** `warmSync`, on another thread. */
   async warm(contexts: readonly string[] = [], options: CallOptions = {}): Promise<WarmReport> {
-    const run = (token: Token): Promise<string> => this.#engine.warm(contexts, token);
-    return JSON.parse(await this.#call(run, options)) as WarmReport;
+    const json = await this.#call(options, (token, listener) => { this.#engine.warm(contexts, token, listener); });
+    return JSON.parse(json) as WarmReport;
   }
 
-  /** The providers that the package declares. */
+  /** The providers that the package and its dependencies declare. */
   providers(): ProviderInfo[] {
     return JSON.parse(this.#engine.providers()) as ProviderInfo[];
   }
@@ -95,7 +140,8 @@ export class Evaluator {
     this.#engine.close();
   }
 
-  #call(run: (token: Token) => Promise<string>, { signal }: CallOptions): Promise<string> {
+  #call(options: CallOptions, begin: (token: Token, listener: Listener) => void): Promise<string> {
+    const { signal } = options;
     const token = new addon.Token();
     return new Promise((resolve, reject) => {
       const finish = (): void => {
@@ -104,8 +150,7 @@ export class Evaluator {
         this.#startNext();
       };
       const start = (): void => {
-        const running = async (): Promise<string> => run(token);
-        void running().finally(finish).then(resolve, reject);
+        void follow(new Relay(token, options), begin).finally(finish).then(resolve, reject);
       };
       // A cancelled call ends at once, so it need not wait its turn.
       const cancel = (): void => {
@@ -133,6 +178,48 @@ export class Evaluator {
   }
 }
 
-function asText(request: CosmoEvalRequest | string): string {
-  return typeof request === "string" ? request : JSON.stringify(request ?? null);
+/** Hands progress to the caller. If that throws, it stops the call and keeps the error. */
+class Relay {
+  readonly token: Token;
+  readonly #onProgress: SyncOptions["onProgress"];
+  #failure: { error: unknown } | undefined;
+
+  constructor(token: Token, { onProgress }: Pick<SyncOptions, "onProgress">) {
+    this.token = token;
+    this.#onProgress = onProgress;
+  }
+
+  tell(json: string): void {
+    try {
+      this.#onProgress?.(JSON.parse(json) as Progress);
+    } catch (error) {
+      this.#failure ??= { error };
+      this.token.cancel();
+    }
+  }
+
+  unlessFailed(outcome: string): string {
+    if (this.#failure) {
+      throw this.#failure.error;
+    }
+    return outcome;
+  }
+}
+
+function block(options: SyncOptions, call: (token: Token, listener: ProgressListener) => string): string {
+  const relay = new Relay(new addon.Token(), options);
+  return relay.unlessFailed(call(relay.token, relay.tell.bind(relay)));
+}
+
+async function follow(relay: Relay, begin: (token: Token, listener: Listener) => void): Promise<string> {
+  const outcome = await new Promise<string>((resolve) => {
+    begin(relay.token, (kind, json) => {
+      if (kind === "done") {
+        resolve(json);
+      } else {
+        relay.tell(json);
+      }
+    });
+  });
+  return relay.unlessFailed(outcome);
 }

@@ -1,97 +1,6 @@
 // Generated from docs/schemas by `./dev generate`.
 
 /**
- * What a caller may say about the context key.
- */
-export type ExpectedContextKey = string | PrecompiledContextKey;
-/**
- * How an entry's text is treated.
- */
-export type OutputKind = "value" | "macro";
-/**
- * How far a provider is trusted to be pure.
- */
-export type Purity = "trust" | "rerun" | "check";
-/**
- * An element of `requestedFacts`.
- */
-export type RequestedFact = string | FactQuery;
-/**
- * Who may name a member.
- */
-export type Access = "public" | "protected" | "private";
-/**
- * How headers reach a provider.
- */
-export type CacheMode = "modules" | "textual";
-/**
- * What happened to a cached thing.
- */
-export type CacheState = "created" | "reused" | "invalidated" | "disabled" | "unknown";
-/**
- * What a declaration declares.
- */
-export type CxxDeclarationKind =
-  | "namespace"
-  | "struct"
-  | "class"
-  | "union"
-  | "enum"
-  | "enumerator"
-  | "function"
-  | "method"
-  | "constructor"
-  | "destructor"
-  | "conversion"
-  | "field"
-  | "variable"
-  | "alias"
-  | "classTemplate"
-  | "functionTemplate"
-  | "aliasTemplate"
-  | "variableTemplate"
-  | "concept"
-  | "macro";
-/**
- * What sort of type something is.
- */
-export type TypeKind =
-  | "struct"
-  | "class"
-  | "union"
-  | "enum"
-  | "array"
-  | "pointer"
-  | "reference"
-  | "memberPointer"
-  | "bool"
-  | "integer"
-  | "float"
-  | "other"
-  | "void"
-  | "function";
-/**
- * What a template's parameter takes.
- */
-export type TemplateParameterKind = "type" | "value" | "template";
-/**
- * How grave a diagnostic is.
- */
-export type Severity = "error" | "warning" | "note";
-/**
- * Whether an expression names an object, and whether that may be moved from.
- */
-export type ValueCategory = "lvalue" | "xvalue" | "prvalue";
-/**
- * An element of `requestedCppFacts`.
- */
-export type FactAnswer =
-  string | FactError | TypeFacts | CallFacts | ValueFacts | DeclarationList | ExprFacts | TypeShape;
-/**
- * Whether a request worked.
- */
-export type Status = "succeeded" | "failed" | "unsupported";
-/**
  * A node of the tree, tagged by `kind`.
  */
 export type ExprKindNode = ExprKindNode1 & {
@@ -322,9 +231,127 @@ export type PatternKindNode1 =
  */
 export type Constructor = string[] | ExprKindNode;
 /**
+ * What a caller may say about the context key.
+ */
+export type ExpectedContextKey = string | PrecompiledContextKey;
+/**
+ * A compiler's answer to a [`HostQuery`].
+ */
+export type HostAnswer =
+  | {
+      type: Type;
+    }
+  | {
+      target: Target;
+    }
+  | {
+      error: string;
+    };
+/**
  * What a macro is attached to.
  */
 export type TargetKind = "class" | "function" | "field" | "variant" | "expression";
+/**
+ * A question about Cosmo code. Its node is kept as JSON, exactly as the provider gave it.
+ */
+export type HostQuery =
+  | {
+      typeOf: ExprKindNode;
+    }
+  | {
+      declarationOf: Type;
+    };
+/**
+ * How an entry's text is treated.
+ */
+export type OutputKind = "value" | "macro";
+/**
+ * How far a provider is trusted to be pure.
+ */
+export type Purity = "trust" | "rerun" | "check";
+/**
+ * An element of `requestedFacts`.
+ */
+export type RequestedFact = string | FactQuery;
+/**
+ * Who may name a member.
+ */
+export type Access = "public" | "protected" | "private";
+/**
+ * How headers reach a provider.
+ */
+export type CacheMode = "modules" | "textual";
+/**
+ * What happened to a cached thing.
+ */
+export type CacheState = "created" | "reused" | "invalidated" | "disabled" | "unknown";
+/**
+ * What a declaration declares.
+ */
+export type CxxDeclarationKind =
+  | "namespace"
+  | "struct"
+  | "class"
+  | "union"
+  | "enum"
+  | "enumerator"
+  | "function"
+  | "method"
+  | "constructor"
+  | "destructor"
+  | "conversion"
+  | "field"
+  | "variable"
+  | "alias"
+  | "classTemplate"
+  | "functionTemplate"
+  | "aliasTemplate"
+  | "variableTemplate"
+  | "concept"
+  | "macro";
+/**
+ * What sort of type something is.
+ */
+export type TypeKind =
+  | "struct"
+  | "class"
+  | "union"
+  | "enum"
+  | "array"
+  | "pointer"
+  | "reference"
+  | "memberPointer"
+  | "bool"
+  | "integer"
+  | "float"
+  | "other"
+  | "void"
+  | "function";
+/**
+ * What a template's parameter takes.
+ */
+export type TemplateParameterKind = "type" | "value" | "template";
+/**
+ * How grave a diagnostic is.
+ */
+export type Severity = "error" | "warning" | "note";
+/**
+ * Whether an expression names an object, and whether that may be moved from.
+ */
+export type ValueCategory = "lvalue" | "xvalue" | "prvalue";
+/**
+ * An element of `requestedCppFacts`.
+ */
+export type FactAnswer =
+  string | FactError | TypeFacts | CallFacts | ValueFacts | DeclarationList | ExprFacts | TypeShape;
+/**
+ * Whether a request worked.
+ */
+export type Status = "succeeded" | "failed" | "unsupported" | "pending";
+/**
+ * What is happening to something that a call needs.
+ */
+export type ProgressEvent = "waiting" | "building" | "built";
 /**
  * A node of the tree, tagged by `kind`.
  */
@@ -374,6 +401,69 @@ export type DeclarationKindNode1 =
       typeParameters?: unknown[];
     };
 
+/**
+ * An argument of a call or attribute.
+ */
+export interface Argument {
+  hygiene?: string | null;
+  name?: string | null;
+  /**
+   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   */
+  span?: {
+    [k: string]: unknown;
+  } | null;
+  value: ExprKindNode;
+}
+/**
+ * One case of a `match`.
+ */
+export interface Arm {
+  body?: ExprKindNode | null;
+  hygiene?: string | null;
+  pattern: PatternKindNode;
+  /**
+   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   */
+  span?: {
+    [k: string]: unknown;
+  } | null;
+}
+/**
+ * Literal text of a template, and the hole that follows it.
+ */
+export interface TemplatePart {
+  format?: string | null;
+  hole?: ExprKindNode | null;
+  hygiene?: string | null;
+  /**
+   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   */
+  span?: {
+    [k: string]: unknown;
+  } | null;
+  text?: string;
+}
+/**
+ * An attribute, such as `@arg(long = "name")`.
+ */
+export interface Attribute {
+  args?: Argument[];
+  hygiene?: string | null;
+  /**
+   * The compiler's own. It is passed through.
+   */
+  id?: {
+    [k: string]: unknown;
+  };
+  path: string[];
+  /**
+   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   */
+  span?: {
+    [k: string]: unknown;
+  } | null;
+}
 /**
  * What decides whether two requests can share a precompiled context.
  */
@@ -513,6 +603,102 @@ export interface FactQuery {
   };
 }
 /**
+ * A field of a class or variant.
+ */
+export interface Field {
+  attributes?: Attribute[];
+  default?: ExprKindNode | null;
+  doc?: string | null;
+  hygiene?: string | null;
+  name?: string | null;
+  /**
+   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   */
+  span?: {
+    [k: string]: unknown;
+  } | null;
+  type: Type;
+  visibility?: string | null;
+}
+/**
+ * A function or method.
+ */
+export interface Function {
+  attributes?: Attribute[];
+  body?: ExprKindNode | null;
+  hygiene?: string | null;
+  name: string;
+  params?: Parameter[];
+  returnType?: Type | null;
+  /**
+   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   */
+  span?: {
+    [k: string]: unknown;
+  } | null;
+  visibility?: string | null;
+}
+/**
+ * A function's parameter.
+ */
+export interface Parameter {
+  default?: ExprKindNode | null;
+  hygiene?: string | null;
+  name: string;
+  /**
+   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   */
+  span?: {
+    [k: string]: unknown;
+  } | null;
+  type?: Type | null;
+}
+/**
+ * The declaration that a macro is attached to.
+ */
+export interface Target {
+  attributes?: Attribute[];
+  doc?: string | null;
+  fields?: Field[];
+  functions?: Function[];
+  hygiene?: string | null;
+  kind: TargetKind;
+  modulePath?: string[];
+  name: string;
+  /**
+   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   */
+  span?: {
+    [k: string]: unknown;
+  } | null;
+  typeParameters?: unknown[];
+  variants?: Variant[];
+  visibility?: string | null;
+}
+/**
+ * A case of a class.
+ */
+export interface Variant {
+  attributes?: Attribute[];
+  doc?: string | null;
+  fields?: Field[];
+  hygiene?: string | null;
+  name: string;
+  /**
+   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   */
+  span?: {
+    [k: string]: unknown;
+  } | null;
+}
+/**
+ * A query that the compiler has answered.
+ */
+export interface HostFact {
+  answer: HostAnswer;
+  query: HostQuery;
+}
+/**
  * Bounds on one request. Zero is invalid.
  */
 export interface ResourceLimits {
@@ -559,6 +745,10 @@ export interface TargetSettings {
  */
 export interface CosmoEvalRequest {
   /**
+   * Typed values for each entry's parameters, instead of `serializedInput`.
+   */
+  arguments?: unknown[] | null;
+  /**
    * `clang-modules` (the default), `clang-textual` or `clang-plain`.
    */
   backend?: string | null;
@@ -591,6 +781,10 @@ export interface CosmoEvalRequest {
    */
   headers?: string[];
   /**
+   * What the compiler has answered so far. Giving it, even empty, lets a provider ask.
+   */
+  hostFacts?: HostFact[] | null;
+  /**
    * `c++/vector` for the header `<vector>`, or a qualified name that must resolve.
    */
   imports?: string[];
@@ -608,9 +802,19 @@ export interface CosmoEvalRequest {
   librarySearchPaths?: string[];
   outputKind?: OutputKind;
   /**
+   * Unsaved texts by path. Each stands for that file, which need not exist, wherever it is read.
+   */
+  overlays?: {
+    [k: string]: string;
+  };
+  /**
    * The context key that the caller expects.
    */
   precompiledContextKey?: ExpectedContextKey | null;
+  /**
+   * C++ texts, in order, after the headers and before the source. They are part of the context.
+   */
+  prelude?: string[];
   /**
    * C++ texts that exercise templates, so that the context holds their compiled code.
    */
@@ -621,7 +825,7 @@ export interface CosmoEvalRequest {
   providerIdentity?: string | null;
   purity?: Purity;
   /**
-   * Files that the provider may read.
+   * Files and folders that the provider may read.
    */
   readableFiles?: string[];
   /**
@@ -1244,6 +1448,10 @@ export interface CosmoEvalResult {
    */
   diagnostics: Diagnostic[];
   /**
+   * What a pending request needs answered. Add them to `hostFacts`, and ask again.
+   */
+  hostQueries?: HostQuery[];
+  /**
    * One output per entry that ran to its end.
    */
   outputs: EntryOutput[];
@@ -1327,6 +1535,10 @@ export interface ProviderInfo {
    */
   context: string | null;
   /**
+   * The name of the dependency that declares it, unless it is the package's own.
+   */
+  dependency?: string | null;
+  /**
    * The functions that it defines.
    */
   entryPoints: string[];
@@ -1340,118 +1552,14 @@ export interface ProviderInfo {
   source: string;
 }
 /**
- * An argument of a call or attribute.
+ * A step in the work that a call waits for.
  */
-export interface Argument {
-  hygiene?: string | null;
-  name?: string | null;
+export interface Progress {
+  event: ProgressEvent;
   /**
-   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   * What it is happening to, in words for a person.
    */
-  span?: {
-    [k: string]: unknown;
-  } | null;
-  value: ExprKindNode;
-}
-/**
- * One case of a `match`.
- */
-export interface Arm {
-  body?: ExprKindNode | null;
-  hygiene?: string | null;
-  pattern: PatternKindNode;
-  /**
-   * `file`, `line` and `column`, and whatever else the compiler keeps there.
-   */
-  span?: {
-    [k: string]: unknown;
-  } | null;
-}
-/**
- * Literal text of a template, and the hole that follows it.
- */
-export interface TemplatePart {
-  format?: string | null;
-  hole?: ExprKindNode | null;
-  hygiene?: string | null;
-  /**
-   * `file`, `line` and `column`, and whatever else the compiler keeps there.
-   */
-  span?: {
-    [k: string]: unknown;
-  } | null;
-  text?: string;
-}
-/**
- * An attribute, such as `@arg(long = "name")`.
- */
-export interface Attribute {
-  args?: Argument[];
-  hygiene?: string | null;
-  /**
-   * The compiler's own. It is passed through.
-   */
-  id?: {
-    [k: string]: unknown;
-  };
-  path: string[];
-  /**
-   * `file`, `line` and `column`, and whatever else the compiler keeps there.
-   */
-  span?: {
-    [k: string]: unknown;
-  } | null;
-}
-/**
- * A field of a class or variant.
- */
-export interface Field {
-  attributes?: Attribute[];
-  default?: ExprKindNode | null;
-  doc?: string | null;
-  hygiene?: string | null;
-  name?: string | null;
-  /**
-   * `file`, `line` and `column`, and whatever else the compiler keeps there.
-   */
-  span?: {
-    [k: string]: unknown;
-  } | null;
-  type: Type;
-  visibility?: string | null;
-}
-/**
- * A function or method.
- */
-export interface Function {
-  attributes?: Attribute[];
-  body?: ExprKindNode | null;
-  hygiene?: string | null;
-  name: string;
-  params?: Parameter[];
-  returnType?: Type | null;
-  /**
-   * `file`, `line` and `column`, and whatever else the compiler keeps there.
-   */
-  span?: {
-    [k: string]: unknown;
-  } | null;
-  visibility?: string | null;
-}
-/**
- * A function's parameter.
- */
-export interface Parameter {
-  default?: ExprKindNode | null;
-  hygiene?: string | null;
-  name: string;
-  /**
-   * `file`, `line` and `column`, and whatever else the compiler keeps there.
-   */
-  span?: {
-    [k: string]: unknown;
-  } | null;
-  type?: Type | null;
+  subject: string;
 }
 /**
  * The trait that a derive implements.
@@ -1461,44 +1569,6 @@ export interface SelectedTrait {
   identity?: string;
   path?: string[];
   requirements?: Function[];
-  /**
-   * `file`, `line` and `column`, and whatever else the compiler keeps there.
-   */
-  span?: {
-    [k: string]: unknown;
-  } | null;
-}
-/**
- * The declaration that a macro is attached to.
- */
-export interface Target {
-  attributes?: Attribute[];
-  doc?: string | null;
-  fields?: Field[];
-  functions?: Function[];
-  hygiene?: string | null;
-  kind: TargetKind;
-  modulePath?: string[];
-  name: string;
-  /**
-   * `file`, `line` and `column`, and whatever else the compiler keeps there.
-   */
-  span?: {
-    [k: string]: unknown;
-  } | null;
-  typeParameters?: unknown[];
-  variants?: Variant[];
-  visibility?: string | null;
-}
-/**
- * A case of a class.
- */
-export interface Variant {
-  attributes?: Attribute[];
-  doc?: string | null;
-  fields?: Field[];
-  hygiene?: string | null;
-  name: string;
   /**
    * `file`, `line` and `column`, and whatever else the compiler keeps there.
    */

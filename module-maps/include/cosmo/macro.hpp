@@ -23,6 +23,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #pragma GCC visibility push(default)
 
@@ -367,6 +368,30 @@ public:
   // A name that no other code has. It depends only on the input, and on how
   // many were asked for before it.
   Text fresh(Text hint) const;
+
+  // These ask the compiler, and throw `Error` if it has no answer. The entry
+  // may be stopped here, and run again from its start once the answer has come.
+  // A list costs one such round, however long it is.
+  Type type_of(Expr expression) const;
+  List<Type> type_of(const List<Expr> &expressions) const;
+  Target declaration_of(Type type) const;
+  List<Target> declaration_of(const List<Type> &types) const;
+
+  // A declared file's bytes, less any byte-order mark. The path starts at the
+  // calling package.
+  Text read(Text path) const;
+  // The names in a declared folder, sorted.
+  template <class Names = std::vector<std::string>>
+  Names list(Text folder) const {
+    Names names;
+    for (const Node name : names_in(folder))
+      names.emplace_back(name.text());
+    return names;
+  }
+
+private:
+  // The library takes no standard container, whose layout options can change.
+  List<Node> names_in(Text folder) const;
 };
 
 // The `MacroFunctionOutput`. Each method returns the output, for chaining.

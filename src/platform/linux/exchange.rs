@@ -20,7 +20,10 @@ use super::process::{Command, Port, Process};
 use super::shared::*;
 use super::signal::Signal;
 use super::{fd, frame, watch};
-use crate::platform::{Crash, Effect, Ending, Frame, LoadFailure, Message, Returned, Transcript};
+use crate::platform::{
+    Crash, Effect, Ending, Frame, LoadFailure, Message, Observation, Returned, Seen, Transcript,
+    UsedPath,
+};
 
 pub struct Connection {
     peer: Peer,
@@ -288,12 +291,21 @@ fn add_event(transcript: &mut Transcript, kind: u8, bytes: &[u8], directory: &Pa
     let text = String::from_utf8_lossy(bytes);
     match (kind, &mut transcript.crash) {
         (EVENT_LOADED, _) => transcript.loaded.extend(watch::observation(bytes, directory)),
+        (EVENT_USED, _) => transcript.used.extend(watch::observation(bytes, directory).map(used)),
         (EVENT_EXHAUSTED, _) => transcript.ran_out = true,
         (EVENT_METADATA, _) => transcript.saw_metadata = true,
         (EVENT_CRASHED, None) => transcript.crash = crash(&text),
         (EVENT_FRAME, Some(crash)) => crash.frames.extend(frame_in_image(&text)),
         _ => transcript.effects.extend(effect(kind).map(|effect| (effect, text.into_owned()))),
     }
+}
+
+fn used(Observation { path, seen }: Observation) -> UsedPath {
+    let stamp = match seen {
+        Seen::File(stamp) => Some(stamp),
+        _ => None,
+    };
+    UsedPath { path: path.into(), stamp }
 }
 
 fn effect(kind: u8) -> Option<Effect> {
@@ -306,6 +318,7 @@ fn effect(kind: u8) -> Option<Effect> {
         EVENT_CLOCK => Some(Effect::Clock),
         EVENT_ENTROPY => Some(Effect::Entropy),
         EVENT_MACHINE => Some(Effect::Machine),
+        EVENT_UNRECORDED => Some(Effect::Unrecorded),
         _ => None,
     }
 }

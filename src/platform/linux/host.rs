@@ -97,12 +97,22 @@ pub fn is_constrained() -> bool {
     resources.into_iter().any(|resource| rustix::process::getrlimit(resource).current.is_some())
 }
 
-/// Whether a write from now on would give a file a later time than `time`.
-pub fn file_clock_has_passed(time: i64) -> bool {
-    let now = clock_gettime(ClockId::RealtimeCoarse);
-    // A whole number of seconds suggests a file system that keeps no finer time.
-    let tick = if time % nanos(1, 0) == 0 { COARSE_TICK_NANOS.into() } else { 1 };
-    nanos(now.tv_sec, now.tv_nsec) >= time + tick
+/// A reading of the clock that gives files their times.
+#[derive(Clone, Copy)]
+pub struct FileClock(i64);
+
+impl FileClock {
+    pub fn now() -> Self {
+        let now = clock_gettime(ClockId::RealtimeCoarse);
+        Self(nanos(now.tv_sec, now.tv_nsec))
+    }
+
+    /// Whether a write from then on would give a file a later time than `time`.
+    pub fn has_passed(self, time: i64) -> bool {
+        // A whole number of seconds suggests a file system that keeps no finer time.
+        let tick = if time % nanos(1, 0) == 0 { COARSE_TICK_NANOS.into() } else { 1 };
+        self.0 >= time + tick
+    }
 }
 
 /// Sets a file's times to now, if that is allowed.

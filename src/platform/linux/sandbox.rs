@@ -46,6 +46,7 @@ impl SandboxRules {
 
 fn ruleset(readable: &[&Path]) -> Result<Option<OwnedFd>, RulesetError> {
     let abi = ABI::V6;
+    let listable = readable.iter().filter(|path| path.is_dir());
     let devices = ["/dev/urandom", "/dev/random"].map(Path::new);
     // A rule is for a file as it is now, and a call's own folder in /proc does not exist yet.
     let system = RUNTIME_DATA.iter().chain(MACHINE_FILES).chain(&["/proc"]);
@@ -55,6 +56,7 @@ fn ruleset(readable: &[&Path]) -> Result<Option<OwnedFd>, RulesetError> {
         .scope(Scope::from_all(abi))?
         .create()?
         .add_rules(path_beneath_rules(readable.iter().chain(&devices), AccessFs::ReadFile))?
+        .add_rules(path_beneath_rules(listable, AccessFs::ReadDir))?
         .add_rules(path_beneath_rules(system, AccessFs::ReadFile | AccessFs::ReadDir))?
         .add_rules(path_beneath_rules(["/dev/null"], AccessFs::from_file(abi)))?;
     Ok(rules.into())

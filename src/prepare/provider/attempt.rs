@@ -7,7 +7,6 @@ use crate::plan::{TextCause, errors};
 use crate::prepare::{adapter, blame};
 use crate::resolve::Backend;
 use crate::store::Stage;
-use crate::tools::shipped::ADAPTER;
 use crate::tools::{Compiler, LINE_TABLES, NoResident, ToolOutput, Unit};
 use crate::util::text::words;
 use crate::wire::{Diagnostic, Fallible};
@@ -121,7 +120,7 @@ impl Attempt<'_> {
 
     fn unit<'u>(&'u self, preamble: &'u str, source: &'u str) -> Unit<'u> {
         let directory = self.basis.directory(self.build.provider);
-        Unit { own_header: ADAPTER, preamble, source, directory }
+        Unit { own_header: adapter::header(self.build.provider), preamble, source, directory }
     }
 
     fn compiler(&self) -> Compiler<'_> {

@@ -91,6 +91,7 @@ impl ProviderBuild<'_> {
             .with("layered includes", basis.chain.headers.len())
             .with("directory", basis.directory(self.provider).display())
             .with_each("entry", entries)
+            .with("takes arguments", self.provider.takes_arguments)
             .in_lineage(self.provider.file().map(|_| self.plan.lineage(name)))
     }
 }

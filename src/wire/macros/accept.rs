@@ -10,7 +10,7 @@ use super::conform::{Checker, Fault, list};
 use super::offered::Offered;
 use super::{MacroDiagnostic, Origin};
 use crate::util::text::without_bom;
-use crate::wire::{Code, Diagnostic, Note, Severity, Span, json};
+use crate::wire::{Code, Diagnostic, HostFact, Note, Severity, Span, json};
 
 pub struct Accepted {
     /// Sorted keys, no white space, and every list of the top level present.
@@ -39,6 +39,7 @@ pub fn accept(
     output: &str,
     input: &str,
     form: InputForm,
+    host_facts: &[HostFact],
 ) -> Result<Accepted, Diagnostic> {
     let invalid = |why: String| {
         Code::InvalidOutput
@@ -46,9 +47,13 @@ pub fn accept(
     };
     let is_record = form == InputForm::Record || without_bom(input).trim_start().starts_with('{');
     let input = if input.is_empty() || !is_record { "{}" } else { input };
-    let offered = read_input(input).map_err(|why| {
+    let mut offered = read_input(input).map_err(|why| {
         Code::InvalidRequest.error(format!("serializedInput is not a MacroFunctionInput: {why}"))
     })?;
+    if !host_facts.is_empty() {
+        let answers = Vec::from_iter(host_facts.iter().map(|fact| &fact.answer));
+        offered.add(&serde_json::json!(answers)).map_err(|why| invalid(why.to_string()))?;
+    }
     let checked = json::with_tree(output, |output| check(input, &offered, output));
     checked.map_err(invalid)?.map_err(|fault| invalid(fault.to_string()))
 }

@@ -42,11 +42,16 @@ struct Fingerprint {
 impl Offered {
     pub fn read<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let mut offered = Self::default();
-        Fingerprinter { offered: &mut offered, field: NotableField::Other }.deserialize(input)?;
-        for list in [&mut offered.texts, &mut offered.attributes, &mut offered.unknown_nodes] {
+        offered.add(input)?;
+        Ok(offered)
+    }
+
+    pub fn add<'de, D: Deserializer<'de>>(&mut self, more: D) -> Result<(), D::Error> {
+        Fingerprinter { offered: self, field: NotableField::Other }.deserialize(more)?;
+        for list in [&mut self.texts, &mut self.attributes, &mut self.unknown_nodes] {
             list.sort_unstable();
         }
-        Ok(offered)
+        Ok(())
     }
 
     pub fn has_text(&self, text: &str) -> bool {

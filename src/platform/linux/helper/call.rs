@@ -10,12 +10,13 @@ use std::sync::{Mutex, OnceLock};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
 
+use super::declared::Declared;
 use super::protocol::{CallRequest, HelperSetup};
-use super::{events, files, filter, traps};
+use super::{events, filter, traps};
 use crate::platform::linux::shared::{CHANNEL_FD, FIRST_IMAGE_FD};
 use crate::platform::linux::{fd, frame};
 
-/// The values of `__kind` in `module-maps/adapter.hpp`.
+/// The constants of `module-maps/adapter.hpp`.
 mod kind {
     include!(concat!(env!("OUT_DIR"), "/adapter.rs"));
 }
@@ -37,6 +38,7 @@ struct Host {
     input_size: usize,
     give: unsafe extern "C" fn(c_int, *const u8, usize),
     ask: unsafe extern "C" fn(*const u8, usize, *mut usize) -> *const u8,
+    spell: unsafe extern "C" fn(c_int, *const u8, usize, *mut u8) -> usize,
 }
 
 /// What crosses the shim's root frame.
@@ -117,7 +119,7 @@ fn confine(request: &CallRequest, input_size: usize, rules: Option<OwnedFd>) -> 
     }
     let directory = CString::new(request.directory.as_os_str().as_bytes())?;
     filter::trusted(libc::SYS_chdir, [directory.as_ptr() as usize, 0, 0, 0, 0]);
-    files::declare_readable(&request.readable_files)?;
+    Declared::install(request)?;
     let Some(rules) = rules else { return Ok(()) };
     let arguments = [rules.as_raw_fd() as usize, 0, 0, 0, 0];
     match filter::trusted(libc::SYS_landlock_restrict_self, arguments) {
@@ -139,7 +141,9 @@ extern "C-unwind" fn load_and_call(call: *mut c_void) {
             root.get::<unsafe extern "C-unwind" fn(*const Host)>(&request.symbol)
         });
         match entry {
-            Ok(entry) => entry(&Host { input: input.as_ptr(), input_size: input.len(), give, ask }),
+            Ok(entry) => {
+                entry(&Host { input: input.as_ptr(), input_size: input.len(), give, ask, spell })
+            }
             Err(error) => drop(write_frame(frame::LOAD_FAILED, describe(&error).as_bytes())),
         }
         __cxa_finalize(std::ptr::null_mut());
@@ -154,25 +158,37 @@ unsafe extern "C" fn give(kind: c_int, value: *const u8, size: usize) {
     let _ = match kind {
         kind::TEXT => write_frame(frame::TEXT, bytes),
         kind::MACRO => write_frame(frame::MACRO, bytes),
-        kind::SIGNED_INTEGER => {
-            let sign = if bytes[size - 1] >= 0x80 { 0xff } else { 0 };
-            let number = i128::from_le_bytes(widened(bytes, sign));
-            write_frame(frame::TEXT, number.to_string().as_bytes())
-        }
-        kind::UNSIGNED_INTEGER => {
-            let number = u128::from_le_bytes(widened(bytes, 0));
-            write_frame(frame::TEXT, number.to_string().as_bytes())
-        }
-        kind::FLOATING => match spell(bytes) {
-            Some(text) => write_frame(frame::TEXT, &text),
-            None => write_frame(
-                frame::LOAD_FAILED,
-                b"the C++ library has no std::to_chars for floating types",
-            ),
-        },
         kind::NULL_POINTER => write_frame(frame::NULL_POINTER, &[]),
+        kind::SIGNED_INTEGER | kind::UNSIGNED_INTEGER | kind::FLOATING => {
+            write_frame(frame::TEXT, &spelled(kind, bytes))
+        }
         _ => Ok(()),
     };
+}
+
+unsafe extern "C" fn spell(kind: c_int, value: *const u8, size: usize, room: *mut u8) -> usize {
+    // SAFETY: the adapter passes a number, its size, and room for `NUMBER_BYTES`.
+    unsafe {
+        let text = spelled(kind, std::slice::from_raw_parts(value, size));
+        room.copy_from_nonoverlapping(text.as_ptr(), text.len());
+        text.len()
+    }
+}
+
+fn spelled(kind: c_int, number: &[u8]) -> Vec<u8> {
+    match kind {
+        kind::SIGNED_INTEGER => {
+            let sign = if number[number.len() - 1] >= 0x80 { 0xff } else { 0 };
+            i128::from_le_bytes(widened(number, sign)).to_string().into_bytes()
+        }
+        kind::UNSIGNED_INTEGER => u128::from_le_bytes(widened(number, 0)).to_string().into_bytes(),
+        _ => spelled_floating(number).unwrap_or_else(|| {
+            let why = b"the C++ library has no std::to_chars for floating types";
+            let _ = write_frame(frame::LOAD_FAILED, why);
+            // SAFETY: it ends the process, whose call has failed.
+            unsafe { libc::_exit(libc::EXIT_FAILURE) }
+        }),
+    }
 }
 
 fn widened(bytes: &[u8], filler: u8) -> [u8; 16] {
@@ -182,7 +198,7 @@ fn widened(bytes: &[u8], filler: u8) -> [u8; 16] {
 }
 
 /// Spells a floating value with the C++ library's own `std::to_chars`.
-fn spell(value: &[u8]) -> Option<Vec<u8>> {
+fn spelled_floating(value: &[u8]) -> Option<Vec<u8>> {
     let (root, shim) = LOADED.get()?;
     let code = match value.len() {
         4 => 'f',
@@ -190,7 +206,7 @@ fn spell(value: &[u8]) -> Option<Vec<u8>> {
         _ => 'e',
     };
     let names = [format!("_ZSt8to_charsPcS_{code}"), format!("_ZNSt3__18to_charsEPcS0_{code}")];
-    let mut text = vec![0; 128];
+    let mut text = vec![0; kind::NUMBER_BYTES as usize];
     // SAFETY: the shim calls the function with the type that `value`'s size implies, within `text`.
     unsafe {
         let to_chars = names.iter().find_map(|name| root.get::<*mut c_void>(name).ok())?;

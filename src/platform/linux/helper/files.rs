@@ -3,14 +3,13 @@
 //! It never gives a made-up answer. A call works as it would anywhere, and the host learns what was
 //! read; or it is refused, and the host learns that.
 
-use std::ffi::{CStr, CString, c_int};
-use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::ffi::{CStr, c_int};
+use std::fmt::Display;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use libc::*;
 
+use super::declared::{self, Declared, PathBuffer};
 use super::events::{Text, emit, note, refuse};
 use super::filter::trusted;
 use crate::platform::files::nanos;
@@ -37,6 +36,8 @@ pub struct GivenPath<'a> {
 
 enum Standing {
     Declared,
+    /// It is in a declared folder, and its stamp becomes an input of the result.
+    InFolder,
     /// It becomes an input of the result, whether or not it is there.
     Recorded,
     /// It describes the machine as it is now, so the result is not stored.
@@ -44,25 +45,24 @@ enum Standing {
     Forbidden,
 }
 
-/// The device and inode of each declared file.
-static READABLE: OnceLock<Vec<(u64, u64)>> = OnceLock::new();
+/// The longest path that fits in an event, beside its stamp.
+const MAX_USED_PATH: usize = 900;
 
-pub fn declare_readable(files: &[PathBuf]) -> io::Result<()> {
-    let mut identities = Vec::new();
-    for file in files {
-        let path = &CString::new(file.as_os_str().as_bytes())?;
-        let given = GivenPath { folder: AT_FDCWD as usize, path, caller: Caller::Provider };
-        identities.extend(given.examine(0).map(|found| (found.st_dev, found.st_ino)));
-    }
-    let _ = READABLE.set(identities);
-    Ok(())
-}
+/// The host keeps a megabyte of a call's events, and these may have most of it.
+const MAX_USED_BYTES: usize = 768 << 10;
+
+/// About what an event takes besides its path.
+const STAMP_BYTES: usize = 100;
+
+/// Carries out a system call on the path that it is given.
+pub type Proceed<'a> = &'a dyn Fn(&CStr) -> isize;
 
 impl GivenPath<'_> {
     pub fn open(self, flags: c_int) -> isize {
-        let open = || {
-            trusted(SYS_openat, [self.folder, self.path.as_ptr() as usize, flags as usize, 0, 0])
+        let open_at = |path: &CStr| {
+            trusted(SYS_openat, [self.folder, path.as_ptr() as usize, flags as usize, 0, 0])
         };
+        let open = || open_at(self.path);
         let writes = flags & O_ACCMODE != O_RDONLY || flags & (O_CREAT | O_TRUNC) != 0;
         let outcome = match self.path.to_bytes() {
             b"/dev/null" => open(),
@@ -71,8 +71,18 @@ impl GivenPath<'_> {
                 note(EVENT_ENTROPY, Text(self.path));
                 open()
             }
-            _ if self.admit() => open(),
-            _ => return refuse(EVENT_READ, Text(self.path)),
+            _ => match Declared::get().copy_of(self.folder, self.path) {
+                Some(copy) => open_at(copy),
+                None if !self.admit() => return refuse(EVENT_READ, Text(self.path)),
+                None if self.lists_without_new_file() => {
+                    let path = Text(self.path);
+                    return refuse(
+                        EVENT_OTHER,
+                        format_args!("list {path}, whose unsaved files only `input.list` shows"),
+                    );
+                }
+                None => open(),
+            },
         };
         match -outcome as c_int {
             EMFILE | ENFILE | ENOMEM => note(EVENT_EXHAUSTED, "open"),
@@ -86,18 +96,21 @@ impl GivenPath<'_> {
     }
 
     /// For a call that asks about a file without opening it.
-    pub fn look(self, call: impl FnOnce() -> isize) -> isize {
+    pub fn look(self, call: Proceed<'_>) -> isize {
+        if let Some(copy) = Declared::get().copy_of(self.folder, self.path) {
+            return call(copy);
+        }
         if !self.admit() {
             return refuse(EVENT_LOOK, Text(self.path));
         }
         if matches!(self.standing(), Standing::Declared) {
             note(EVENT_METADATA, Text(self.path));
         }
-        call()
+        call(self.path)
     }
 
     /// [`look`](Self::look), for a call that does not follow a link. A link itself is no input.
-    pub fn look_at_link(self, call: impl FnOnce() -> isize) -> isize {
+    pub fn look_at_link(self, call: Proceed<'_>) -> isize {
         let found = self.examine(AT_SYMLINK_NOFOLLOW);
         if self.caller == Caller::Provider && found.is_some_and(|it| it.st_mode & S_IFMT == S_IFLNK)
         {
@@ -110,6 +123,7 @@ impl GivenPath<'_> {
     fn admit(self) -> bool {
         match self.standing() {
             Standing::Declared => {}
+            Standing::InFolder => self.record_use(),
             Standing::Recorded => self.record(),
             Standing::Machine => note(EVENT_MACHINE, Text(self.path)),
             Standing::Forbidden => return false,
@@ -123,15 +137,15 @@ impl GivenPath<'_> {
             let stays_inside = !bytes.split(|byte| *byte == b'/').any(|part| part == b"..");
             stays_inside && places.iter().any(|place| bytes.starts_with(place.as_bytes()))
         };
-        let is_declared = |found: stat| {
-            READABLE.get().is_some_and(|it| it.contains(&(found.st_dev, found.st_ino)))
-        };
+
         let is_no_file = || self.examine(0).is_none_or(|it| it.st_mode & S_IFMT == S_IFDIR);
         let only_searches = self.caller == Caller::LateLoader && is_no_file();
         if self.caller == Caller::Loader || only_searches || is_within(RUNTIME_DATA) {
             Standing::Recorded
-        } else if self.examine(0).is_some_and(is_declared) {
+        } else if self.examine(0).is_some_and(|found| Declared::get().has_file(&found)) {
             Standing::Declared
+        } else if Declared::get().has_in_folder(self.folder, self.path) {
+            Standing::InFolder
         } else if is_within(MACHINE_FILES) {
             Standing::Machine
         } else {
@@ -143,27 +157,50 @@ impl GivenPath<'_> {
         if self.path.to_bytes().starts_with(b"/proc/") || self.path == c"/etc/ld.so.cache" {
             return;
         }
-        let path = Text(self.path);
-        let Some(file) = self.examine(0) else {
-            return emit(EVENT_LOADED, format_args!("{} 0 0 0 0 0 {path}", SEEN_MISSING as char));
-        };
-        let kind = match file.st_mode & S_IFMT {
-            S_IFREG => SEEN_FILE,
-            S_IFDIR if self.caller == Caller::Provider => SEEN_LISTING,
+        let found = self.examine(0);
+        let kind = match found.map(|found| found.st_mode & S_IFMT) {
+            None | Some(S_IFREG) => SEEN_FILE,
+            Some(S_IFDIR) if self.caller == Caller::Provider => SEEN_LISTING,
             _ => return,
         };
-        let stat { st_dev, st_ino, st_size, .. } = file;
-        let modified = nanos(file.st_mtime, file.st_mtime_nsec);
-        let changed = nanos(file.st_ctime, file.st_ctime_nsec);
-        let stamp = format_args!("{st_dev} {st_ino} {st_size} {modified} {changed}");
-        emit(EVENT_LOADED, format_args!("{} {stamp} {path}", kind as char));
+        emit_look(EVENT_LOADED, kind, found, Text(self.path));
+    }
+
+    fn record_use(self) {
+        static USED_BYTES: AtomicUsize = AtomicUsize::new(0);
+        let is_relative =
+            self.folder as c_int != AT_FDCWD && !self.path.to_bytes().starts_with(b"/");
+        let start = if is_relative { PathBuffer::of_descriptor(self.folder) } else { None };
+        let start = start.as_ref().map_or(Some(""), |start| start.as_path().to_str());
+        let (Some(start), Ok(rest)) = (start, self.path.to_str()) else {
+            return note(EVENT_UNRECORDED, Text(self.path));
+        };
+        let length = start.len() + rest.len();
+        let earlier = USED_BYTES.fetch_add(length + STAMP_BYTES, Ordering::Relaxed);
+        if length > MAX_USED_PATH || earlier > MAX_USED_BYTES {
+            return note(EVENT_UNRECORDED, rest);
+        }
+        let slash = if is_relative { "/" } else { "" };
+        emit_look(EVENT_USED, SEEN_FILE, self.examine(0), format_args!("{start}{slash}{rest}"));
+    }
+
+    fn lists_without_new_file(self) -> bool {
+        self.caller == Caller::Provider && Declared::get().hides_new_file(self.folder, self.path)
     }
 
     fn examine(self, flags: c_int) -> Option<stat> {
-        // SAFETY: all zeros is a valid `stat`.
-        let mut found: stat = unsafe { std::mem::zeroed() };
-        let arguments =
-            [self.folder, self.path.as_ptr() as usize, &raw mut found as usize, flags as usize, 0];
-        (trusted(SYS_newfstatat, arguments) == 0).then_some(found)
+        declared::examine(self.folder, self.path, flags)
     }
+}
+
+/// `kind` is what the record says of a path that is there.
+fn emit_look(event: u8, kind: u8, found: Option<stat>, path: impl Display) {
+    let Some(file) = found else {
+        return emit(event, format_args!("{} 0 0 0 0 0 {path}", SEEN_MISSING as char));
+    };
+    let stat { st_dev, st_ino, st_size, .. } = file;
+    let modified = nanos(file.st_mtime, file.st_mtime_nsec);
+    let changed = nanos(file.st_ctime, file.st_ctime_nsec);
+    let stamp = format_args!("{st_dev} {st_ino} {st_size} {modified} {changed}");
+    emit(event, format_args!("{} {stamp} {path}", kind as char));
 }

@@ -5,6 +5,7 @@
 
 mod call;
 mod crash;
+mod declared;
 mod events;
 mod files;
 mod filter;

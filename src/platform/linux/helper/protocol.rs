@@ -31,5 +31,18 @@ pub struct CallRequest {
     pub images: usize,
     pub directory: PathBuf,
     pub readable_files: Vec<PathBuf>,
+    /// Real paths.
+    pub readable_folders: Vec<PathBuf>,
+    pub unsaved: Vec<UnsavedFile>,
     pub memory_bytes: u64,
+}
+
+/// A readable file that has an unsaved text.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct UnsavedFile {
+    pub real_path: PathBuf,
+    /// Whether it is not on disk at all.
+    pub is_new: bool,
+    /// A file that holds the text.
+    pub copy: PathBuf,
 }

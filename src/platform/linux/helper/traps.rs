@@ -91,16 +91,22 @@ unsafe fn use_path(call: c_long, arguments: [usize; 5], caller: Caller) -> Optio
     };
     let first = || GivenPath { folder: AT_FDCWD as usize, path: path(a), caller };
     let second = || GivenPath { folder: a, path: path(b), caller };
-    let proceed = || trusted(call, arguments);
+    let proceed = |position: usize, path: &CStr| {
+        let mut arguments = arguments;
+        arguments[position] = path.as_ptr() as usize;
+        trusted(call, arguments)
+    };
+    let at_first = &|path: &CStr| proceed(0, path);
+    let at_second = &|path: &CStr| proceed(1, path);
     Some(match call {
         SYS_open => first().open(b as c_int),
         SYS_openat => second().open(c as c_int),
-        SYS_newfstatat if path(b).is_empty() && (a as c_int) >= 0 => proceed(),
-        SYS_newfstatat if d as c_int & AT_SYMLINK_NOFOLLOW != 0 => second().look_at_link(proceed),
-        SYS_newfstatat | SYS_faccessat | SYS_faccessat2 => second().look(proceed),
-        SYS_stat | SYS_access => first().look(proceed),
-        SYS_lstat | SYS_readlink => first().look_at_link(proceed),
-        SYS_readlinkat => second().look_at_link(proceed),
+        SYS_newfstatat if path(b).is_empty() && (a as c_int) >= 0 => trusted(call, arguments),
+        SYS_newfstatat if d as c_int & AT_SYMLINK_NOFOLLOW != 0 => second().look_at_link(at_second),
+        SYS_newfstatat | SYS_faccessat | SYS_faccessat2 => second().look(at_second),
+        SYS_stat | SYS_access => first().look(at_first),
+        SYS_lstat | SYS_readlink => first().look_at_link(at_first),
+        SYS_readlinkat => second().look_at_link(at_second),
         SYS_chdir | SYS_statfs => refuse(EVENT_LOOK, Text(path(a))),
         SYS_creat | SYS_unlink | SYS_rename | SYS_mkdir | SYS_rmdir | SYS_truncate | SYS_chmod
         | SYS_chown | SYS_mknod | SYS_utime | SYS_utimes => refuse(EVENT_WRITE, Text(path(a))),

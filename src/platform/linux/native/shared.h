@@ -64,6 +64,8 @@ enum {
   EVENT_FRAME = 'F',
   // A record of the loader's or the C library's look at a path.
   EVENT_LOADED = 'L',
+  // The same of the provider's look at a path in a declared folder.
+  EVENT_USED = 'U',
   // The call asked for memory, a thread or a descriptor, and got none.
   EVENT_EXHAUSTED = 'O',
   // The call asked about a declared file.
@@ -77,4 +79,5 @@ enum {
   EVENT_CLOCK = 'c',
   EVENT_ENTROPY = 'e',
   EVENT_MACHINE = 'm',
+  EVENT_UNRECORDED = 'u',
 };

@@ -12,6 +12,7 @@ use clang::source::SourceLocation;
 use crate::prepare::facts::ast::inventory::{self, HeaderFile, Macros};
 use crate::resolve::Header;
 use crate::resolve::header::PRELUDE_NAME;
+use crate::tools::diagnostics::as_named;
 use crate::util::paths::real_path;
 use crate::util::text::without_bom;
 use crate::wire::Span;
@@ -53,6 +54,7 @@ impl Places {
     /// `None` for what Clang or a probe declares.
     pub fn of(&self, location: Option<SourceLocation<'_>>) -> Option<SourcePlace> {
         let (name, line, column) = location?.get_presumed_location();
+        let name = as_named(&name);
         if name.starts_with(PRELUDE_NAME) {
             let file = self.files.iter().position(|file| file.path == Path::new(&name))?;
             return Some(SourcePlace { file, line, column });

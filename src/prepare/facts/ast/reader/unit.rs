@@ -261,7 +261,12 @@ fn describe(error: &Diagnostic<'_>) -> String {
         let (file, line, column) = note.get_location().get_presumed_location();
         let is_real =
             line > 0 && file != MAIN_FILE && !note.get_text().starts_with("in file included from");
-        is_real.then(|| (format!("{file}:{line}:{column}"), note.get_text()))
+        is_real.then(|| {
+            (
+                format!("{}:{line}:{column}", crate::tools::diagnostics::as_named(&file)),
+                note.get_text(),
+            )
+        })
     });
     error_text(&error.get_text(), placed)
 }

@@ -1,0 +1,145 @@
+//! Calls that report to their caller while they work: progress, host queries, and lists in parallel.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::{self, Sender};
+
+use parking_lot::Mutex;
+
+use super::{Evaluator, Extras, parse_request};
+use crate::job::{CancelToken, Progress};
+use crate::wire::{CosmoEvalRequest, CosmoEvalResult, HostAnswer, HostFact, HostQuery, Status};
+
+/// What a caller can add to a call. Callbacks run on the calling thread, one at a time.
+#[derive(Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Hooks<'a> {
+    /// Stops the call promptly once it is cancelled.
+    pub cancel: Option<&'a CancelToken>,
+    /// Hears of what the call waits for. It should return soon, since a build may be held up.
+    pub progress: Option<&'a dyn Fn(&Progress)>,
+    /// Answers a provider's query, given the position of its request in the call's list, or 0.
+    /// It may use the evaluator itself.
+    #[allow(clippy::type_complexity, reason = "an alias would hide the signature")]
+    pub host_query: Option<&'a dyn Fn(usize, &HostQuery) -> HostAnswer>,
+}
+
+/// What a thread of a parallel call needs the calling thread to do.
+enum Callback {
+    Progress(Progress),
+    HostQuery(usize, HostQuery, Sender<HostAnswer>),
+}
+
+impl Evaluator {
+    /// [`evaluate`](Self::evaluate), with cancellation, progress or host queries.
+    pub fn evaluate_with(&self, request: &CosmoEvalRequest, hooks: Hooks<'_>) -> CosmoEvalResult {
+        let extras = Extras { observer: hooks.progress, ..Extras::default() };
+        let cancel = hooks.token();
+        let Some(answer) = hooks.host_query else {
+            return self.evaluation_of(request, &cancel, extras).result;
+        };
+        let mut request = request.clone();
+        request.host_facts.get_or_insert_default();
+        // A run that needs too many rounds fails, which ends this.
+        loop {
+            let result = self.evaluation_of(&request, &cancel, extras).result;
+            if result.status != Status::Pending {
+                return result;
+            }
+            let facts = request.host_facts.get_or_insert_default();
+            for query in result.host_queries {
+                facts.push(HostFact { answer: answer(0, &query), query });
+            }
+        }
+    }
+
+    /// Evaluates requests in parallel, and returns their results in the same order.
+    pub fn evaluate_many(
+        &self,
+        requests: &[CosmoEvalRequest],
+        hooks: Hooks<'_>,
+    ) -> Vec<CosmoEvalResult> {
+        self.in_parallel(requests, hooks, |request, hooks| self.evaluate_with(request, hooks))
+    }
+
+    /// [`evaluate_many`](Self::evaluate_many), for requests as JSON. A malformed one gets a result too.
+    pub fn evaluate_many_json(
+        &self,
+        requests: &[impl AsRef<[u8]> + Sync],
+        hooks: Hooks<'_>,
+    ) -> Vec<CosmoEvalResult> {
+        self.in_parallel(requests, hooks, |text, hooks| match parse_request(text.as_ref()) {
+            Ok(request) => self.evaluate_with(&request, hooks),
+            Err(error) => CosmoEvalResult::refusal(error),
+        })
+    }
+
+    /// `work` gets hooks that lead back to the calling thread. There are more threads than slots,
+    /// because some will be waiting for each other's locks.
+    pub(crate) fn in_parallel<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        hooks: Hooks<'_>,
+        work: impl Fn(&T, Hooks<'_>) -> R + Sync,
+    ) -> Vec<R> {
+        if let [only] = items {
+            return vec![work(only, hooks)];
+        }
+        let queue = Mutex::new(items.iter().enumerate());
+        let done = Mutex::new(BTreeMap::new());
+        let cancel = hooks.cancel;
+        let wants_progress = hooks.progress.is_some();
+        let takes_queries = hooks.host_query.is_some();
+        let work_through_queue = |caller: Sender<Callback>| {
+            let next = || queue.lock().next();
+            while let Some((at, item)) = next() {
+                let progress = |it: &Progress| drop(caller.send(Callback::Progress(it.clone())));
+                let host_query = |_, query: &HostQuery| ask(&caller, at, query);
+                let relayed = Hooks {
+                    cancel,
+                    progress: if wants_progress { Some(&progress) } else { None },
+                    host_query: if takes_queries { Some(&host_query) } else { None },
+                };
+                let outcome = work(item, relayed);
+                done.lock().insert(at, outcome);
+            }
+        };
+        std::thread::scope(|scope| {
+            let (caller, callbacks) = mpsc::channel();
+            for caller in std::iter::repeat_n(caller, items.len().min(4 * self.jobs())) {
+                scope.spawn(|| work_through_queue(caller));
+            }
+            for callback in callbacks {
+                hooks.call(callback);
+            }
+        });
+        done.into_inner().into_values().collect()
+    }
+}
+
+impl Hooks<'_> {
+    pub(crate) fn token(&self) -> CancelToken {
+        self.cancel.cloned().unwrap_or_default()
+    }
+
+    fn call(&self, callback: Callback) {
+        match (callback, self.progress, self.host_query) {
+            (Callback::Progress(progress), Some(observe), _) => observe(&progress),
+            (Callback::HostQuery(at, query, reply), _, Some(answer)) => {
+                let _ = reply.send(answer(at, &query));
+            }
+            _ => {}
+        }
+    }
+}
+
+impl std::fmt::Debug for Hooks<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Hooks").field("cancel", &self.cancel).finish_non_exhaustive()
+    }
+}
+
+fn ask(caller: &Sender<Callback>, at: usize, query: &HostQuery) -> HostAnswer {
+    let (reply, answer) = mpsc::channel();
+    let _ = caller.send(Callback::HostQuery(at, query.clone(), reply));
+    answer.recv().unwrap_or_else(|_| HostAnswer::Error("the compiler's callback failed".to_owned()))
+}
