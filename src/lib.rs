@@ -63,6 +63,8 @@ mod platform;
 
 mod wire;
 
+mod syntax;
+
 mod util;
 
 pub use crate::evaluator::{Evaluator, Hooks, Options, ProviderInfo, WarmReport, helper_main};

@@ -5,6 +5,7 @@
 mod facts;
 mod inputs;
 mod projects;
+mod quoting;
 mod report;
 mod sessions;
 mod states;
@@ -43,6 +44,7 @@ const PARTS: &[(&str, Part)] = &[
     ("keystrokes", sessions::keystrokes),
     ("repl", sessions::repl),
     ("arguments", sessions::arguments),
+    ("quoting", quoting::derives),
     ("cold", cold),
     ("sources", sources),
     ("calls", calls),

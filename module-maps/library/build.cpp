@@ -6,7 +6,7 @@ namespace cosmo {
 inline namespace v1 {
 namespace {
 
-Node text_node(Text text) { return Node::from_text(text); }
+Node text_node(Text text) { return detail::authors_text(text); }
 Node list_node(const detail::Items &items) { return Node::from_list(items); }
 
 Node tagged(Text kind, std::initializer_list<Node::Member> members = {}) {
@@ -158,6 +158,16 @@ Expr if_(Expr condition, Expr then, Expr otherwise) {
 
 Expr loop(Expr condition, Expr body) {
   return Expr(tagged("loop", {{"condition", condition}, {"body", body}}));
+}
+
+Expr for_(Text name, Expr iterable, Expr body) {
+  return Expr(tagged(
+      "for",
+      {{"name", text_node(name)}, {"iterable", iterable}, {"body", body}}));
+}
+
+Expr statement(Expr value) {
+  return Expr(tagged("statement", {{"value", value}}));
 }
 
 Expr match(Expr subject, const List<Arm> &arms) {

@@ -13,7 +13,7 @@ __cosmo_eval::__host *the_host;
 Node the_site;
 
 Node remark(Text message, Node at) {
-  return Node::from_members({{"message", Node::from_text(message)},
+  return Node::from_members({{"message", detail::authors_text(message)},
                              {"span", (at.span() ? at : the_site).span()}});
 }
 
@@ -21,15 +21,7 @@ Node remark(Text message, Node at) {
 // provider that catches this.
 struct Pending {};
 
-// `Question` in src/run/questions.rs has the kinds.
-Text ask_host(Text kind, Node subject) {
-  if (!the_host)
-    throw Error("only a macro entry can ask for facts");
-  const Text question = Node::from_members({{kind, subject}}).json();
-  std::size_t size = 0;
-  const char *text = the_host->__ask(question.data(), question.size(), &size);
-  return {text, size};
-}
+using detail::ask_host;
 
 template <class Answer, class Subject>
 List<Answer> ask_compiler(Text kind, const List<Subject> &subjects,
@@ -70,6 +62,15 @@ Node ask_one(std::initializer_list<Node::Member> query) {
 }
 
 } // namespace
+
+Text detail::ask_host(Text kind, Node subject) {
+  if (!the_host)
+    throw Error("only a macro entry can quote, or ask for facts");
+  const Text question = Node::from_members({{kind, subject}}).json();
+  std::size_t size = 0;
+  const char *text = the_host->__ask(question.data(), question.size(), &size);
+  return {text, size};
+}
 
 Type Input::type_of(Expr expression) const {
   return type_of(List<Expr>{expression})[0];
@@ -139,7 +140,7 @@ Output &Output::note(Text message, Node at) {
 }
 
 Output &Output::summary(Text line) {
-  summary_.push_back(Node::from_text(line));
+  summary_.push_back(detail::authors_text(line));
   return *this;
 }
 
@@ -157,19 +158,21 @@ Output &Output::report(Text severity, Text message, Node at) {
 void Output::cosmo_eval_adapt(void *host, Output (*entry)(const Input &)) {
   the_host = static_cast<__cosmo_eval::__host *>(host);
   Output output;
+  Node record;
   try {
     Text text(the_host->__input, the_host->__input_size);
     if (text.substr(0, 3) == "\xEF\xBB\xBF")
       text.remove_prefix(3);
-    const Input input(detail::parse(text.empty() ? "{}" : text));
+    record = detail::parse(text.empty() ? "{}" : text);
+    const Input input(record);
     the_site = input.site();
     output = entry(input);
   } catch (const Pending &) {
     return;
   } catch (const detail::AccessError &error) {
-    output.error(error.message());
-    if (error.at().span() && error.at().tree() != the_site.tree())
-      output.note("here", error.at());
+    const Node at = error.at();
+    output.error(error.message(),
+                 at.span() || !at ? at : detail::placed_around(record, at));
   } catch (const Error &error) {
     output.error(error.message(), error.at());
   }

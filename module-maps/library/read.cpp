@@ -39,6 +39,11 @@ Expr positional_at(const List<Expr> &arguments, std::size_t index, Node owner) {
   return arguments[index];
 }
 
+bool is_name_letter(char letter) {
+  return (letter >= '0' && letter <= '9') || (letter >= 'a' && letter <= 'z') ||
+         (letter >= 'A' && letter <= 'Z');
+}
+
 // Reads a type's text, such as `&mut a.Map[K, Vec[V]]`.
 class TypeReader {
 public:
@@ -166,6 +171,26 @@ Attribute detail::find_attribute(Node owner, Text name) {
   return {};
 }
 
+List<Parameter> Function::params() const {
+  List<Parameter> all;
+  const List<Node> given(get("params"));
+  const auto name_of = [](Node it) {
+    return detail::is_text(it) ? it.text() : it.text("name");
+  };
+  const Text receiver = text("receiver");
+  if (!receiver.empty() && (given.empty() || name_of(given[0]) != "self")) {
+    const Type own = type::named("Self");
+    all.push_back(
+        {"self", receiver[0] == '&'
+                     ? type::ref(own, receiver.substr(0, 5) == "&mut ")
+                     : own});
+  }
+  for (const Node it : given)
+    all.push_back(detail::is_text(it) ? Parameter(it.text(), {})
+                                      : Parameter(it));
+  return all;
+}
+
 Path Target::path() const {
   List<Node> names(get("modulePath"));
   names.push_back(require("name"));
@@ -228,7 +253,11 @@ Text Input::fresh(Text hint) const {
   std::string suffix;
   for (int shift = 60; shift >= 16; shift -= 4)
     suffix += "0123456789abcdef"[digest >> shift & 15];
-  return detail::join({hint, "__", suffix, "_", std::to_string(count++)});
+  std::string stem =
+      !hint.empty() && hint[0] >= '0' && hint[0] <= '9' ? "_" : "";
+  for (const char letter : hint)
+    stem += is_name_letter(letter) ? letter : '_';
+  return detail::join({stem, "__", suffix, "_", std::to_string(count++)});
 }
 
 } // namespace v1

@@ -5,31 +5,14 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <new>
 
 namespace cosmo {
 inline namespace v1 {
 namespace detail {
-
-struct Tree {
-  enum class Kind : char { Boolean, Number, String, List, Object };
-
-  Tree(Kind kind, Text text) : kind(kind), text(text) {}
-  Tree(Kind kind, const Node *items, const Text *keys, std::size_t size)
-      : kind(kind), size(static_cast<std::uint32_t>(size)), items(items),
-        keys(keys) {}
-
-  // A large input has millions of these, so they are kept to 40 bytes.
-  Kind kind;
-  std::uint32_t size = 0;
-  // A string's characters, or how a number or boolean is spelled.
-  Text text;
-  // A list's items, or an object's values and, in sorted order, their keys.
-  const Node *items = nullptr;
-  const Text *keys = nullptr;
-};
 
 // The host refuses anything deeper, so nothing here recurses further.
 constexpr int MaxDepth = 1100;
@@ -231,6 +214,20 @@ void write(Node node, std::string &out, int depth) {
   }
 }
 
+// Zero if the text does not start with a character of UTF-8.
+std::size_t character_size(Text text) {
+  const auto first = static_cast<unsigned char>(text[0]);
+  if (first < 0x80)
+    return 1;
+  const std::size_t size = 2 + (first >= 0xE0) + (first >= 0xF0);
+  if (first < 0xC2 || first > 0xF4 || size > text.size())
+    return 0;
+  for (std::size_t at = 1; at < size; ++at)
+    if ((text[at] & 0xC0) != 0x80)
+      return 0;
+  return size;
+}
+
 Text description(Tree::Kind kind) {
   constexpr Text Names[] = {"a boolean", "a number", "text", "a list",
                             "a node"};
@@ -248,6 +245,32 @@ const Tree &as(Node node, Tree::Kind kind) {
 } // namespace
 
 Node parse(Text text) { return Reader(text).value(); }
+
+Node authors_text(Text text) {
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t size = character_size(text.substr(at));
+    if (size == 0) {
+      // The backtrace of an abort leads to the provider's line.
+      (void)std::fprintf(stderr,
+                         "a text is not UTF-8 from byte %zu; it may be a view "
+                         "of a string that is gone\n",
+                         at);
+      std::abort();
+    }
+    at += size;
+  }
+  return Node::from_text(text);
+}
+
+Node placed_around(Node whole, Node part) {
+  const Tree *tree = whole.tree();
+  if (tree == part.tree())
+    return whole;
+  for (std::size_t at = 0; tree && at < tree->size; ++at)
+    if (const Node found = placed_around(tree->items[at], part))
+      return found.span() ? found : whole;
+  return {};
+}
 
 bool is_text(Node node) {
   return node && node.tree()->kind == Tree::Kind::String;

@@ -1,6 +1,6 @@
 //! The commands and their flags.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 
@@ -65,10 +65,10 @@ pub enum Action {
     /// Evaluate a provider, a C++ file or an expression, and show the result
     #[command(after_help = "\
 Examples:
-  cosmo-eval run example.identity 42
-  cosmo-eval run providers/derive.cpp --input-file point.json
+  cosmo-eval run example.identity --cosmo 'identity(a + 1)'
+  cosmo-eval run providers/derive.cpp --cosmo-file point.cos --watch
   cosmo-eval run -H '<cmath>' -e 'std::sqrt(2.0)'")]
-    Run(RunArguments),
+    Run(Box<RunArguments>),
     /// Draw the layout of C++ types, with their holes
     #[command(after_help = "\
 Examples:
@@ -108,6 +108,9 @@ Examples:
         /// Write what the providers give now as what is expected
         #[arg(long)]
         update: bool,
+        /// Keep running, and rerun the cases that each edit affects
+        #[arg(long)]
+        watch: bool,
         #[command(flatten)]
         output: Output,
     },
@@ -180,7 +183,7 @@ pub struct RunArguments {
     #[arg(value_name = "PROVIDER|FILE", required_unless_present = "expression")]
     pub provider: Option<String>,
     /// Arguments for a macro: numbers, true, false, or else strings
-    #[arg(value_name = "ARG", allow_negative_numbers = true, conflicts_with_all = ["input", "input_file"])]
+    #[arg(value_name = "ARG", allow_negative_numbers = true, group = "given")]
     pub arguments: Vec<String>,
     /// A C++ expression to evaluate instead
     #[arg(
@@ -191,14 +194,20 @@ pub struct RunArguments {
         allow_hyphen_values = true
     )]
     pub expression: Option<String>,
+    /// A macro's call, or the declaration that it is attached to, as Cosmo text
+    #[arg(long, value_name = "TEXT", group = "given", conflicts_with = "expression")]
+    pub cosmo: Option<String>,
+    /// The same, from a file, or `-` for stdin
+    #[arg(long, value_name = "FILE", group = "given", conflicts_with = "expression")]
+    pub cosmo_file: Option<PathBuf>,
     /// The text to hand to the entry
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(long, value_name = "TEXT", group = "given", allow_hyphen_values = true)]
     pub input: Option<String>,
     /// The same, from a file, or `-` for stdin
-    #[arg(long, value_name = "FILE", conflicts_with = "input")]
+    #[arg(long, value_name = "FILE", group = "given")]
     pub input_file: Option<PathBuf>,
     /// Typed values for the entry's parameters, as a JSON list
-    #[arg(long = "arguments", value_name = "JSON", conflicts_with_all = ["input", "input_file", "arguments"])]
+    #[arg(long = "arguments", value_name = "JSON", group = "given")]
     pub typed_arguments: Option<String>,
     /// An entry to run
     #[arg(long = "entry", value_name = "NAME")]
@@ -209,6 +218,12 @@ pub struct RunArguments {
     /// Check that the provider is pure
     #[arg(long)]
     pub check: bool,
+    /// Store the result even if the provider reads the clock, entropy or the machine
+    #[arg(long, conflicts_with = "check")]
+    pub assume_pure: bool,
+    /// Keep running, and run again after each edit that matters
+    #[arg(long, conflicts_with = "depfile")]
+    pub watch: bool,
     /// Include every header as text
     #[arg(long)]
     pub textual: bool,
@@ -312,10 +327,18 @@ pub enum SchemaName {
     MacroOutput,
     Config,
     Case,
+    TextCase,
     Options,
     WarmReport,
     Provider,
     Progress,
+}
+
+impl RunArguments {
+    /// The file that the input is read from, in either form.
+    pub fn input_file(&self) -> Option<&Path> {
+        self.input_file.as_deref().or(self.cosmo_file.as_deref())
+    }
 }
 
 impl ContextArguments {

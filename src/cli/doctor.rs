@@ -163,7 +163,7 @@ fn libclang(evaluator: &Evaluator) -> Finding {
 }
 
 fn ask(evaluator: &Evaluator, request: CosmoEvalRequest) -> CosmoEvalResult {
-    run::evaluate(evaluator, &request, None).result
+    run::evaluate(evaluator, &request, Default::default()).result
 }
 
 fn first_error(result: &CosmoEvalResult) -> Option<&Diagnostic> {

@@ -105,7 +105,17 @@ fn requests(
 fn show<'a>(explanation: &'a Explanation, shown: &mut Vec<&'a str>) {
     let Explanation { subject, key_id, headers, investments, message, steps, diagnostics } =
         explanation;
-    ui::show(format_args!("{BOLD}{subject}{BOLD:#}"));
+    let answer = match steps.iter().find(|step| !step.up_to_date) {
+        _ if diagnostics.iter().any(Diagnostic::is_error) => {
+            "it has an error, shown below".to_owned()
+        }
+        Some(step) => format!(
+            "{CAUTION}out of date{CAUTION:#}, starting with {}: {}",
+            step.subject, step.reason
+        ),
+        None => format!("{GOOD}up to date{GOOD:#}"),
+    };
+    ui::show(format_args!("{BOLD}{subject}{BOLD:#}: {answer}"));
     if !key_id.is_empty() {
         ui::show(format_args!("  key {key_id}"));
     }

@@ -15,7 +15,7 @@ use crate::{Evaluator, Options};
 const FILES: &[(&str, &str)] = &[
     (FILE_NAME, include_str!("template/config.toml")),
     ("providers/twice.cpp", include_str!("template/twice.cpp")),
-    ("cases/twice.json", include_str!("template/twice.json")),
+    ("cases/twice.case.toml", include_str!("template/twice.case.toml")),
 ];
 
 const IGNORED: &str = "/compile_commands.json\n/.cosmo-eval\n";
@@ -50,7 +50,9 @@ pub fn run(options: &Options, folder: &Path, output: Output) -> Fallible<Exit> {
         );
     } else {
         ui::status(format_args!("Wrote a package in {}. There, try:", root.display()));
-        ui::status(format_args!("  cosmo-eval run {name}.twice 21\n  cosmo-eval test"));
+        ui::status(format_args!(
+            "  cosmo-eval run {name}.twice --cosmo 'twice(a * b)'\n  cosmo-eval test"
+        ));
     }
     Ok(Exit::Success)
 }

@@ -4,18 +4,19 @@ mod arguments;
 mod build_step;
 mod cache;
 mod cases;
-mod cosmo_text;
 mod declarations;
 mod doctor;
 mod editor;
 mod explain;
 mod init;
 mod layout;
+mod macro_text;
 mod run;
 mod schema;
 mod serve;
 mod ui;
 mod warm;
+mod watch;
 
 use std::io::Read;
 use std::path::Path;
@@ -68,18 +69,21 @@ fn dispatch(arguments: Arguments) -> Fallible<Exit> {
     };
     let for_one = || Evaluator::open(&options, Lifetime::OneRequest);
     let for_many = || Evaluator::open(&options, Lifetime::OneCommand);
+    let for_session = || Evaluator::open(&options, Lifetime::Session);
     match command {
         Action::Warm { contexts, output } => warm::run(&for_many()?, &contexts, output),
         Action::Eval { file, step } => eval(for_one(), file.as_deref(), &step),
-        Action::Serve => serve::run(&Evaluator::open(&options, Lifetime::Session)?),
-        Action::Run(arguments) => run::run(&for_one()?, arguments),
+        Action::Serve => serve::run(&for_session()?),
+        Action::Run(arguments) if arguments.watch => run::run(&for_session()?, &arguments),
+        Action::Run(arguments) => run::run(&for_one()?, &arguments),
         Action::Facts(arguments) => layout::run(&for_one()?, arguments),
         Action::Lookup { name, listing } => declarations::lookup(&for_one()?, name, &listing),
         Action::Members { scope, prefix, file, listing } => {
             declarations::members(&for_one()?, scope, prefix, file, &listing)
         }
-        Action::Test { filters, update, output } => {
-            cases::run(&for_many()?, &filters, update, output)
+        Action::Test { filters, update, watch, output } => {
+            let evaluator = if watch { for_session()? } else { for_many()? };
+            cases::Suite { evaluator: &evaluator, filters, update, watch, json: output.json }.run()
         }
         Action::Explain(arguments) => explain::run(&for_one()?, arguments),
         Action::Cache { action, output } => cache::run(&for_one()?, action, output),

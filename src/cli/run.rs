@@ -6,102 +6,65 @@ use serde_json::{Value, json};
 
 use super::arguments::RunArguments;
 use super::ui::{self, DIM, Spinner};
-use super::{Exit, build_step, cosmo_text, read_input};
+use super::watch::{self, Watched};
+use super::{Exit, build_step, macro_text, read_input};
 use crate::evaluator::{Evaluation, Extras};
-use crate::util::text::without_bom;
+use crate::platform::FileClock;
+use crate::report::{Texts, render};
+use crate::resolve::DEFAULT_ENTRY;
+use crate::store::Purpose;
+use crate::util::text::{Source, without_bom};
 use crate::wire::macros::conform::fault_of_input;
 use crate::wire::{
-    Arguments, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Fallible, Purity, json,
+    Arguments, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, Fallible, Purity,
+    Span, Status, json,
 };
 use crate::{CancelToken, Evaluator};
 
 /// No person wrote a larger input, and its tree would take fifty times its size.
 const MAX_DOUBTED_BYTES: usize = 256 << 10;
 
-pub fn run(evaluator: &Evaluator, arguments: RunArguments) -> Fallible<Exit> {
-    let mut request = CosmoEvalRequest::default();
-    let file = arguments
-        .provider
-        .as_deref()
-        .and_then(|name| choose_provider(evaluator, name, &mut request));
-    if let Some(expression) = &arguments.expression {
-        let entry = crate::resolve::DEFAULT_ENTRY;
-        request.generated_entry_source =
-            Some(format!("auto {entry}() {{ return (\n{expression}\n); }}"));
-    }
-    let entries = Some(arguments.entries).filter(|entries| !entries.is_empty());
-    if request.provider_identity.is_some() {
-        request.invoke = entries;
-    } else {
-        request.entry_points = entries;
-        arguments.context.default_for(&mut request, evaluator)?;
-    }
-    arguments.context.add_to(&mut request);
-    request.readable_files = arguments.readable_files;
-    if arguments.textual {
-        request.backend = Some("clang-textual".to_owned());
-    } else if arguments.plain || arguments.sanitize.is_some() {
-        request.backend = Some("clang-plain".to_owned());
-    }
-    if let Some(sanitizers) = &arguments.sanitize {
-        request.compile_options.push(format!("-fsanitize={sanitizers}"));
-    }
-    request.purity = if arguments.check { Purity::Check } else { Purity::Trust };
-    request.serialized_input = match &arguments.input_file {
-        Some(file) => {
-            let text = String::from_utf8(read_input(evaluator, Some(file))?);
-            let text = text.map_err(|error| {
-                Code::InvalidRequest.error(format!("{}: {error}", file.display()))
-            })?;
-            Some(without_bom(&text).to_owned())
-        }
-        None if arguments.arguments.is_empty() => arguments.input,
-        None => Some(call_with(&arguments.arguments).to_string()),
-    };
-    request.arguments =
-        arguments.typed_arguments.as_deref().map(Arguments::from_json).transpose()?;
-    if arguments.expression.is_some() && request.serialized_input.is_none() {
-        // Containers can then be shown too.
-        request.arguments.get_or_insert_default();
-    }
+/// What diagnostics call the texts of `-e` and `--cosmo`.
+const EXPRESSION: &str = "<expression>";
+const COSMO: &str = "<cosmo>";
 
-    let evaluation = evaluate(evaluator, &request, file.as_deref());
-    ui::diagnostics(doubt_input(&request, &evaluation).as_slice());
-    let result = evaluation.result;
-    if arguments.output.json {
-        ui::json(&result);
-    } else {
-        show_remarks(&result);
-        if arguments.step.output_file.is_none() {
-            show_outputs(&result);
-        }
+/// A request, and what the command line gave beside it.
+#[derive(Default)]
+struct Order {
+    request: CosmoEvalRequest,
+    file: Option<PathBuf>,
+    /// The text of `-e` or `--cosmo`, for excerpts.
+    text: Option<Source>,
+}
+
+pub fn run(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Exit> {
+    if !arguments.watch {
+        return Ok(Exit::of_arguments(&run_once(evaluator, arguments)?.result));
     }
-    let output = result.serialized_output.as_deref().unwrap_or_default();
-    let code = cosmo_text::of_output(output).map(|code| code + "\n");
-    let input = arguments.input_file.as_deref();
-    build_step::finish(
-        &arguments.step,
-        evaluator.directory(),
-        input,
-        &result,
-        code.as_deref().unwrap_or(output),
-    )?;
-    Ok(Exit::of_arguments(&result))
+    let directory = evaluator.directory();
+    loop {
+        let start = FileClock::now();
+        let evaluation = run_once(evaluator, arguments).unwrap_or_else(|Failure(diagnostics)| {
+            ui::diagnostics(&diagnostics);
+            Evaluation::default()
+        });
+        let input = arguments.input_file().map(|file| directory.join(file));
+        let watched =
+            Watched::new(start, watch::paths_of(&evaluation, directory).into_iter().chain(input));
+        watch::wait_until(|| watched.has_changed());
+    }
 }
 
 /// A warning about a macro's input that a person wrote. A compiler's may have more than we know.
 pub fn doubt_input(request: &CosmoEvalRequest, evaluation: &Evaluation) -> Option<Diagnostic> {
+    let outputs = &evaluation.result.outputs;
     let is_macro = evaluation.is_macro
-        || evaluation
-            .result
-            .outputs
-            .iter()
-            .any(|it| cosmo_text::is_macro_output(&it.serialized_output));
+        || outputs.iter().any(|it| macro_text::is_macro_output(&it.serialized_output));
     let input = request
         .serialized_input
         .as_deref()
         .filter(|input| is_macro && input.len() <= MAX_DOUBTED_BYTES)?;
-    let fault = json::with_tree(input, |input| fault_of_input(&input)).ok()??;
+    let fault = json::with_tree(input, fault_of_input).ok()??;
     Some(Code::InvalidRequest.warning(format!("the input is not a MacroFunctionInput: {fault}")))
 }
 
@@ -126,26 +89,190 @@ pub fn choose_provider(
 pub fn evaluate(
     evaluator: &Evaluator,
     request: &CosmoEvalRequest,
-    file: Option<&Path>,
+    extras: Extras<'_>,
 ) -> Evaluation {
     let spinner = Spinner::new();
-    let extras = Extras { file, observer: Some(&|it| spinner.observe(it)), ..Extras::default() };
+    let extras = Extras { observer: Some(&|it| spinner.observe(it)), ..extras };
     evaluator.evaluation_of(request, &CancelToken::new(), extras)
 }
 
-fn show_remarks(result: &CosmoEvalResult) {
-    let captured = &result.captured_output;
-    let streams = [
-        ("stdout", &captured.stdout_preview, captured.stdout_bytes),
-        ("stderr", &captured.stderr_preview, captured.stderr_bytes),
-    ];
-    for (name, preview, bytes) in streams.into_iter().filter(|(.., bytes)| *bytes > 0) {
-        ui::status(format_args!(
-            "{DIM}the provider wrote {bytes} bytes to {name}:{DIM:#}\n{}",
-            preview.trim_end()
-        ));
+/// Draws a diagnostic again, if it points into a text that the evaluator never had.
+pub fn show_in(text: &Source, diagnostic: &mut Diagnostic) {
+    if diagnostic.spans().any(|span| span.file == text.name) {
+        let texts =
+            Texts { sources: vec![text], directory: text.directory.clone(), ..Texts::default() };
+        diagnostic.rendered = Some(render(diagnostic, &texts));
     }
-    ui::diagnostics(&result.diagnostics);
+}
+
+fn run_once(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Evaluation> {
+    let Order { request, file, text } = order(evaluator, arguments)?;
+    let purpose = if arguments.watch { Purpose::Watch } else { Purpose::Build };
+    let extras = Extras { file: file.as_deref(), purpose, ..Extras::default() };
+    let mut evaluation = evaluate(evaluator, &request, extras);
+    ui::diagnostics(doubt_input(&request, &evaluation).as_slice());
+    let result = &mut evaluation.result;
+    if let Some(text) = &text {
+        for diagnostic in &mut result.diagnostics {
+            if arguments.expression.is_some() {
+                hide_wrapper(text, diagnostic);
+            }
+            show_in(text, diagnostic);
+        }
+    }
+    if arguments.output.json {
+        ui::json(result);
+    } else {
+        show_streams(result);
+        ui::diagnostics(&result.diagnostics);
+        if arguments.step.output_file.is_none() {
+            show_outputs(result);
+        }
+    }
+    if arguments.step.output_file.is_some() {
+        let output = result.serialized_output.as_deref().unwrap_or_default();
+        let code = macro_text::of_output(output).map(|code| code + "\n");
+        let output = code.as_deref().unwrap_or(output);
+        build_step::finish(
+            &arguments.step,
+            evaluator.directory(),
+            arguments.input_file(),
+            result,
+            output,
+        )?;
+    }
+    Ok(evaluation)
+}
+
+fn order(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Order> {
+    let mut order = Order::default();
+    let request = &mut order.request;
+    order.file =
+        arguments.provider.as_deref().and_then(|name| choose_provider(evaluator, name, request));
+    let entries = Some(arguments.entries.clone()).filter(|entries| !entries.is_empty());
+    if request.provider_identity.is_some() {
+        request.invoke = entries;
+    } else {
+        request.entry_points = entries;
+        arguments.context.default_for(request, evaluator)?;
+    }
+    arguments.context.add_to(request);
+    request.readable_files = arguments.readable_files.clone();
+    if arguments.textual {
+        request.backend = Some("clang-textual".to_owned());
+    } else if arguments.plain || arguments.sanitize.is_some() {
+        request.backend = Some("clang-plain".to_owned());
+    }
+    if let Some(sanitizers) = &arguments.sanitize {
+        request.compile_options.push(format!("-fsanitize={sanitizers}"));
+    }
+    if arguments.check {
+        request.purity = Purity::Check;
+    } else if arguments.assume_pure {
+        request.purity = Purity::Assume;
+    }
+    order.add_input(evaluator, arguments)?;
+    if let Some(expression) = &arguments.expression {
+        order.add_expression(expression, evaluator.directory());
+    }
+    Ok(order)
+}
+
+impl Order {
+    fn add_input(&mut self, evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<()> {
+        let request = &mut self.request;
+        request.arguments =
+            arguments.typed_arguments.as_deref().map(Arguments::from_json).transpose()?;
+        let text = match arguments.input_file() {
+            Some(file) => Some(read_text(evaluator, file)?),
+            None if arguments.arguments.is_empty() => {
+                arguments.input.clone().or(arguments.cosmo.clone())
+            }
+            None => Some(call_with(&arguments.arguments).to_string()),
+        };
+        if arguments.cosmo.is_none() && arguments.cosmo_file.is_none() {
+            request.serialized_input = text;
+            return Ok(());
+        }
+        let name =
+            arguments.cosmo_file.as_ref().map_or(COSMO.to_owned(), |it| it.display().to_string());
+        let text = text.unwrap_or_default().replace("\r\n", "\n");
+        let source = self.text.insert(Source::inline(name, &text, evaluator.directory()));
+        let input = macro_text::input(source, arguments.provider.as_deref().unwrap_or_default());
+        request.serialized_input = Some(input.map_err(|mut error| {
+            show_in(source, &mut error);
+            error
+        })?);
+        Ok(())
+    }
+
+    fn add_expression(&mut self, expression: &str, directory: &Path) {
+        let request = &mut self.request;
+        request.generated_entry_source = Some(format!(
+            "auto {DEFAULT_ENTRY}() {{ return (\n#line 1 \"{EXPRESSION}\"\n{expression}\n); }}"
+        ));
+        if request.serialized_input.is_none() {
+            // Containers can then be shown too.
+            request.arguments.get_or_insert_default();
+        }
+        self.text = Some(Source::inline(EXPRESSION.to_owned(), expression, directory));
+    }
+}
+
+fn read_text(evaluator: &Evaluator, file: &Path) -> Fallible<String> {
+    let text = String::from_utf8(read_input(evaluator, Some(file))?);
+    let text =
+        text.map_err(|error| Code::InvalidRequest.error(format!("{}: {error}", file.display())))?;
+    Ok(without_bom(&text).to_owned())
+}
+
+/// Leaves out of a diagnostic the function that an expression is compiled in.
+fn hide_wrapper(expression: &Source, diagnostic: &mut Diagnostic) {
+    let end = Span::of_offset(EXPRESSION, &expression.text, expression.text.trim_end().len());
+    let is_ours = |span: &Option<Span>| span.as_ref().is_some_and(|span| span.file == "<provider>");
+    let is_past_end = |span: &Span| span.file == EXPRESSION && span.line > end.line;
+    diagnostic.notes.retain(|note| !is_ours(&note.span) && !note.message.contains(DEFAULT_ENTRY));
+    if is_ours(&diagnostic.span) {
+        diagnostic.span = Some(Span::new(EXPRESSION, 1, 1));
+    } else if diagnostic.span.as_ref().is_some_and(is_past_end) {
+        diagnostic.span = Some(end);
+    }
+    let entry = format!("`{DEFAULT_ENTRY}`");
+    let unfit = format!("the entry {entry} does not have a signature that can be called");
+    let message = diagnostic.message.replace(&unfit, "a value of this type cannot be shown");
+    diagnostic.message = message.replace(&entry, "the expression");
+    diagnostic.rendered = None;
+}
+
+/// The start of each stream, or after a failure its end, less what an error repeats.
+fn show_streams(result: &CosmoEvalResult) {
+    let captured = &result.captured_output;
+    let is_repeated = |line: &str| {
+        let words =
+            Vec::from_iter(line.trim_start_matches("cosmo-eval: ").split_whitespace()).join(" ");
+        let is_crash = |it: &&Diagnostic| it.is(Code::ProviderInvokeFailed);
+        result.diagnostics.iter().filter(is_crash).any(|it| it.message.contains(&words))
+    };
+    for (name, bytes, head, tail) in [
+        ("stdout", captured.stdout_bytes, &captured.stdout_preview, &captured.stdout_tail),
+        ("stderr", captured.stderr_bytes, &captured.stderr_preview, &captured.stderr_tail),
+    ] {
+        let (part, text) = match tail {
+            Some(tail) if result.status != Status::Succeeded => (", which end", tail),
+            Some(_) => (", which start", head),
+            None => ("", head),
+        };
+        let mut lines = Vec::from_iter(text.trim_end().lines());
+        while name == "stderr" && lines.last().is_some_and(|line| is_repeated(line)) {
+            lines.pop();
+        }
+        if !lines.is_empty() {
+            ui::status(format_args!(
+                "{DIM}the provider wrote {bytes} bytes to {name}{part}:{DIM:#}\n{}",
+                lines.join("\n")
+            ));
+        }
+    }
 }
 
 fn show_outputs(result: &CosmoEvalResult) {
@@ -154,7 +281,7 @@ fn show_outputs(result: &CosmoEvalResult) {
         if result.outputs.len() > 1 {
             ui::line(format_args!("// {}", output.entry_point));
         }
-        match cosmo_text::of_output(text) {
+        match macro_text::of_output(text) {
             Some(code) if code.is_empty() => {}
             code => ui::line(code.as_ref().unwrap_or(text)),
         }

@@ -29,6 +29,7 @@ fn schema(record: SchemaName) -> Schema {
         SchemaName::MacroOutput => schema_for!(MacroFunctionOutput),
         SchemaName::Config => schema_for!(crate::resolve::config::Config),
         SchemaName::Case => schema_for!(super::cases::Case),
+        SchemaName::TextCase => schema_for!(super::cases::TextCase),
         SchemaName::Options => schema_for!(crate::Options),
         SchemaName::WarmReport => as_written::<crate::WarmReport>(),
         SchemaName::Progress => as_written::<crate::Progress>(),

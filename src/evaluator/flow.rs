@@ -1,7 +1,7 @@
 //! Takes one request through the steps: resolve, plan, prepare, run, report.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::Evaluator;
@@ -40,6 +40,8 @@ pub struct Evaluation {
     pub investments: Vec<String>,
     /// The context's headers, for an explanation.
     pub headers: Vec<String>,
+    /// For a watch: the paths whose appearing would change the result.
+    pub absent: Vec<PathBuf>,
     /// Whether an entry's text was taken as a macro's output.
     pub is_macro: bool,
 }
@@ -108,6 +110,7 @@ impl Evaluator {
         Ok(Evaluation {
             result: report::assemble(trail, failure, &log),
             steps: log.steps,
+            absent: log.absent.into_iter().collect(),
             investments,
             headers,
             is_macro,

@@ -32,8 +32,8 @@ pub struct Transcript {
     pub returned: Option<Returned>,
     pub stdout: Stream,
     pub stderr: Stream,
-    /// What the provider used or tried, each with its subject.
-    pub effects: Vec<(Effect, String)>,
+    /// What the provider used or tried.
+    pub effects: Vec<EffectUse>,
     pub crash: Option<Crash>,
     /// Whether it asked for memory, a thread or a descriptor, and got none.
     pub ran_out: bool,
@@ -71,6 +71,15 @@ pub enum Effect {
     Machine,
     /// It used more paths, or a longer one, than can be recorded.
     Unrecorded,
+}
+
+pub struct EffectUse {
+    pub effect: Effect,
+    pub subject: String,
+    /// Who called for it, where that is known: the frames in the call's images, innermost first,
+    /// and the files of the other libraries on the stack.
+    pub frames: Vec<Frame>,
+    pub libraries: Vec<String>,
 }
 
 pub struct Crash {

@@ -10,7 +10,8 @@ mod object;
 
 pub use self::ability::{Abilities, Ability};
 pub use self::call::{
-    Crash, Effect, Ending, Frame, LoadFailure, Message, PREVIEW_BYTES, Returned, Stream, Transcript,
+    Crash, Effect, EffectUse, Ending, Frame, LoadFailure, Message, PREVIEW_BYTES, Returned, Stream,
+    Transcript,
 };
 pub use self::files::{Observation, Seen, Stamp, UsedPath};
 pub use self::linux::elf::{Library, LibraryKind, link_alone, locate, made_inert, read_object};

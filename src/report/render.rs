@@ -48,10 +48,10 @@ pub fn render(diagnostic: &Diagnostic, texts: &Texts<'_>) -> String {
                 .path(&span.file)
                 .annotation(AnnotationKind::Primary.span(range.clone())),
         ),
-        (Some(span), None) => title.element(
+        (Some(span), None) if span.line > 0 => title.element(
             Origin::path(&span.file).line(span.line as usize).char_column(span.column as usize),
         ),
-        (None, _) => Group::with_title(title),
+        _ => Group::with_title(title),
     });
     Renderer::plain().render(&groups.collect::<Vec<_>>())
 }

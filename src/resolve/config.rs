@@ -102,6 +102,9 @@ pub struct ProviderSection {
     /// Files and folders that it may read.
     #[serde(default)]
     pub readable_files: Vec<String>,
+    /// Says that what it reads of the clock, entropy and the machine never reaches its output.
+    #[serde(default)]
+    pub assume_pure: bool,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

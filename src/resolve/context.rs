@@ -192,7 +192,7 @@ impl Context {
     }
 
     fn add_import(&mut self, import: &str) -> Result<(), String> {
-        if let Some(name) = import.strip_prefix("c++/") {
+        if let Some(name) = import.strip_prefix("@lib/").unwrap_or(import).strip_prefix("c++/") {
             self.headers.push(Header::parse(
                 &format!("<{name}>"),
                 &self.directory,

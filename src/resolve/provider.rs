@@ -10,7 +10,7 @@ use super::{Readable, invalid};
 use crate::util::lex;
 use crate::util::overlays::Overlays;
 use crate::util::text::{Source, given};
-use crate::wire::{Code, CosmoEvalRequest, Fallible};
+use crate::wire::{Code, CosmoEvalRequest, Fallible, Purity};
 
 pub const DEFAULT_ENTRY: &str = "cosmo_eval_entry";
 
@@ -29,6 +29,8 @@ pub struct Provider {
     /// Whether its entries are called with typed values, and not with a text.
     pub takes_arguments: bool,
     pub readable: Readable,
+    /// Whether it may read the clock, entropy and the machine, and still have its result stored.
+    pub is_assumed_pure: bool,
     /// The folder that it runs in.
     pub directory: PathBuf,
     pub declared: bool,
@@ -123,6 +125,8 @@ pub fn resolve(
         includes: leading_includes(&source.text, &source.directory, overlays),
         source,
         entries,
+        is_assumed_pure: request.purity == Purity::Assume
+            || section.is_some_and(|it| it.assume_pure),
         takes_arguments: request.arguments.is_some(),
         readable: readable(request, declared, packages, directory, overlays)?,
     };

@@ -172,10 +172,16 @@ impl Invocation<'_> {
 impl Run {
     /// Adds all but the call's value, which it returns.
     fn add(&mut self, result: CallResult) -> Option<ReturnedText> {
-        let CapturedOutput { stdout_bytes, stdout_preview, stderr_bytes, stderr_preview } =
-            &mut self.captured;
-        capture(&result.stdout, stdout_bytes, stdout_preview);
-        capture(&result.stderr, stderr_bytes, stderr_preview);
+        let CapturedOutput {
+            stdout_bytes,
+            stdout_preview,
+            stdout_tail,
+            stderr_bytes,
+            stderr_preview,
+            stderr_tail,
+        } = &mut self.captured;
+        capture(&result.stdout, stdout_bytes, stdout_preview, stdout_tail);
+        capture(&result.stderr, stderr_bytes, stderr_preview, stderr_tail);
         self.diagnostics.extend(result.diagnostics);
         self.loaded.extend(result.loaded);
         self.used.extend(result.used);
@@ -187,8 +193,11 @@ impl Run {
     }
 }
 
-fn capture(stream: &Stream, bytes: &mut u64, preview: &mut String) {
+fn capture(stream: &Stream, bytes: &mut u64, preview: &mut String, tail: &mut Option<String>) {
     let room = PREVIEW_BYTES.saturating_sub(preview.len()).min(stream.head.len());
     *bytes += stream.bytes;
     *preview += &String::from_utf8_lossy(&stream.head[..room]);
+    if stream.bytes > room as u64 {
+        *tail = Some(String::from_utf8_lossy(&stream.tail).into_owned());
+    }
 }

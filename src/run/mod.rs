@@ -10,6 +10,7 @@ mod loader;
 mod pool;
 mod purity;
 mod questions;
+mod quote;
 mod stored;
 mod verdict;
 
@@ -64,11 +65,13 @@ pub fn run(
     let invocation = Invocation { services, loader, prepared, provider, code, settings };
     let is_confinable = settings.sandbox && matches!(code, Runnable::Loadable { .. });
     let (run, storage) = match settings.purity {
-        Purity::Trust if is_confinable => {
+        Purity::Trust | Purity::Assume if is_confinable => {
             let held = stored::get(&invocation)?;
             (held.value.clone(), Storage::Entry(held.provenance.clone()))
         }
-        Purity::Trust => (afresh(&invocation)?, Storage::Impossible(Unstorable::Unconfined)),
+        Purity::Trust | Purity::Assume => {
+            (afresh(&invocation)?, Storage::Impossible(Unstorable::Unconfined))
+        }
         Purity::Rerun | Purity::Check => (afresh(&invocation)?, Storage::NotWanted),
     };
     let lacked_sandbox = is_confinable && !run.was_sandboxed;
@@ -80,6 +83,6 @@ fn afresh(invocation: &Invocation<'_>) -> Fallible<Run> {
     invocation.services.cache.stop_if_explaining()?;
     match invocation.settings.purity {
         Purity::Check => purity::check(invocation),
-        Purity::Trust | Purity::Rerun => invocation.run(Conditions::Usual),
+        Purity::Trust | Purity::Assume | Purity::Rerun => invocation.run(Conditions::Usual),
     }
 }

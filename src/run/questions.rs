@@ -1,4 +1,5 @@
-//! Answers what a running provider asks: C++ facts, its compiler's answers, files and arguments.
+//! Answers what a running provider asks: C++ facts, its compiler's answers, files, arguments and
+//! quotes.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
@@ -8,6 +9,7 @@ use serde::Deserialize;
 
 use super::arguments::{self, ParameterType};
 use super::invoke::{FactBatch, Invocation, Run};
+use super::quote::Quote;
 use crate::platform::UsedPath;
 use crate::util::text::read_file;
 use crate::wire::{Code, FactQuery, Fallible, HostAnswer, HostFact, HostQuery, json};
@@ -22,6 +24,7 @@ enum Question {
     Read(String),
     List(String),
     Parameters(Vec<ParameterType>),
+    Quote(Quote),
 }
 
 /// The most distinct queries of each kind that one run may make.
@@ -57,6 +60,7 @@ impl<'a> Questions<'a> {
             Question::Host(queries) => self.host(entry, &queries, run),
             Question::Read(name) => self.use_path(entry, &name, run, Self::read),
             Question::List(name) => self.use_path(entry, &name, run, Self::list),
+            Question::Quote(quote) => Ok(quote.parse()?),
             Question::Parameters(parameters) => {
                 let given = self.invocation.settings.arguments;
                 Ok(arguments::pack(entry, given.unwrap_or(&Default::default()), &parameters)?)

@@ -76,6 +76,7 @@ fn key(invocation: &Invocation<'_>) -> Key {
         .with_text("input", settings.arguments.map_or(settings.input, Arguments::as_json))
         .with_each("entry", provider.invoke.iter().map(|at| &provider.entries[*at]))
         .with("macro output", settings.output_kind == OutputKind::Macro)
+        .with("assumed pure", provider.is_assumed_pure)
         .with("time limit", limits.run_time.as_millis())
         .with("compile time limit", limits.compile_time.as_millis())
         .with("output limit", limits.output_bytes)

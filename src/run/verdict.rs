@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::call::{Call, CallResult};
 use crate::job::raise;
 use crate::platform::{
-    self, Crash, Effect, Ending, Image, LoadFailure, Returned, SanitizerReport, Signal, SignalKind,
-    Transcript, host,
+    self, Effect, EffectUse, Ending, Frame, Image, LoadFailure, Returned, SanitizerReport, Signal,
+    SignalKind, Transcript, host,
 };
 use crate::util::text::demangle;
 use crate::wire::{Code, Diagnostic, Note, Span};
@@ -30,8 +30,7 @@ const OWN_FUNCTIONS: &[&str] = &["__cosmo_eval", "cosmo_eval_adapt", "__wrap_mai
 impl Verdict<'_> {
     pub fn judge(&self, ending: Ending, mut transcript: Transcript) -> CallResult {
         let mut diagnostics = Vec::new();
-        for (effect, what) in &transcript.effects {
-            let diagnostic = self.effect(*effect, what);
+        for diagnostic in transcript.effects.iter().filter_map(|used| self.effect(used)) {
             if !diagnostics.contains(&diagnostic) {
                 diagnostics.push(diagnostic);
             }
@@ -99,7 +98,8 @@ impl Verdict<'_> {
     }
 
     /// An error for what the sandbox refused, or a warning for what cannot be an input.
-    fn effect(&self, effect: Effect, what: &str) -> Diagnostic {
+    fn effect(&self, used: &EffectUse) -> Option<Diagnostic> {
+        let what = &used.subject;
         let entry = self.call.name();
         let declare = if self.call.provider.declared {
             "list the file in `readable-files` in cosmo-eval.toml"
@@ -110,23 +110,43 @@ impl Verdict<'_> {
                      allows it, and stops results being stored";
         let tried =
             |action: &str| Code::AmbientEffect.error(format!("`{entry}` tried to {action}"));
-        let impure = |source| {
-            let message = format!("`{entry}` read {source} ({what}), so its result is not stored");
-            Code::ImpureProvider.warning(message).hint("pass the value in through the input")
-        };
-        match effect {
+        Some(match used.effect {
             Effect::Read => tried(&format!("read {what}")).hint(declare),
             Effect::Look => tried(&format!("look up {what}")).hint(declare),
             Effect::Write => tried(&format!("write to {what}")).hint(allow),
             Effect::Program => tried(&format!("start a program: {what}")).hint(allow),
             Effect::Other => tried(what).hint(allow),
-            Effect::Clock => impure("the clock"),
-            Effect::Entropy => impure("entropy"),
-            Effect::Machine => impure("a property of the machine"),
+            Effect::Clock => self.impurity("the clock", used)?,
+            Effect::Entropy => self.impurity("entropy", used)?,
+            Effect::Machine => self.impurity("a property of the machine", used)?,
             Effect::Unrecorded => Code::ImpureProvider.warning(format!(
                 "`{entry}` used more paths than can be recorded, from {what} on, so its result is not stored"
             )),
+        })
+    }
+
+    fn impurity(&self, source: &str, used: &EffectUse) -> Option<Diagnostic> {
+        let provider = self.call.provider;
+        if provider.is_assumed_pure {
+            return None;
         }
+        let (entry, what) = (self.call.name(), &used.subject);
+        let reader =
+            used.libraries.first().map(|name| format!(" through {name}")).unwrap_or_default();
+        let message =
+            format!("`{entry}` read {source} ({what}){reader}, so its result is not stored");
+        let assume = if provider.declared {
+            "`assume-pure = true` for the provider in cosmo-eval.toml"
+        } else {
+            "`purity: \"assume\"`, or `cosmo-eval run --assume-pure`"
+        };
+        let hint = format!(
+            "pass the value in through the input; or if it never reaches the output, say so with {assume}"
+        );
+        Some(with_backtrace(
+            Code::ImpureProvider.warning(message).hint(hint),
+            self.places(&used.frames),
+        ))
     }
 
     fn early_end(&self, status: ExitStatus, transcript: &Transcript) -> Diagnostic {
@@ -152,12 +172,12 @@ impl Verdict<'_> {
             let message = format!("`{entry}` was ended by {signal}{separator}{last_words}");
             Code::ProviderInvokeFailed.error(message)
         };
-        with_backtrace(error, crash.map(|crash| self.places(crash)).unwrap_or_default())
+        with_backtrace(error, crash.map(|crash| self.places(&crash.frames)).unwrap_or_default())
     }
 
-    fn places(&self, crash: &Crash) -> Vec<(String, Option<Span>)> {
+    fn places(&self, frames: &[Frame]) -> Vec<(String, Option<Span>)> {
         let contents: Vec<_> = self.images.iter().map(|image| image.bytes()).collect();
-        let mut frames = crash.frames.clone();
+        let mut frames = frames.to_vec();
         frames.dedup();
         frames
             .iter()
@@ -198,7 +218,7 @@ fn with_backtrace(mut error: Diagnostic, places: Vec<(String, Option<Span>)>) ->
         .take(MAX_FRAMES)
         .collect();
     let is_authors = |span: &&Span| {
-        !host::is_system_path(span.file.as_ref()) && !span.file.ends_with("/cosmo/macro.hpp")
+        !host::is_system_path(span.file.as_ref()) && !span.file.contains("/include/cosmo/")
     };
     error.span = frames.iter().filter_map(|frame| frame.span.as_ref()).find(is_authors).cloned();
     error.notes.splice(..0, frames);

@@ -24,6 +24,8 @@ pub struct Cache<'a> {
 pub enum Purpose {
     #[default]
     Build,
+    /// The same, and the log also gets the paths that must stay absent.
+    Watch,
     /// Nothing is built: the first entry that is missing ends the request, with no error.
     Explain,
 }
@@ -34,6 +36,7 @@ pub struct CacheLog {
     pub deferred: Vec<DeferredBuild>,
     /// The project files that the entries read.
     pub dependencies: BTreeSet<PathBuf>,
+    pub absent: BTreeSet<PathBuf>,
     pub steps: Vec<Step>,
     pub is_read_only: bool,
 }
@@ -142,7 +145,7 @@ impl<'a> Cache<'a> {
 
     /// Changes a hint. The change is lost if the cache cannot take it at once.
     pub fn revise<T: Storable + Default>(&self, key: &Key, change: impl FnOnce(&mut T)) {
-        if self.purpose == Purpose::Build {
+        if self.purpose != Purpose::Explain {
             self.store.revise(key, change);
         }
     }
@@ -150,7 +153,7 @@ impl<'a> Cache<'a> {
     /// Ends an explanation before work that has no entry.
     pub fn stop_if_explaining(&self) -> Fallible<()> {
         match self.purpose {
-            Purpose::Build => Ok(()),
+            Purpose::Build | Purpose::Watch => Ok(()),
             Purpose::Explain => Err(Failure::silent()),
         }
     }
@@ -189,6 +192,9 @@ impl<'a> Cache<'a> {
     fn log_dependencies<T>(&self, held: &Held<T>) {
         let state = held.state();
         self.log.borrow_mut().dependencies.extend(state.inputs.project_files().map(Path::to_owned));
+        if self.purpose == Purpose::Watch {
+            self.log.borrow_mut().absent.extend(state.inputs.absent_paths());
+        }
     }
 
     fn obtain<T: Storable>(

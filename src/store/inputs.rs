@@ -153,6 +153,17 @@ impl Inputs {
         self.project.iter().filter_map(Input::file).map(|(path, _)| path)
     }
 
+    /// The project's paths that were looked for in vain.
+    pub fn absent_paths(&self) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        for input in &self.project {
+            if let Input::Missing(folder, names, _) = input {
+                paths.extend(names.iter().map(|name| folder.join(&**name)));
+            }
+        }
+        paths
+    }
+
     /// Every file that was read, with its digest.
     pub fn files(&self) -> impl Iterator<Item = (&Path, &str)> {
         self.project.iter().chain(&self.system).filter_map(Input::file)

@@ -22,6 +22,8 @@ pub const STANDARD_PRIMING: &str = text!("prime/standard.cpp");
 /// The headers that providers may include, and the code that is linked with them.
 pub const FILES: &[(&str, &str)] = files!(
     "include/cosmo/macro.hpp",
+    "include/cosmo/detail/cxx.hpp",
+    "include/cosmo/detail/quote.hpp",
     "adapter.hpp",
     "frames.hpp",
     "library/tree.hpp",
@@ -29,6 +31,7 @@ pub const FILES: &[(&str, &str)] = files!(
     "library/read.cpp",
     "library/build.cpp",
     "library/host.cpp",
+    "library/quote.cpp",
     "plain/main.cpp"
 );
 

@@ -5,6 +5,7 @@ pub mod lex;
 pub mod memo;
 pub mod overlays;
 pub mod paths;
+pub mod stack;
 pub mod text;
 
 /// The version, and a digest of the sources. A helper and a cache entry belong to exactly one.

@@ -52,7 +52,8 @@ pub struct Note {
     pub span: Option<Span>,
 }
 
-/// A place in a text. Lines and columns count from 1, and columns count bytes.
+/// A place in a text. Lines and columns count from 1, and columns count bytes. If a compiler's own
+/// span gave no line, that is 0, and the place is in `extra`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -103,6 +104,8 @@ codes! {
     OutputLimit "output-limit"
     Cancelled "cancelled"
     InvalidOutput "invalid-output"
+    DoubtfulOutput "doubtful-output"
+    InvalidQuote "invalid-quote"
     FactFailed "fact-failed"
     HostQueryFailed "host-query-failed"
     AmbientEffect "ambient-effect"

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, value};
 use serde_json::Value;
 
+use crate::util::stack::on_large_stack;
 use crate::util::text::without_bom;
 
 /// The most bytes that one request may hold.
@@ -57,12 +58,7 @@ pub fn with_stack_for<T: Send>(text: &str, work: impl FnOnce() -> T + Send) -> R
     if measure(text)? <= 64 {
         return Ok(work());
     }
-    // The caller's stack is not ours to size, and it may be small.
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, work);
-        let thread = thread.map_err(|error| format!("cannot start a thread: {error}"))?;
-        Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })
+    on_large_stack(work)
 }
 
 /// Rewrites serde's "unknown field `x`, expected one of ..." to name only the nearest known field.

@@ -112,6 +112,8 @@ pub enum Purity {
     /// A stored result may be returned.
     #[default]
     Trust,
+    /// The same, even if it reads the clock, entropy or a property of the machine.
+    Assume,
     /// The provider always runs.
     Rerun,
     /// It runs again under changed conditions, and with `clang-textual`, and the results are compared.

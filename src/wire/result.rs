@@ -149,6 +149,12 @@ pub struct CapturedOutput {
     pub stdout_preview: String,
     /// The first 4 KiB of stderr.
     pub stderr_preview: String,
+    /// The last 4 KiB of stdout, if the preview does not have it all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stdout_tail: Option<String>,
+    /// The same of stderr.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stderr_tail: Option<String>,
 }
 
 impl CosmoEvalResult {

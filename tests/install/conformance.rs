@@ -15,7 +15,10 @@ fn cases() -> Vec<(Value, Value)> {
         }
         (request, case["expected"].take())
     };
-    files.map(read).collect()
+    let is_json = |file: &std::io::Result<std::fs::DirEntry>| {
+        file.as_ref().unwrap().path().extension().unwrap() == "json"
+    };
+    files.filter(is_json).map(read).collect()
 }
 
 /// A result in the form of a case's `expected`, as the manual describes it.

@@ -79,20 +79,14 @@ fn anything_survives_identity() {
 }
 
 #[test]
-fn an_accessors_error_is_a_diagnostic_at_the_macro() {
+fn an_accessors_error_without_a_nearer_span_is_at_the_macro() {
     let world = World::example();
     let block =
         json!({"payload": {"kind": "block"}, "span": {"file": "a.cos", "line": 3, "column": 9}});
     for (request, part) in [
         (calling("example.answer", json!([{"kind": "unit"}])), "expected 0 arguments, but found 1"),
         (calling("example.identity", json!([])), "expected 1 argument, but found 0"),
-        (
-            calling(
-                "example.regex",
-                json!([{"kind": "unit", "span": {"file": "a.cos", "line": 3, "column": 15}}]),
-            ),
-            "expected a string literal",
-        ),
+        (calling("example.regex", json!([{"kind": "unit"}])), "expected a string literal"),
         (calling("example.FieldCount", json!([])), "lacks a `target`"),
         (
             json!({"providerIdentity": "example.identity", "serializedInput": block.to_string()}),
@@ -217,21 +211,21 @@ fn every_builder_makes_valid_output_that_reads_like_cosmo_and_fits_the_rust_type
     let expected = r#"// made up
 // links zlib
 def f(&self, n: &mut a.K = 0): Map[&mut a.K, Vec[V]] = {
-  val a: Map[&mut a.K, Vec[V]] = (1 + 2.5) * (-x)
-  var b = &mut m.T(a"a", r = c"é")
+  val a: Map[&mut a.K, Vec[V]] = (1 + 2.5) * -x
+  var b = (&mut m.T)(a"a", r = c"é")
   while (true) {
     x += ()
     if (x) break else continue
   }
   x.get() match {
-    case Option.Some(v) => return x
+    case Option::Some(v) => return x
     case "\"" => x {}
     case _ => return
   }
 }
 class C {
   val v: Map[&mut a.K, Vec[V]]
-  case None()
+  case None
 }
 val k = "Map[&mut a.K, Vec[V]]"
 type A = Map[&mut a.K, Vec[V]]

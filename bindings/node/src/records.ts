@@ -138,6 +138,21 @@ export type ExprKindNode1 =
       tag: {
         [k: string]: unknown;
       };
+    }
+  | {
+      body: ExprKindNode;
+      iterable: ExprKindNode;
+      kind: "for";
+      name: string;
+    }
+  | {
+      kind: "statement";
+      value: ExprKindNode;
+    }
+  | {
+      kind: "localAlias";
+      name: string;
+      value: ExprKindNode;
     };
 /**
  * A type: a tree or, if the input had it so, its text.
@@ -231,6 +246,82 @@ export type PatternKindNode1 =
  */
 export type Constructor = string[] | ExprKindNode;
 /**
+ * A node of the tree, tagged by `kind`.
+ */
+export type DeclarationKindNode = DeclarationKindNode1 & {
+  /**
+   * A class's `type` members.
+   */
+  aliases?: DeclarationKindNode[];
+  attributes?: Attribute[];
+  doc?: string | null;
+  hygiene?: string | null;
+  /**
+   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   */
+  span?: {
+    [k: string]: unknown;
+  } | null;
+  typeParameters?: unknown[];
+  visibility?: string | null;
+};
+export type DeclarationKindNode1 =
+  | {
+      kind: "impl";
+      methods?: Function[];
+      /**
+       * Which macro made it. It is passed through.
+       */
+      origin?: {
+        [k: string]: unknown;
+      };
+      target: Reference;
+      trait: Reference;
+    }
+  | Function1
+  | {
+      attributes?: Attribute[];
+      fields?: Field[];
+      functions?: Function[];
+      kind: "class";
+      name: string;
+      typeParameters?: unknown[];
+      variants?: Variant[];
+    }
+  | {
+      init?: ExprKindNode | null;
+      kind: "value";
+      mutable?: boolean;
+      name: string;
+      type?: Type | null;
+    }
+  | {
+      kind: "alias";
+      name: string;
+      type?: Type | null;
+      typeParameters?: unknown[];
+    }
+  | {
+      kind: "trait";
+      methods?: Function[];
+      name: string;
+    }
+  | {
+      item?: string[] | null;
+      kind: "import";
+      path: string[];
+    }
+  | {
+      alias: string;
+      header: string;
+      kind: "cppImport";
+      namespace: string[];
+    }
+  | {
+      args?: Argument[];
+      kind: "include";
+    };
+/**
  * What a caller may say about the context key.
  */
 export type ExpectedContextKey = string | PrecompiledContextKey;
@@ -268,7 +359,7 @@ export type OutputKind = "value" | "macro";
 /**
  * How far a provider is trusted to be pure.
  */
-export type Purity = "trust" | "rerun" | "check";
+export type Purity = "trust" | "assume" | "rerun" | "check";
 /**
  * An element of `requestedFacts`.
  */
@@ -352,54 +443,6 @@ export type Status = "succeeded" | "failed" | "unsupported" | "pending";
  * What is happening to something that a call needs.
  */
 export type ProgressEvent = "waiting" | "building" | "built";
-/**
- * A node of the tree, tagged by `kind`.
- */
-export type DeclarationKindNode = DeclarationKindNode1 & {
-  hygiene?: string | null;
-  /**
-   * `file`, `line` and `column`, and whatever else the compiler keeps there.
-   */
-  span?: {
-    [k: string]: unknown;
-  } | null;
-};
-export type DeclarationKindNode1 =
-  | {
-      kind: "impl";
-      methods?: Function[];
-      /**
-       * Which macro made it. It is passed through.
-       */
-      origin?: {
-        [k: string]: unknown;
-      };
-      target: Reference;
-      trait: Reference;
-    }
-  | Function1
-  | {
-      attributes?: Attribute[];
-      fields?: Field[];
-      functions?: Function[];
-      kind: "class";
-      name: string;
-      typeParameters?: unknown[];
-      variants?: Variant[];
-    }
-  | {
-      init?: ExprKindNode | null;
-      kind: "value";
-      mutable?: boolean;
-      name: string;
-      type?: Type | null;
-    }
-  | {
-      kind: "alias";
-      name: string;
-      type?: Type | null;
-      typeParameters?: unknown[];
-    };
 
 /**
  * An argument of a call or attribute.
@@ -457,6 +500,107 @@ export interface Attribute {
     [k: string]: unknown;
   };
   path: string[];
+  /**
+   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   */
+  span?: {
+    [k: string]: unknown;
+  } | null;
+}
+/**
+ * A function or method.
+ */
+export interface Function {
+  attributes?: Attribute[];
+  body?: ExprKindNode | null;
+  doc?: string | null;
+  hygiene?: string | null;
+  name: string;
+  params?: Parameter[];
+  /**
+   * In input, cosmo0's way to give `self`: `&Self` or `&mut Self`.
+   */
+  receiver?: string | null;
+  returnType?: Type | null;
+  /**
+   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   */
+  span?: {
+    [k: string]: unknown;
+  } | null;
+  typeParameters?: unknown[];
+  visibility?: string | null;
+}
+/**
+ * A function's parameter.
+ */
+export interface Parameter {
+  default?: ExprKindNode | null;
+  hygiene?: string | null;
+  name: string;
+  /**
+   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   */
+  span?: {
+    [k: string]: unknown;
+  } | null;
+  type?: Type | null;
+}
+/**
+ * A function or method.
+ */
+export interface Function1 {
+  attributes?: Attribute[];
+  body?: ExprKindNode | null;
+  doc?: string | null;
+  hygiene?: string | null;
+  name: string;
+  params?: Parameter[];
+  /**
+   * In input, cosmo0's way to give `self`: `&Self` or `&mut Self`.
+   */
+  receiver?: string | null;
+  returnType?: Type | null;
+  /**
+   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   */
+  span?: {
+    [k: string]: unknown;
+  } | null;
+  typeParameters?: unknown[];
+  visibility?: string | null;
+}
+/**
+ * A field of a class or variant.
+ */
+export interface Field {
+  attributes?: Attribute[];
+  default?: ExprKindNode | null;
+  doc?: string | null;
+  hygiene?: string | null;
+  /**
+   * Whether it is a `var`.
+   */
+  mutable?: boolean;
+  name?: string | null;
+  /**
+   * `file`, `line` and `column`, and whatever else the compiler keeps there.
+   */
+  span?: {
+    [k: string]: unknown;
+  } | null;
+  type?: Type;
+  visibility?: string | null;
+}
+/**
+ * A case of a class.
+ */
+export interface Variant {
+  attributes?: Attribute[];
+  doc?: string | null;
+  fields?: Field[];
+  hygiene?: string | null;
+  name: string;
   /**
    * `file`, `line` and `column`, and whatever else the compiler keeps there.
    */
@@ -603,57 +747,6 @@ export interface FactQuery {
   };
 }
 /**
- * A field of a class or variant.
- */
-export interface Field {
-  attributes?: Attribute[];
-  default?: ExprKindNode | null;
-  doc?: string | null;
-  hygiene?: string | null;
-  name?: string | null;
-  /**
-   * `file`, `line` and `column`, and whatever else the compiler keeps there.
-   */
-  span?: {
-    [k: string]: unknown;
-  } | null;
-  type: Type;
-  visibility?: string | null;
-}
-/**
- * A function or method.
- */
-export interface Function {
-  attributes?: Attribute[];
-  body?: ExprKindNode | null;
-  hygiene?: string | null;
-  name: string;
-  params?: Parameter[];
-  returnType?: Type | null;
-  /**
-   * `file`, `line` and `column`, and whatever else the compiler keeps there.
-   */
-  span?: {
-    [k: string]: unknown;
-  } | null;
-  visibility?: string | null;
-}
-/**
- * A function's parameter.
- */
-export interface Parameter {
-  default?: ExprKindNode | null;
-  hygiene?: string | null;
-  name: string;
-  /**
-   * `file`, `line` and `column`, and whatever else the compiler keeps there.
-   */
-  span?: {
-    [k: string]: unknown;
-  } | null;
-  type?: Type | null;
-}
-/**
  * The declaration that a macro is attached to.
  */
 export interface Target {
@@ -674,22 +767,6 @@ export interface Target {
   typeParameters?: unknown[];
   variants?: Variant[];
   visibility?: string | null;
-}
-/**
- * A case of a class.
- */
-export interface Variant {
-  attributes?: Attribute[];
-  doc?: string | null;
-  fields?: Field[];
-  hygiene?: string | null;
-  name: string;
-  /**
-   * `file`, `line` and `column`, and whatever else the compiler keeps there.
-   */
-  span?: {
-    [k: string]: unknown;
-  } | null;
 }
 /**
  * A query that the compiler has answered.
@@ -975,6 +1052,10 @@ export interface CapturedOutput {
    */
   stderrPreview: string;
   /**
+   * The same of stderr.
+   */
+  stderrTail?: string | null;
+  /**
    * How much went to stdout.
    */
   stdoutBytes: number;
@@ -982,6 +1063,10 @@ export interface CapturedOutput {
    * The first 4 KiB of stdout.
    */
   stdoutPreview: string;
+  /**
+   * The last 4 KiB of stdout, if the preview does not have it all.
+   */
+  stdoutTail?: string | null;
 }
 /**
  * A named thing in the context's headers. A field that does not apply to it is absent.
@@ -1079,7 +1164,8 @@ export interface CxxDeclaration {
   virtual?: boolean | null;
 }
 /**
- * A place in a text. Lines and columns count from 1, and columns count bytes.
+ * A place in a text. Lines and columns count from 1, and columns count bytes. If a compiler's own
+ * span gave no line, that is 0, and the place is in `extra`.
  */
 export interface Span {
   /**
@@ -1605,24 +1691,6 @@ export interface MacroFunctionInput {
     [k: string]: unknown;
   } | null;
   target?: Target | null;
-}
-/**
- * A function or method.
- */
-export interface Function1 {
-  attributes?: Attribute[];
-  body?: ExprKindNode | null;
-  hygiene?: string | null;
-  name: string;
-  params?: Parameter[];
-  returnType?: Type | null;
-  /**
-   * `file`, `line` and `column`, and whatever else the compiler keeps there.
-   */
-  span?: {
-    [k: string]: unknown;
-  } | null;
-  visibility?: string | null;
 }
 /**
  * A provider's own error, warning or note.

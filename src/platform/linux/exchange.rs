@@ -21,8 +21,8 @@ use super::shared::*;
 use super::signal::Signal;
 use super::{fd, frame, watch};
 use crate::platform::{
-    Crash, Effect, Ending, Frame, LoadFailure, Message, Observation, Returned, Seen, Transcript,
-    UsedPath,
+    Crash, Effect, EffectUse, Ending, Frame, LoadFailure, Message, Observation, Returned, Seen,
+    Transcript, UsedPath,
 };
 
 pub struct Connection {
@@ -296,8 +296,27 @@ fn add_event(transcript: &mut Transcript, kind: u8, bytes: &[u8], directory: &Pa
         (EVENT_METADATA, _) => transcript.saw_metadata = true,
         (EVENT_CRASHED, None) => transcript.crash = crash(&text),
         (EVENT_FRAME, Some(crash)) => crash.frames.extend(frame_in_image(&text)),
-        _ => transcript.effects.extend(effect(kind).map(|effect| (effect, text.into_owned()))),
+        (EVENT_FRAME, None) => {
+            if let Some(last) = transcript.effects.last_mut() {
+                last.frames.extend(frame_in_image(&text));
+                last.libraries.extend(library_on_disk(&text));
+            }
+        }
+        _ => transcript.effects.extend(effect(kind).map(|effect| EffectUse {
+            effect,
+            subject: text.into_owned(),
+            frames: Vec::new(),
+            libraries: Vec::new(),
+        })),
     }
+}
+
+/// The name of a frame's library, unless that is part of every process.
+fn library_on_disk(frame: &str) -> Option<String> {
+    const RUNTIME: &[&str] = &["libc.so", "libgcc_s.so", "ld-linux", "linux-vdso"];
+    let name = frame.rsplit_once('/')?.1;
+    let is_runtime = RUNTIME.iter().any(|it| name.starts_with(it));
+    (name.contains(".so") && !is_runtime).then(|| name.to_owned())
 }
 
 fn used(Observation { path, seen }: Observation) -> UsedPath {

@@ -8,9 +8,9 @@ use serde_json::value::RawValue;
 
 use super::conform::{Checker, Fault, list};
 use super::offered::Offered;
-use super::{MacroDiagnostic, Origin};
+use super::{MacroDiagnostic, Origin, cosmo0};
 use crate::util::text::without_bom;
-use crate::wire::{Code, Diagnostic, HostFact, Note, Severity, Span, json};
+use crate::wire::{Code, Diagnostic, HostFact, Note, Severity, json};
 
 pub struct Accepted {
     /// Sorted keys, no white space, and every list of the top level present.
@@ -86,7 +86,10 @@ fn check(input: &str, offered: &Offered, mut output: Value) -> Result<Accepted, 
             fields.entry(*name).or_insert_with(|| Value::Array(Vec::new()));
         }
     }
-    Checker::new(offered).check(&output)?;
+    let declarations = output.get_mut("generatedDeclarations").and_then(Value::as_array_mut);
+    declarations.into_iter().flatten().for_each(cosmo0::spell_out_functions);
+    let doubts = Checker::new(offered).check(&output)?;
+    let doubts = doubts.iter().map(|doubt| Code::DoubtfulOutput.warning(doubt.to_string()));
     let input = fields_of(input);
     if input.get("selectedTrait").is_some_and(|selected| selected.get() != "null") {
         check_derive(&input, &output)?;
@@ -96,7 +99,7 @@ fn check(input: &str, offered: &Offered, mut output: Value) -> Result<Accepted, 
         list(&output["diagnostics"]).iter().filter_map(|it| MacroDiagnostic::deserialize(it).ok());
     let bindings = list(&output["nativeSupportBindings"]).iter().filter_map(Value::as_str);
     Ok(Accepted {
-        diagnostics: diagnostics.map(diagnostic).collect(),
+        diagnostics: diagnostics.map(diagnostic).chain(doubts).collect(),
         bindings: bindings.map(str::to_owned).collect(),
         canonical: output.to_string(),
     })
@@ -147,7 +150,7 @@ fn segments(value: &Value) -> Vec<&str> {
 }
 
 fn diagnostic(given: MacroDiagnostic) -> Diagnostic {
-    let span = |origin: Origin| Span::deserialize(Value::Object(origin.span?)).ok();
+    let span = |origin: Origin| origin.span.map(cosmo0::span);
     let code = given
         .code
         .as_deref()

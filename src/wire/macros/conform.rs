@@ -3,13 +3,14 @@
 //! Walking the generated schema keeps the types as the one definition. Deserializing them would
 //! lose the path inside tagged nodes, and take time quadratic in their depth.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use serde_json::Value;
 
 use super::offered::Offered;
-use super::{MacroFunctionInput, MacroFunctionOutput};
+use super::{MacroFunctionInput, MacroFunctionOutput, cosmo0, doubts};
 use crate::wire::json::nearest;
 
 /// Checks a record, which may repeat what the input offers.
@@ -17,7 +18,12 @@ pub struct Checker<'a> {
     offered: &'a Offered,
     /// Whether an unknown field is a fault in any record, and not only at the top of an output.
     is_strict: bool,
+    /// What it accepts, but warns of.
+    doubts: RefCell<Vec<Fault>>,
 }
+
+/// One mistake is often repeated for every field of a class.
+const MAX_DOUBTS: usize = 8;
 
 /// The steps to the value at fault, innermost first, and what is wrong with it.
 pub struct Fault(Vec<String>, String);
@@ -32,9 +38,13 @@ static KINDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
 
 /// The first field of an input that is unknown, missing or of the wrong type.
 #[cfg(feature = "cli")]
-pub fn fault_of_input(input: &Value) -> Option<Fault> {
-    let checker = Checker { offered: &Offered::read(input).ok()?, is_strict: true };
-    checker.conform(input, &SCHEMA["$defs"]["MacroFunctionInput"]).err()
+pub fn fault_of_input(mut input: Value) -> Option<Fault> {
+    for owner in ["target", "selectedTrait"] {
+        input.get_mut(owner).map(cosmo0::spell_out_functions);
+    }
+    let offered = Offered::read(&input).ok()?;
+    let checker = Checker { is_strict: true, ..Checker::new(&offered) };
+    checker.conform(&input, &SCHEMA["$defs"]["MacroFunctionInput"]).err()
 }
 
 pub fn is_known_kind(kind: &str) -> bool {
@@ -43,10 +53,11 @@ pub fn is_known_kind(kind: &str) -> bool {
 
 impl<'a> Checker<'a> {
     pub fn new(offered: &'a Offered) -> Self {
-        Self { offered, is_strict: false }
+        Self { offered, is_strict: false, doubts: RefCell::default() }
     }
 
-    pub fn check(&self, output: &Value) -> Result<(), Fault> {
+    /// Returns its doubts.
+    pub fn check(self, output: &Value) -> Result<Vec<Fault>, Fault> {
         self.conform(output, &SCHEMA["$defs"]["MacroFunctionOutput"])?;
         match list(&output["consumedAttributes"])
             .iter()
@@ -55,7 +66,30 @@ impl<'a> Checker<'a> {
             Some(at) => Err(Fault::new("the input has no such attribute")
                 .in_item(at)
                 .in_field("consumedAttributes")),
-            None => Ok(()),
+            None => Ok(self.doubts.take()),
+        }
+    }
+
+    /// Adds a step to the path of the fault and the doubts that `check` finds.
+    fn within(
+        &self,
+        step: impl Fn() -> String,
+        check: impl FnOnce() -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let earlier = self.doubts.borrow().len();
+        let mut outcome = check();
+        for fault in self.doubts.borrow_mut()[earlier..].iter_mut().chain(outcome.as_mut().err()) {
+            fault.0.push(step());
+        }
+        outcome
+    }
+
+    fn doubt(&self, doubt: Option<Fault>) {
+        let mut doubts = self.doubts.borrow_mut();
+        let is_new =
+            |doubt: &Fault| doubts.len() < MAX_DOUBTS && doubts.iter().all(|it| it.1 != doubt.1);
+        if let Some(doubt) = doubt.filter(is_new) {
+            doubts.push(doubt);
         }
     }
 
@@ -82,7 +116,7 @@ impl<'a> Checker<'a> {
             }
             Value::Array(items) if schema.get("items").is_some() => {
                 items.iter().enumerate().try_for_each(|(at, item)| {
-                    self.conform(item, &schema["items"]).map_err(|fault| fault.in_item(at))
+                    self.within(|| format!("[{at}]"), || self.conform(item, &schema["items"]))
                 })
             }
             Value::Object(_) if schema.get("properties").is_some() => {
@@ -116,20 +150,36 @@ impl<'a> Checker<'a> {
             return Err(Fault::new(format!("the field `{name}` is missing")));
         }
         for (name, field) in value.as_object().into_iter().flatten() {
-            let checked = match schemas.iter().find_map(|schema| schema["properties"].get(name)) {
-                Some(schema) => self.conform(field, schema),
-                None if self.is_strict || schemas[0]["additionalProperties"] == false => {
-                    let known =
-                        schemas.iter().filter_map(|schema| schema["properties"].as_object());
-                    let known = known.flat_map(|all| all.keys()).map(String::as_str);
-                    let nearest = nearest(name, known).unwrap_or_default();
-                    Err(Fault::new(format!("unknown field; the nearest known one is `{nearest}`")))
-                }
-                None => refuse_typed(field),
-            };
-            checked.map_err(|fault| fault.in_field(name))?;
+            self.within(|| format!(".{name}"), || self.conform_field(value, name, field, schemas))?;
         }
         Ok(())
+    }
+
+    fn conform_field(
+        &self,
+        owner: &Value,
+        name: &str,
+        field: &Value,
+        schemas: &[&Value],
+    ) -> Result<(), Fault> {
+        if let Some(schema) = schemas.iter().find_map(|schema| schema["properties"].get(name)) {
+            self.doubt(doubts::about_field(owner, name, field));
+            return self.conform(field, schema);
+        }
+        let unknown = || {
+            let known = schemas.iter().filter_map(|schema| schema["properties"].as_object());
+            let known = known.flat_map(|all| all.keys()).map(String::as_str);
+            let nearest = nearest(name, known).unwrap_or_default();
+            Fault::new(format!("unknown field; the nearest known one is `{nearest}`"))
+        };
+        if self.is_strict || schemas[0]["additionalProperties"] == false {
+            return Err(unknown());
+        }
+        // An impl's methods say that they are functions. What else the input has is the compiler's own.
+        if name != "kind" && !self.offered.has_field_named(name) {
+            self.doubt(Some(unknown()));
+        }
+        refuse_typed(field)
     }
 
     fn conform_text(&self, text: &str, schema: &Value) -> Result<(), Fault> {

@@ -17,9 +17,13 @@
 
 pub(crate) mod accept;
 pub(crate) mod conform;
+mod cosmo0;
+mod doubts;
+mod modifiers;
 mod nodes;
 mod offered;
 mod records;
 
+pub use self::modifiers::Modifiers;
 pub use self::nodes::*;
 pub use self::records::*;

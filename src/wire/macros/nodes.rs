@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::records::records;
-use super::{Argument, Attribute, Field, Function, Variant};
+use super::{Argument, Attribute, Field, Function, Modifiers, Variant, modifiers};
 
 /// A qualified name.
 pub type Path = Vec<String>;
@@ -27,11 +27,15 @@ pub struct Origin {
 
 /// A node of the tree, tagged by `kind`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "{Kind}Node")]
+#[schemars(rename = "{Kind}Node", transform = modifiers::only_for_declarations)]
 #[non_exhaustive]
 pub struct Node<Kind> {
     #[serde(flatten)]
     pub kind: Kind,
+    /// Empty unless it is a declaration.
+    #[serde(flatten, deserialize_with = "modifiers::beside_kind")]
+    #[schemars(with = "Modifiers")]
+    pub modifiers: Box<Modifiers>,
     #[serde(flatten)]
     pub origin: Origin,
 }
@@ -119,6 +123,11 @@ kinds! {
             #[serde(default)]
             parts: Vec<TemplatePart>,
         },
+        For { name: String, iterable: Box<Expr>, body: Box<Expr> },
+        /// `value;`
+        Statement { value: Box<Expr> },
+        /// `type name = value`, which names an integer known at compile time.
+        LocalAlias { name: String, value: Box<Expr> },
     }
 
     /// What a `match` arm accepts.
@@ -199,6 +208,20 @@ kinds! {
             type_parameters: Vec<Value>,
             r#type: Option<Type>,
         },
+        Trait {
+            name: String,
+            #[serde(default)]
+            methods: Vec<Function>,
+        },
+        /// `import path`, or `import item from path`.
+        Import { path: Path, item: Option<Path> },
+        /// `import namespace as alias from "header"`
+        CppImport { namespace: Path, alias: String, header: String },
+        /// `@include(args);`
+        Include {
+            #[serde(default)]
+            args: Vec<Argument>,
+        },
     }
 }
 
@@ -250,12 +273,18 @@ records! {
 
 impl<Kind> From<Kind> for Node<Kind> {
     fn from(kind: Kind) -> Self {
-        Self { kind, origin: Origin::default() }
+        Self { kind, modifiers: Box::default(), origin: Origin::default() }
     }
 }
 
 impl Default for Type {
     fn default() -> Self {
         Self::Text(String::new())
+    }
+}
+
+impl Type {
+    pub(super) fn is_absent(&self) -> bool {
+        *self == Self::default()
     }
 }

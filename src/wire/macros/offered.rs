@@ -3,6 +3,7 @@
 //! An input can be large, so it is never made a tree. It is read once, and only a fingerprint of
 //! each of these is kept.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::hash::{BuildHasher, Hash, RandomState};
 
@@ -16,6 +17,7 @@ use super::conform::is_known_kind;
 pub struct Offered {
     hasher: RandomState,
     texts: Vec<u64>,
+    field_names: HashSet<u64>,
     attributes: Vec<u64>,
     unknown_nodes: Vec<u64>,
 }
@@ -56,6 +58,10 @@ impl Offered {
 
     pub fn has_text(&self, text: &str) -> bool {
         self.texts.binary_search(&self.hasher.hash_one(("text", text))).is_ok()
+    }
+
+    pub fn has_field_named(&self, name: &str) -> bool {
+        self.field_names.contains(&self.hasher.hash_one(name))
     }
 
     pub fn has_attribute(&self, attribute: &Value) -> bool {
@@ -147,7 +153,9 @@ impl<'de> Visitor<'de> for Fingerprinter<'_> {
             };
             let value = fields.next_value_seed(self.within(field))?;
             is_unknown_node |= value.is_unknown_kind;
-            members.push((self.of(name).hash, value.hash));
+            let name = self.of(name).hash;
+            self.offered.field_names.insert(name);
+            members.push((name, value.hash));
         }
         // Of two fields with one name, the last counts.
         members.reverse();

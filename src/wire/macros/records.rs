@@ -83,6 +83,11 @@ records! {
     struct Field {
         #[serde(skip_serializing_if = "Option::is_none")]
         name: Option<String>,
+        /// Whether it is a `var`.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        mutable: bool,
+        /// Empty text, if only its default says.
+        #[serde(default, skip_serializing_if = "Type::is_absent")]
         r#type: Type,
         #[serde(skip_serializing_if = "Option::is_none")]
         default: Option<Expr>,
@@ -110,6 +115,13 @@ records! {
         name: String,
         #[serde(default)]
         params: Vec<Parameter>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        type_parameters: Vec<Value>,
+        /// In input, cosmo0's way to give `self`: `&Self` or `&mut Self`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        receiver: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        doc: Option<String>,
         #[serde(skip_serializing_if = "Option::is_none")]
         return_type: Option<Type>,
         #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,4 +1,4 @@
-//! Reports a fatal signal and its backtrace, from inside the process that it ends.
+//! Reports backtraces, and a fatal signal from inside the process that it ends.
 
 use std::ffi::{CStr, c_int, c_void};
 
@@ -27,6 +27,15 @@ pub unsafe extern "C" fn on_crash(signal: c_int, _: *mut siginfo_t, context: *mu
     // SAFETY: the process is ending. If its state makes any of this fault, it ends by that signal.
     unsafe {
         let faulting = (*context.cast::<ucontext_t>()).uc_mcontext.gregs[REG_RIP as usize] as usize;
+        emit_backtrace(faulting);
+        _exit(128 + signal);
+    }
+}
+
+/// `faulting` is the address of the instruction that a signal stopped, if one did.
+pub fn emit_backtrace(faulting: usize) {
+    // SAFETY: the list has room for that many frames, and `dladdr` gives a C string or null.
+    unsafe {
         let mut frames = [std::ptr::null_mut(); MAX_FRAMES];
         let count = backtrace(frames.as_mut_ptr(), MAX_FRAMES as c_int);
         for frame in &frames[..count as usize] {
@@ -40,6 +49,5 @@ pub unsafe extern "C" fn on_crash(signal: c_int, _: *mut siginfo_t, context: *mu
                 emit(EVENT_FRAME, format_args!("{offset} {library}"));
             }
         }
-        _exit(128 + signal);
     }
 }

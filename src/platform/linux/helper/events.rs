@@ -5,8 +5,10 @@ use std::fmt;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use super::filter;
-use crate::platform::linux::shared::{EVENT_PROGRAM, EVENTS_FD};
+use super::{crash, filter};
+use crate::platform::linux::shared::{
+    EVENT_CLOCK, EVENT_ENTROPY, EVENT_MACHINE, EVENT_PROGRAM, EVENTS_FD,
+};
 
 /// A C string, less any bytes that are not UTF-8.
 pub struct Text<'a>(pub &'a CStr);
@@ -30,6 +32,9 @@ pub fn note(kind: u8, what: impl fmt::Display) {
     static NOTED: [AtomicBool; 256] = [const { AtomicBool::new(false) }; 256];
     if !NOTED[usize::from(kind)].swap(true, Ordering::Relaxed) {
         emit(kind, format_args!("{what}"));
+        if [EVENT_CLOCK, EVENT_ENTROPY, EVENT_MACHINE].contains(&kind) {
+            crash::emit_backtrace(0);
+        }
     }
 }
 

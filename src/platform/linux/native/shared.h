@@ -60,7 +60,8 @@ enum {
   EVENT_EXITED = 'X',
   // A fatal signal's number. The frames of its backtrace follow.
   EVENT_CRASHED = 'C',
-  // An offset and the library that it is in.
+  // An offset and the library that it is in. These also follow a first use of
+  // the clock, entropy or the machine.
   EVENT_FRAME = 'F',
   // A record of the loader's or the C library's look at a path.
   EVENT_LOADED = 'L',

@@ -1,0 +1,172 @@
+//! A case whose input and expected output are Cosmo text, in a TOML file.
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::{CaseFile, recorded};
+use crate::cli::{macro_text, run};
+use crate::evaluator::parse_request;
+use crate::syntax::{self, Dialect, Form, print};
+use crate::util::text::Source;
+use crate::wire::macros::conform::list;
+use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Fallible, Span, json};
+
+pub const ENDING: &str = ".case.toml";
+
+/// What diagnostics call a case's input.
+const INPUT: &str = "input";
+
+/// A macro's use, and what is expected of it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TextCase {
+    /// What the case shows.
+    #[allow(dead_code, reason = "it is for the reader of the file")]
+    description: Option<String>,
+    /// A provider that the package or a dependency declares.
+    provider: String,
+    /// A call, or a declaration with its attributes.
+    #[schemars(with = "String")]
+    input: Spanned<String>,
+    /// The generated code, after comments for any diagnostics.
+    #[schemars(with = "Option<String>")]
+    expected: Option<Spanned<String>>,
+    /// Other fields of the request.
+    #[serde(default)]
+    #[schemars(with = "CosmoEvalRequest")]
+    request: serde_json::Map<String, serde_json::Value>,
+}
+
+pub struct File {
+    source: Source,
+    case: TextCase,
+}
+
+pub fn is_named_so(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(ENDING.as_bytes())
+}
+
+impl File {
+    pub fn parse(path: &Path, root: &Path, text: &str) -> Fallible<Self> {
+        let source = Source::inline(path.display().to_string(), text, root);
+        let case = toml::from_str(text).map_err(|error: toml::de::Error| {
+            let span = Span::of_offset(&source.name, text, error.span().map_or(0, |it| it.start));
+            Code::InvalidRequest.error(json::suggest(error.message().trim_end())).at(Some(span))
+        })?;
+        Ok(Self { source, case })
+    }
+
+    /// Moves an error in the input to its place in the file, where that has the input unescaped.
+    fn placed(&self, input: &Source, mut error: Diagnostic) -> Diagnostic {
+        let written = self.case.input.span();
+        let Source { name, text, .. } = &self.source;
+        if let (Some(span), Some(skipped)) =
+            (&mut error.span, text[written.clone()].rfind(&input.text))
+        {
+            let start = Span::of_offset(name, text, written.start + skipped);
+            let indent = if span.line == 1 { start.column - 1 } else { 0 };
+            *span = Span::new(name, start.line + span.line - 1, indent + span.column);
+        }
+        run::show_in(input, &mut error);
+        error
+    }
+
+    fn found(&self, result: &CosmoEvalResult) -> String {
+        let root = format!("{}/", self.source.directory.display());
+        let mut text = String::new();
+        for diagnostic in recorded(result) {
+            let severity = serde_json::json!(diagnostic.severity);
+            text += &remark(
+                severity.as_str().unwrap_or_default(),
+                &diagnostic.span,
+                &diagnostic.message,
+            );
+            for note in &diagnostic.notes {
+                text += &remark("  note", &note.span, &note.message);
+            }
+        }
+        for query in &result.host_queries {
+            text += &macro_text::comment(&format!("asks {}", serde_json::json!(query)));
+        }
+        text = text.replace(&root, "");
+        for output in result.outputs.iter().map(|it| &it.serialized_output) {
+            let code = macro_text::of_output(output).unwrap_or_else(|| output.clone());
+            if !code.is_empty() {
+                text += &(code + "\n");
+            }
+        }
+        text
+    }
+}
+
+impl CaseFile for File {
+    fn request(&self) -> Fallible<CosmoEvalRequest> {
+        let TextCase { provider, input, request, .. } = &self.case;
+        let request = parse_request(serde_json::json!(request).to_string().as_bytes());
+        let request = request.map_err(|error| {
+            Code::InvalidRequest.error(format!("{}: request: {}", self.source.name, error.message))
+        })?;
+        let input = Source::inline(INPUT.to_owned(), input.get_ref(), &self.source.directory);
+        let record =
+            macro_text::input(&input, provider).map_err(|error| self.placed(&input, error))?;
+        Ok(CosmoEvalRequest {
+            provider_identity: Some(provider.clone()),
+            serialized_input: Some(record),
+            ..request
+        })
+    }
+
+    fn difference(&self, result: &CosmoEvalResult) -> Option<[String; 2]> {
+        let found = self.found(result);
+        let Some(expected) = &self.case.expected else { return Some([String::new(), found]) };
+        let expected = expected.get_ref();
+        if expected.trim_end() == found.trim_end() {
+            return None;
+        }
+        let is_code =
+            result.outputs.iter().all(|it| macro_text::is_macro_output(&it.serialized_output));
+        let expected = reprinted(expected).filter(|_| is_code).unwrap_or_else(|| expected.clone());
+        (expected.trim_end() != found.trim_end()).then_some([expected, found])
+    }
+
+    fn updated(&self, found: &str) -> String {
+        let mut text = self.source.text.clone();
+        let is_literal =
+            !found.contains("'''") && !found.contains(|it: char| it.is_control() && it != '\n');
+        let value = if is_literal {
+            format!("'''\n{found}'''")
+        } else {
+            toml::Value::from(found).to_string()
+        };
+        match &self.case.expected {
+            Some(expected) => text.replace_range(expected.span(), &value),
+            None => {
+                let input_end = self.case.input.span().end;
+                let line_end = text[input_end..].find('\n').map_or(text.len(), |at| input_end + at);
+                text.insert_str(line_end, &format!("\nexpected = {value}"));
+            }
+        }
+        text
+    }
+}
+
+fn remark(label: &str, span: &Option<Span>, message: &str) -> String {
+    let place = match span {
+        Some(span) if span.file == INPUT => format!(" at {}:{}", span.line, span.column),
+        Some(span) => format!(" at {span}"),
+        None => String::new(),
+    };
+    macro_text::comment(&format!("{label}{place}: {message}"))
+}
+
+/// Expected text as the printer would have it, so that its layout does not matter.
+fn reprinted(text: &str) -> Option<String> {
+    let is_remark = |line: &&str| line.starts_with("//") && !line.starts_with("///");
+    let remarks = text.trim_start().lines().map(str::trim).take_while(is_remark);
+    let code = syntax::parse(text, Form::Items, Dialect::Plain, |items| print::lines(list(&items)))
+        .ok()?;
+    Some(String::from_iter(remarks.map(|line| format!("{line}\n"))) + &code + "\n")
+}

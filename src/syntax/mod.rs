@@ -1,0 +1,118 @@
+//! Cosmo's syntax, as the nodes of macro records: one grammar for quoting, `--cosmo` and cases, and
+//! the printer that is its inverse.
+//!
+//! Nodes are JSON, with exactly the fields that the builders of `<cosmo/macro.hpp>` give. A hole is
+//! `{"$": INDEX, "as": SLOT, "at": OFFSET}`, which `module-maps/library/quote.cpp` fills.
+
+/// An object of these fields, less those that are null.
+macro_rules! record {
+    ($($name:literal: $value:expr),* $(,)?) => {{
+        let fields = [$(($name, serde_json::Value::from($value))),*].into_iter();
+        let fields = fields.filter(|(_, value)| !value.is_null());
+        serde_json::Value::Object(fields.map(|(name, value)| (name.to_owned(), value)).collect())
+    }};
+}
+
+mod cursor;
+mod declaration;
+mod expression;
+mod literal;
+pub mod print;
+#[cfg(test)]
+mod tests;
+mod types;
+pub mod words;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use self::cursor::Parser;
+use crate::util::stack::on_large_stack;
+
+/// The deepest that a tree may be. Each operator of a chain such as `a + b + c` is a level.
+pub const MAX_NESTING: usize = 256;
+
+/// A tree takes a hundred times the memory of its text.
+pub const MAX_BYTES: usize = 1 << 20;
+
+/// Any thread's stack can hold a tree this deep.
+const SHALLOW_NESTING: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Form {
+    Expr,
+    Type,
+    Pattern,
+    Decl,
+    /// A list of declarations, which may end with an expression.
+    #[serde(skip)]
+    Items,
+}
+
+#[derive(Clone, Copy)]
+pub enum Dialect<'a> {
+    Plain,
+    /// `$0`, `$1` and so on are holes.
+    Quoted,
+    /// Each node gets a span in the file of this name.
+    Placed(&'a str),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct SyntaxError {
+    pub offset: usize,
+    pub message: String,
+}
+
+type Parsed<T = Value> = Result<T, SyntaxError>;
+
+/// Parses all of `text`, and hands its tree to `then` on a stack that can hold it.
+pub fn parse<T: Send>(
+    text: &str,
+    form: Form,
+    dialect: Dialect<'_>,
+    then: impl FnOnce(Value) -> T + Send,
+) -> Result<T, SyntaxError> {
+    if text.len() > MAX_BYTES {
+        let message = format!("the text passes the limit of {} MiB", MAX_BYTES >> 20);
+        return Err(SyntaxError { offset: 0, message });
+    }
+    let mut shallow = Parser::new(text, dialect, SHALLOW_NESTING);
+    let outcome = shallow.whole(form);
+    if !shallow.is_too_deep() {
+        return outcome.map(then);
+    }
+    on_large_stack(|| Parser::new(text, dialect, MAX_NESTING).whole(form).map(then))
+        .map_err(|message| SyntaxError { offset: 0, message })?
+}
+
+impl Parser<'_> {
+    fn whole(&mut self, form: Form) -> Parsed {
+        let tree = match form {
+            Form::Expr => self.term()?,
+            Form::Type => self.type_()?,
+            Form::Pattern => self.pattern()?,
+            Form::Decl => self.declaration()?,
+            Form::Items => self.items()?,
+        };
+        self.skip_semicolons();
+        if !self.is_at_end() {
+            return self.expected("the end of the text");
+        }
+        Ok(tree)
+    }
+
+    fn items(&mut self) -> Parsed {
+        let mut items = Vec::new();
+        self.skip_semicolons();
+        while self.is_at_declaration() {
+            items.push(self.declaration()?);
+            self.skip_semicolons();
+        }
+        if !self.is_at_end() {
+            items.push(self.term()?);
+        }
+        Ok(items.into())
+    }
+}
