@@ -50,7 +50,7 @@ Node authors_text(Text text);
 Node placed_around(Node whole, Node part);
 bool is_text(Node node);
 
-// `Question` in src/run/questions.rs has the kinds.
+// `ProviderQuestion` in src/run/questions.rs has the kinds.
 Text ask_host(Text kind, Node subject);
 long long to_number(Text digits, Node near);
 

@@ -16,7 +16,7 @@ Examples:
   cosmo-eval facts -H '<sys/stat.h>' 'struct stat'
 
 Exit status: 0 success, 1 a failed or unsupported evaluation, 2 bad usage or config.")]
-pub struct Arguments {
+pub struct CommandLine {
     #[command(subcommand)]
     pub command: Action,
     /// Act as if started in this folder

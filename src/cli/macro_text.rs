@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::syntax::{self, Dialect, Form, SyntaxError, print};
+use crate::syntax::{self, Dialect, Nonterminal, SyntaxError, print};
 use crate::util::text::Source;
 use crate::wire::macros::conform::list;
 use crate::wire::{Code, Diagnostic, Span, json};
@@ -37,7 +37,8 @@ pub fn comment(text: &str) -> String {
 /// The `MacroFunctionInput` of a call, or of a declaration with its attributes, as JSON.
 pub fn input(source: &Source, provider: &str) -> Result<String, Diagnostic> {
     let record = |items: Value| input_of(list(&items), provider).map(|input| input.to_string());
-    let parsed = syntax::parse(&source.text, Form::Items, Dialect::Placed(&source.name), record);
+    let parsed =
+        syntax::parse(&source.text, Nonterminal::Items, Dialect::Placed(&source.name), record);
     let start = |message: &str| SyntaxError { offset: 0, message: message.to_owned() };
     parsed.and_then(|input| input.map_err(start)).map_err(|SyntaxError { offset, message }| {
         Code::InvalidRequest.error(message).at(Some(Span::of_offset(

@@ -25,7 +25,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use tracing_subscriber::fmt::format::FmtSpan;
 
-use self::arguments::{Action, Arguments, BuildStepArguments};
+use self::arguments::{Action, BuildStepArguments, CommandLine};
 use crate::platform::{Patient, host};
 use crate::tools::Lifetime;
 use crate::wire::{Code, CosmoEvalResult, Failure, Fallible, Status, json};
@@ -41,7 +41,7 @@ enum Exit {
 
 pub fn main() -> ExitCode {
     host::end_on_closed_pipe();
-    let arguments = Arguments::parse();
+    let arguments = CommandLine::parse();
     if arguments.verbose > 0 {
         let level =
             if arguments.verbose > 1 { tracing::Level::DEBUG } else { tracing::Level::INFO };
@@ -58,8 +58,8 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn dispatch(arguments: Arguments) -> Fallible<Exit> {
-    let Arguments { directory, config, cache_dir, jobs, command, .. } = arguments;
+fn dispatch(arguments: CommandLine) -> Fallible<Exit> {
+    let CommandLine { directory, config, cache_dir, jobs, command, .. } = arguments;
     let options = Options {
         working_directory: directory,
         config_path: config,
@@ -93,7 +93,7 @@ fn dispatch(arguments: Arguments) -> Fallible<Exit> {
         Action::Schema { record } => Ok(schema::run(record)),
         Action::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "cosmo-eval", &mut script);
+            clap_complete::generate(shell, &mut CommandLine::command(), "cosmo-eval", &mut script);
             ui::data(|out| out.write_all(&script));
             Ok(Exit::Success)
         }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::arguments::RunArguments;
 use super::ui::{self, DIM, Spinner};
-use super::watch::{self, Watched};
+use super::watch::{self, WatchList};
 use super::{Exit, build_step, macro_text, read_input};
 use crate::evaluator::{Evaluation, Extras};
 use crate::platform::FileClock;
@@ -50,7 +50,7 @@ pub fn run(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Exit> {
         });
         let input = arguments.input_file().map(|file| directory.join(file));
         let watched =
-            Watched::new(start, watch::paths_of(&evaluation, directory).into_iter().chain(input));
+            WatchList::new(start, watch::paths_of(&evaluation, directory).into_iter().chain(input));
         watch::wait_until(|| watched.has_changed());
     }
 }

@@ -12,13 +12,13 @@ const POLL: Duration = Duration::from_millis(50);
 /// How far down a package is watched for a request that could not even be described.
 const FALLBACK_DEPTH: usize = 2;
 
-pub struct Watched {
+pub struct WatchList {
     paths: Vec<UsedPath>,
     /// When the work began. What changed after that may have been read too early.
     start: FileClock,
 }
 
-impl Watched {
+impl WatchList {
     pub fn new(start: FileClock, paths: impl IntoIterator<Item = PathBuf>) -> Self {
         Self { paths: paths.into_iter().map(|path| UsedPath::now(&path)).collect(), start }
     }

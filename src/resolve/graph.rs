@@ -39,7 +39,7 @@ pub struct DeclaredProvider<'a> {
 }
 
 /// A walk through the dependencies, depth first.
-struct Walk<'a> {
+struct DependencyWalk<'a> {
     loader: &'a PackageLoader,
     overlays: &'a Overlays,
     /// Each package on the way here, and the dependency of it that was followed.
@@ -63,7 +63,8 @@ impl PackageLoader {
     }
 
     pub fn graph(&self, calling: Arc<Package>, overlays: &Overlays) -> Fallible<PackageGraph> {
-        let mut walk = Walk { loader: self, overlays, trail: Vec::new(), found: Vec::new() };
+        let mut walk =
+            DependencyWalk { loader: self, overlays, trail: Vec::new(), found: Vec::new() };
         walk.visit(&calling)?;
         let graph = PackageGraph { calling, dependencies: walk.found };
         if !graph.dependencies.is_empty() {
@@ -129,7 +130,7 @@ impl PackageGraph {
     }
 }
 
-impl Walk<'_> {
+impl DependencyWalk<'_> {
     fn visit(&mut self, package: &Arc<Package>) -> Fallible<()> {
         for (name, section) in &package.config.dependencies {
             self.trail.push((package.clone(), name.clone()));

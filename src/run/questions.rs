@@ -16,7 +16,7 @@ use crate::wire::{Code, FactQuery, Fallible, HostAnswer, HostFact, HostQuery, js
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-enum Question {
+enum ProviderQuestion {
     Facts(Vec<FactQuery>),
     /// The answer is `null` if the run has to be made again, once the compiler has been asked.
     Host(Vec<HostQuery>),
@@ -56,12 +56,12 @@ impl<'a> Questions<'a> {
             Code::FactFailed.error(format!("the provider's queries are malformed: {why}"))
         })?;
         match question {
-            Question::Facts(queries) => self.facts(queries, &mut run.facts),
-            Question::Host(queries) => self.host(entry, &queries, run),
-            Question::Read(name) => self.use_path(entry, &name, run, Self::read),
-            Question::List(name) => self.use_path(entry, &name, run, Self::list),
-            Question::Quote(quote) => Ok(quote.parse()?),
-            Question::Parameters(parameters) => {
+            ProviderQuestion::Facts(queries) => self.facts(queries, &mut run.facts),
+            ProviderQuestion::Host(queries) => self.host(entry, &queries, run),
+            ProviderQuestion::Read(name) => self.use_path(entry, &name, run, Self::read),
+            ProviderQuestion::List(name) => self.use_path(entry, &name, run, Self::list),
+            ProviderQuestion::Quote(quote) => Ok(quote.parse()?),
+            ProviderQuestion::Parameters(parameters) => {
                 let given = self.invocation.settings.arguments;
                 Ok(arguments::pack(entry, given.unwrap_or(&Default::default()), &parameters)?)
             }

@@ -2,14 +2,14 @@
 
 use serde::Deserialize;
 
-use crate::syntax::{self, Dialect, Form, SyntaxError};
+use crate::syntax::{self, Dialect, Nonterminal, SyntaxError};
 use crate::tools::diagnostics::as_named;
 use crate::wire::{Code, Diagnostic, Note, Span};
 
 /// A quoted text, and where the provider has it.
 #[derive(Deserialize)]
 pub struct Quote {
-    form: Form,
+    form: Nonterminal,
     text: String,
     file: String,
     line: u32,

@@ -17,9 +17,9 @@ const MAX_DRAFTS: usize = 512;
 
 /// The least recently used one is first.
 #[derive(Default)]
-pub struct Drafts(Mutex<VecDeque<Draft>>);
+pub struct Drafts(Mutex<VecDeque<DraftBuild>>);
 
-struct Draft {
+struct DraftBuild {
     manifest: PathBuf,
     name: String,
 }
@@ -31,7 +31,7 @@ impl Drafts {
             return;
         }
         let mut drafts = self.0.lock();
-        drafts.push_back(Draft { manifest: entry.manifest.clone(), name: entry.name.clone() });
+        drafts.push_back(DraftBuild { manifest: entry.manifest.clone(), name: entry.name.clone() });
         let oldest = if drafts.len() > MAX_DRAFTS { drafts.pop_front() } else { None };
         drop(drafts);
         if let Some(oldest) = oldest {
@@ -48,7 +48,7 @@ impl Drafts {
     }
 }
 
-impl Draft {
+impl DraftBuild {
     /// At any obstacle, it is left for eviction.
     fn delete(self) {
         let Ok(Some(claim)) = Claim::try_new(&self.manifest) else { return };

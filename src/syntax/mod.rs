@@ -40,7 +40,7 @@ const SHALLOW_NESTING: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Form {
+pub enum Nonterminal {
     Expr,
     Type,
     Pattern,
@@ -70,7 +70,7 @@ type Parsed<T = Value> = Result<T, SyntaxError>;
 /// Parses all of `text`, and hands its tree to `then` on a stack that can hold it.
 pub fn parse<T: Send>(
     text: &str,
-    form: Form,
+    form: Nonterminal,
     dialect: Dialect<'_>,
     then: impl FnOnce(Value) -> T + Send,
 ) -> Result<T, SyntaxError> {
@@ -88,13 +88,13 @@ pub fn parse<T: Send>(
 }
 
 impl Parser<'_> {
-    fn whole(&mut self, form: Form) -> Parsed {
+    fn whole(&mut self, form: Nonterminal) -> Parsed {
         let tree = match form {
-            Form::Expr => self.term()?,
-            Form::Type => self.type_()?,
-            Form::Pattern => self.pattern()?,
-            Form::Decl => self.declaration()?,
-            Form::Items => self.items()?,
+            Nonterminal::Expr => self.term()?,
+            Nonterminal::Type => self.type_()?,
+            Nonterminal::Pattern => self.pattern()?,
+            Nonterminal::Decl => self.declaration()?,
+            Nonterminal::Items => self.items()?,
         };
         self.skip_semicolons();
         if !self.is_at_end() {

@@ -118,25 +118,24 @@ fn init_writes_a_package_that_passes_and_test_shows_and_accepts_a_change() {
     world.run(&["init", "my-shapes"]).succeeds();
     assert_has(&run(&["test"]).succeeds().stdout, "1 passed, 0 failed");
     assert_eq!(run(&["run", "my_shapes.twice", "-1.5"]).succeeds().stdout, "-1.5 + -1.5\n");
-    let (provider, case) = ("my-shapes/providers/twice.cpp", "my-shapes/cases/twice.json");
+    let (provider, case) = ("my-shapes/providers/twice.cpp", "my-shapes/cases/twice.case.toml");
     let original = world.read(provider);
-    world.write(provider, original.replace("\"+\"", "\"*\""));
+    world.write(provider, original.replace("$0 + $0", "$0 * $0"));
     assert_has(&world.run(&["init", "my-shapes"]).exits(2).stderr, "already exists");
 
     let failed = run(&["test"]).exits(1).stdout;
     assert!(
-        failed.contains("-      \"op\": \"+\"") && failed.contains("+      \"op\": \"*\""),
+        failed.contains("-price - 1 + (price - 1)")
+            && failed.contains("+(price - 1) * (price - 1)"),
         "{failed}"
     );
     let before = world.read(case);
     assert_has(&run(&["test", "--update"]).succeeds().stdout, "1 updated");
-    assert_eq!(world.read(case).split("\"expected\"").next(), before.split("\"expected\"").next());
+    assert_eq!(world.read(case).split("expected").next(), before.split("expected").next());
     assert_eq!(run(&["test", "twice", "--json"]).succeeds().json()[0]["outcome"], "passed");
 
     let accepted = world.read(case);
-    let with = |operand: &str| {
-        original.replace("value, value", &format!("value, cosmo::expr::integer({operand})"))
-    };
+    let with = |operand: &str| original.replace("$0\", value", &format!("$1\", value, {operand}"));
     for broken in [
         "not C++".to_owned(),
         with("(long)new int"),
@@ -146,11 +145,20 @@ fn init_writes_a_package_that_passes_and_test_shows_and_accepts_a_change() {
         run(&["test", "--update"]).exits(1);
         assert_eq!(world.read(case), accepted);
     }
+    std::fs::remove_file(world.path(case)).unwrap();
+    let case = "my-shapes/cases/twice.json";
     world.write(case, r#"{"request": {"providerIdentity": "twise"}}"#);
     assert_has(&run(&["test", "--update"]).exits(1).stderr, "no provider named `twise`");
     world.write(provider, "auto cosmo_eval_entry(std::string_view text) { return text.size(); }");
     world.write(case, r#"{"request": {"providerIdentity": "my_shapes.twice"}, "input": "abc", "expected": {"status": "succeeded", "output": "3"}}"#);
     run(&["test"]).succeeds();
+    world.write(case, world.read(case).replace("\"3\"", "\"4\""));
+    assert_has(&run(&["test"]).exits(1).stdout, "+  \"output\": \"3\",");
+    run(&["test", "--update"]).succeeds();
+    assert_has(
+        &world.read(case),
+        "  \"input\": \"abc\",\n  \"expected\": {\n    \"output\": \"3\",",
+    );
     world.write(case, "{\"request\": {}, \"expect\": {}}");
     assert_has(&run(&["test"]).exits(1).stderr, "twice.json: expect: unknown field");
     run(&["test", "no-such-case"]).exits(2);

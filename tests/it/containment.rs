@@ -28,7 +28,7 @@ fn noise_is_counted_and_stdin_is_empty() {
     assert_eq!(answer.value(), "-1");
     assert_eq!(
         answer["capturedOutput"],
-        json!({"stdoutBytes": 2, "stdoutPreview": "{\n", "stderrBytes": 100 << 20, "stderrPreview": "x".repeat(4096)})
+        json!({"stdoutBytes": 2, "stdoutPreview": "{\n", "stderrBytes": 100 << 20, "stderrPreview": "x".repeat(4096), "stderrTail": "x".repeat(4096)})
     );
 }
 

@@ -51,10 +51,13 @@ fn every_kind_of_value_is_spelled_as_the_loader_spells_it() {
 #[test]
 fn macros_facts_and_support_libraries_work() {
     let world = World::example();
-    for case in ["mirror", "mirror-for-windows", "crc-table", "json"] {
+    let windows = json!({"target": {"targetTriple": "x86_64-pc-windows-msvc", "runOnHost": true}});
+    for (case, more) in
+        [("mirror", json!({})), ("mirror", windows), ("crc-table", json!({})), ("json", json!({}))]
+    {
         let case: Value =
             serde_json::from_str(&world.read(&format!("fixtures/cases/{case}.json"))).unwrap();
-        let mut request = case["request"].clone();
+        let mut request = case["request"].clone().with(more);
         if let Some(input) = case.get("input") {
             request["serializedInput"] = json!(input.to_string());
         }

@@ -29,20 +29,20 @@ pub struct Case {
     expected: Option<Map<String, Value>>,
 }
 
-pub struct File {
+pub struct JsonCaseFile {
     path: PathBuf,
     root: PathBuf,
     case: Case,
 }
 
-impl File {
+impl JsonCaseFile {
     pub fn parse(path: &Path, root: &Path, text: &str) -> Fallible<Self> {
         let case = json::parse(text).map_err(|why| invalid(path, why))?;
         Ok(Self { path: path.to_owned(), root: root.to_owned(), case })
     }
 }
 
-impl CaseFile for File {
+impl CaseFile for JsonCaseFile {
     fn request(&self) -> Fallible<CosmoEvalRequest> {
         let mut request = parse_request(self.case.request.get().as_bytes())
             .map_err(|error| invalid(&self.path, format!("request: {}", error.message)))?;

@@ -11,7 +11,7 @@ use serde::Serialize;
 pub use self::json_case::Case;
 pub use self::text_case::TextCase;
 use super::ui::{self, BAD, CAUTION, GOOD, Spinner};
-use super::watch::{self, Watched};
+use super::watch::{self, WatchList};
 use super::{Exit, require_package, run, write_file};
 use crate::evaluator::Extras;
 use crate::platform::FileClock;
@@ -70,19 +70,19 @@ impl Suite<'_> {
     }
 
     fn keep_running(&self, root: &Path) -> ! {
-        let mut watched: BTreeMap<PathBuf, Watched> = BTreeMap::new();
+        let mut watched: BTreeMap<PathBuf, WatchList> = BTreeMap::new();
         // While the config or the folder cannot be read, the known cases show why.
-        let affected = |watched: &BTreeMap<PathBuf, Watched>| {
+        let affected = |watched: &BTreeMap<PathBuf, WatchList>| {
             let mut files =
                 self.files().map_or_else(|_| watched.keys().cloned().collect(), |(_, files)| files);
-            files.retain(|file| watched.get(file).is_none_or(Watched::has_changed));
+            files.retain(|file| watched.get(file).is_none_or(WatchList::has_changed));
             files
         };
         loop {
             let start = FileClock::now();
             let files = affected(&watched);
             for (report, file) in self.run_cases(root, &files).into_iter().zip(files) {
-                watched.insert(file, Watched::new(start, report.rests_on));
+                watched.insert(file, WatchList::new(start, report.rests_on));
             }
             watch::wait_until(|| !affected(&watched).is_empty());
         }
@@ -144,9 +144,9 @@ impl Suite<'_> {
     ) -> Fallible<()> {
         let text = read_text(path).map_err(|why| Code::InvalidRequest.error(why))?;
         let case: Box<dyn CaseFile> = if text_case::is_named_so(path) {
-            Box::new(text_case::File::parse(path, root, &text.replace("\r\n", "\n"))?)
+            Box::new(text_case::TextCaseFile::parse(path, root, &text.replace("\r\n", "\n"))?)
         } else {
-            Box::new(json_case::File::parse(path, root, &text)?)
+            Box::new(json_case::JsonCaseFile::parse(path, root, &text)?)
         };
         let request = CosmoEvalRequest { purity: Purity::Check, ..case.request()? };
         let purpose = if self.watch { Purpose::Watch } else { Purpose::Build };

@@ -9,7 +9,7 @@ use toml::Spanned;
 use super::{CaseFile, recorded};
 use crate::cli::{macro_text, run};
 use crate::evaluator::parse_request;
-use crate::syntax::{self, Dialect, Form, print};
+use crate::syntax::{self, Dialect, Nonterminal, print};
 use crate::util::text::Source;
 use crate::wire::macros::conform::list;
 use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Fallible, Span, json};
@@ -40,7 +40,7 @@ pub struct TextCase {
     request: serde_json::Map<String, serde_json::Value>,
 }
 
-pub struct File {
+pub struct TextCaseFile {
     source: Source,
     case: TextCase,
 }
@@ -49,7 +49,7 @@ pub fn is_named_so(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().ends_with(ENDING.as_bytes())
 }
 
-impl File {
+impl TextCaseFile {
     pub fn parse(path: &Path, root: &Path, text: &str) -> Fallible<Self> {
         let source = Source::inline(path.display().to_string(), text, root);
         let case = toml::from_str(text).map_err(|error: toml::de::Error| {
@@ -102,7 +102,7 @@ impl File {
     }
 }
 
-impl CaseFile for File {
+impl CaseFile for TextCaseFile {
     fn request(&self) -> Fallible<CosmoEvalRequest> {
         let TextCase { provider, input, request, .. } = &self.case;
         let request = parse_request(serde_json::json!(request).to_string().as_bytes());
@@ -166,7 +166,8 @@ fn remark(label: &str, span: &Option<Span>, message: &str) -> String {
 fn reprinted(text: &str) -> Option<String> {
     let is_remark = |line: &&str| line.starts_with("//") && !line.starts_with("///");
     let remarks = text.trim_start().lines().map(str::trim).take_while(is_remark);
-    let code = syntax::parse(text, Form::Items, Dialect::Plain, |items| print::lines(list(&items)))
-        .ok()?;
+    let code =
+        syntax::parse(text, Nonterminal::Items, Dialect::Plain, |items| print::lines(list(&items)))
+            .ok()?;
     Some(String::from_iter(remarks.map(|line| format!("{line}\n"))) + &code + "\n")
 }

@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::expression::{arguments, string, variable};
-use super::{after, braces, each, listed, name, node, path, word};
+use super::{after, braces, each, listed, name, node, path, separated, word};
 use crate::syntax::words::is_attribute_name;
 
 /// `None` for any other node.
 pub fn print(it: &Value) -> Option<String> {
     let head = |keyword: &str| format!("{keyword} {}{}", name(&it["name"]), type_parameters(it));
-    let methods = || braces(each(&it["methods"]).map(member_function).collect());
+    let methods = || braces(separated(each(&it["methods"]).map(member_function).collect()));
     let text = match word(&it["kind"]) {
         "function" => function(it),
         "value" => variable(it, &it["init"]),
@@ -105,7 +105,7 @@ fn members(class: &Value) -> String {
         each(&class["fields"]).map(|it| modifiers(it, "\n") + &variable(it, &it["default"]));
     let variants = each(&class["variants"]).map(variant);
     let functions = each(&class["functions"]).map(member_function);
-    braces(aliases.chain(fields).chain(variants).chain(functions).collect())
+    braces(separated(aliases.chain(fields).chain(variants).chain(functions).collect()))
 }
 
 fn variant(it: &Value) -> String {

@@ -28,7 +28,7 @@ pub fn lines<'a>(nodes: impl IntoIterator<Item = &'a Value>) -> String {
     separated(nodes.into_iter().map(node).collect()).join("\n")
 }
 
-/// Adds a semicolon to each that the next would otherwise continue.
+/// Adds a semicolon to each statement or member that the next would otherwise continue.
 fn separated(mut texts: Vec<String>) -> Vec<String> {
     for at in 1..texts.len() {
         let next = &texts[at];

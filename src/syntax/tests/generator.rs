@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::syntax::Form;
+use crate::syntax::Nonterminal;
 use crate::syntax::types::merged;
 use crate::syntax::words::{ASSIGNING, PREFIXES, binary_operators};
 
@@ -19,12 +19,12 @@ impl Generator {
         Self { random: fastrand::Rng::with_seed(seed), fuel: 0 }
     }
 
-    pub fn one_of_each(&mut self) -> [(Form, Value); 4] {
-        let makers: [(Form, Maker); 4] = [
-            (Form::Expr, Self::expression),
-            (Form::Type, Self::type_),
-            (Form::Pattern, Self::pattern),
-            (Form::Decl, Self::declaration),
+    pub fn one_of_each(&mut self) -> [(Nonterminal, Value); 4] {
+        let makers: [(Nonterminal, Maker); 4] = [
+            (Nonterminal::Expr, Self::expression),
+            (Nonterminal::Type, Self::type_),
+            (Nonterminal::Pattern, Self::pattern),
+            (Nonterminal::Decl, Self::declaration),
         ];
         makers.map(|(form, make)| {
             self.fuel = self.random.usize(1..30);

@@ -5,9 +5,9 @@ mod generator;
 use serde_json::{Value, json};
 
 use self::generator::Generator;
-use super::{Dialect, Form, MAX_NESTING, SyntaxError, parse, print};
+use super::{Dialect, MAX_NESTING, Nonterminal, SyntaxError, parse, print};
 
-fn tree(text: &str, form: Form) -> Result<Value, SyntaxError> {
+fn tree(text: &str, form: Nonterminal) -> Result<Value, SyntaxError> {
     parse(text, form, Dialect::Plain, |tree| tree)
 }
 
@@ -43,7 +43,7 @@ fn operators_group_as_in_cosmo0s_parser() {
         ("-a.b(c)? % !&mut d", "((- (? a.b(c))) % (! (& (mut d))))"),
         ("a\n- /* b /* c */ */ order // d", "(a - order)"),
     ] {
-        assert_eq!(grouped(&tree(text, Form::Expr).unwrap()), expected);
+        assert_eq!(grouped(&tree(text, Nonterminal::Expr).unwrap()), expected);
     }
 }
 
@@ -63,7 +63,7 @@ fn literals_have_their_values() {
         ("\"\"", "string", ""),
     ] {
         assert_eq!(
-            parse(text, Form::Expr, Dialect::Quoted, |it| it),
+            parse(text, Nonterminal::Expr, Dialect::Quoted, |it| it),
             Ok(json!({"kind": kind, "value": value}))
         );
     }
@@ -72,19 +72,19 @@ fn literals_have_their_values() {
 #[test]
 fn an_error_is_at_its_place() {
     for (marked, form, message) in [
-        ("f(a ‸b)", Form::Expr, "expected `,` or `)`, but found `b`"),
-        ("a +‸  ", Form::Expr, "expected an expression, but found the end"),
-        ("{ a‸", Form::Expr, "expected `}`"),
-        ("a ‸&& b", Form::Expr, "`and`"),
-        ("x + ‸\"abc\n\"", Form::Expr, "never closed"),
-        ("‸09", Form::Expr, "base 8"),
-        ("‸f()::x", Form::Expr, "name of a type"),
-        ("val ‸class = 1", Form::Expr, "expected a name"),
-        ("‸$0", Form::Expr, "expected an expression"),
-        ("Vec[‸1]", Form::Type, "expected a type"),
-        ("A(‸+)", Form::Pattern, "expected a pattern"),
-        ("class C { ‸x }", Form::Decl, "expected a member"),
-        ("def f() = 1 ‸def g() = 2", Form::Decl, "expected the end"),
+        ("f(a ‸b)", Nonterminal::Expr, "expected `,` or `)`, but found `b`"),
+        ("a +‸  ", Nonterminal::Expr, "expected an expression, but found the end"),
+        ("{ a‸", Nonterminal::Expr, "expected `}`"),
+        ("a ‸&& b", Nonterminal::Expr, "`and`"),
+        ("x + ‸\"abc\n\"", Nonterminal::Expr, "never closed"),
+        ("‸09", Nonterminal::Expr, "base 8"),
+        ("‸f()::x", Nonterminal::Expr, "name of a type"),
+        ("val ‸class = 1", Nonterminal::Expr, "expected a name"),
+        ("‸$0", Nonterminal::Expr, "expected an expression"),
+        ("Vec[‸1]", Nonterminal::Type, "expected a type"),
+        ("A(‸+)", Nonterminal::Pattern, "expected a pattern"),
+        ("class C { ‸x }", Nonterminal::Decl, "expected a member"),
+        ("def f() = 1 ‸def g() = 2", Nonterminal::Decl, "expected the end"),
     ] {
         let error = tree(&marked.replace('‸', ""), form).unwrap_err();
         assert!(
@@ -98,18 +98,18 @@ fn an_error_is_at_its_place() {
 fn nesting_past_the_limit_is_refused_on_a_small_stack() {
     let check = || {
         for (form, open, core, close) in [
-            (Form::Expr, "(", "a", ")"),
-            (Form::Expr, "f(", "a", ")"),
-            (Form::Expr, "{", "", "}"),
-            (Form::Expr, "-", "a", ""),
-            (Form::Expr, "", "a", "+a"),
-            (Form::Expr, "", "a", ".a"),
-            (Form::Expr, "", "a", " match {}"),
-            (Form::Expr, "if (a) b else ", "c", ""),
-            (Form::Expr, "t\"${", "a", "}\""),
-            (Form::Expr, "(", "a", "+a+a)"),
-            (Form::Type, "V[", "a", "]"),
-            (Form::Pattern, "A(", "a", ")"),
+            (Nonterminal::Expr, "(", "a", ")"),
+            (Nonterminal::Expr, "f(", "a", ")"),
+            (Nonterminal::Expr, "{", "", "}"),
+            (Nonterminal::Expr, "-", "a", ""),
+            (Nonterminal::Expr, "", "a", "+a"),
+            (Nonterminal::Expr, "", "a", ".a"),
+            (Nonterminal::Expr, "", "a", " match {}"),
+            (Nonterminal::Expr, "if (a) b else ", "c", ""),
+            (Nonterminal::Expr, "t\"${", "a", "}\""),
+            (Nonterminal::Expr, "(", "a", "+a+a)"),
+            (Nonterminal::Type, "V[", "a", "]"),
+            (Nonterminal::Pattern, "A(", "a", ")"),
         ] {
             let nested = |count: usize| {
                 parse(
@@ -193,10 +193,14 @@ fn cosmos_own_sources_parse() {
     for file in files {
         let text = std::fs::read_to_string(file.path()).unwrap();
         all += 1;
-        match tree(&text, Form::Items) {
+        match tree(&text, Nonterminal::Items) {
             Ok(items) => {
                 let printed = print::lines(items.as_array().unwrap());
-                assert!(tree(&printed, Form::Items) == Ok(items), "{}", file.path().display());
+                assert!(
+                    tree(&printed, Nonterminal::Items) == Ok(items),
+                    "{}",
+                    file.path().display()
+                );
                 parsed += 1;
             }
             Err(error) => println!(

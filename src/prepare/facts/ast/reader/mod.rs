@@ -24,7 +24,7 @@ use std::process::exit;
 use clang::{Clang, Index};
 
 use self::places::Places;
-use self::unit::{Parsed, Parser, SpellChecking};
+use self::unit::{ParsedUnit, SpellChecking, UnitParser};
 use super::{ARGUMENT, AstOutcome, AstRequest, Question, Response};
 use crate::plan::errors;
 use crate::platform::Port;
@@ -43,7 +43,7 @@ const UNKNOWN_NAME_ERRORS: &[&str] = &[
 
 /// What all questions share.
 struct Reader<'a> {
-    parser: Parser<'a>,
+    parser: UnitParser<'a>,
     places: Places,
 }
 
@@ -91,7 +91,7 @@ fn serve() -> Result<(), Box<dyn std::error::Error>> {
     }
     let index = Index::new(&clang, false, false);
     let reader = Reader {
-        parser: Parser::new(&index, &request),
+        parser: UnitParser::new(&index, &request),
         places: Places::load(request.inventory.as_deref())?,
     };
     std::fs::write(Port::Product.path(), serde_json::to_vec(&reader.answer(&request.questions))?)?;
@@ -212,7 +212,7 @@ impl Reader<'_> {
 
     fn read(
         &self,
-        parsed: &Parsed<'_>,
+        parsed: &ParsedUnit<'_>,
         number: usize,
         open: &OpenQuestion<'_>,
     ) -> Result<Response, Unfinished> {
@@ -247,7 +247,7 @@ impl Reader<'_> {
 /// A question whose probes Clang has read.
 struct Asked<'a> {
     reader: &'a Reader<'a>,
-    parsed: &'a Parsed<'a>,
+    parsed: &'a ParsedUnit<'a>,
     block: unit::ProbeBlock<'a>,
     /// The text of its probes.
     source: &'a str,

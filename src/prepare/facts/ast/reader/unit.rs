@@ -26,7 +26,7 @@ const SHARED: &str = "namespace __cosmo_eval { extern \"C\" int __cosmo_prefix; 
 
 const TAKES_OPTIONS: &str = "libclang takes the options that its Clang took";
 
-pub struct Parser<'a> {
+pub struct UnitParser<'a> {
     index: &'a Index<'a>,
     request: &'a AstRequest,
 }
@@ -37,7 +37,7 @@ pub enum SpellChecking {
     Off,
 }
 
-pub struct Parsed<'a> {
+pub struct ParsedUnit<'a> {
     unit: TranslationUnit<'a>,
     /// Where the name of the namespace of [`SHARED`] is.
     shared: u32,
@@ -73,12 +73,12 @@ pub fn attempt(text: &str) -> String {
     guarding(0, text)
 }
 
-impl<'a> Parser<'a> {
+impl<'a> UnitParser<'a> {
     pub fn new(index: &'a Index<'a>, request: &'a AstRequest) -> Self {
         Self { index, request }
     }
 
-    pub fn parse(&self, questions: &[&[String]], spell_checking: SpellChecking) -> Parsed<'a> {
+    pub fn parse(&self, questions: &[&[String]], spell_checking: SpellChecking) -> ParsedUnit<'a> {
         let mut text = format!("{}\n", self.request.preamble);
         let shared = (text.len() + "namespace ".len()) as u32;
         text += SHARED;
@@ -119,7 +119,7 @@ impl<'a> Parser<'a> {
                 None => drop(stray_error.get_or_insert_with(|| describe(error))),
             }
         }
-        Parsed { unit, shared, symbol_prefix: OnceCell::new(), questions: forms, stray_error }
+        ParsedUnit { unit, shared, symbol_prefix: OnceCell::new(), questions: forms, stray_error }
     }
 
     /// The names that Clang offers after `probes`, which end in the middle of a name.
@@ -142,7 +142,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-impl<'a> Parsed<'a> {
+impl<'a> ParsedUnit<'a> {
     pub fn has_stray_error(&self) -> bool {
         self.stray_error.is_some()
     }
