@@ -34,18 +34,27 @@ Node describe(Text form, const quote::Source &source) {
                              {"column", number_node(source.column)}});
 }
 
-Node parsed(Text form, const quote::Source &source) {
-  constexpr std::size_t Buckets = 1024;
+std::atomic<const Template *> &bucket_of(Text text) {
+  constexpr std::size_t Buckets = 256;
   static std::atomic<const Template *> buckets[Buckets];
-  auto &bucket = buckets[std::hash<Text>()(source.text) % Buckets];
-  for (const Template *known = bucket; known; known = known->next)
+  return buckets[std::hash<Text>()(text) % Buckets];
+}
+
+Node parsed(Text form, const quote::Source &source) {
+  for (const Template *known = bucket_of(source.text); known;
+       known = known->next)
     if (known->form == form && known->text == source.text)
       return known->tree;
-  const Node tree =
-      detail::parse(detail::ask_host("quote", describe(form, source)));
-  // Of two threads that get here at once, one's template is only asked for
-  // again.
-  bucket = new Template{form, detail::keep(source.text), tree, bucket};
+  // The host may add others that this provider has used. The last is this one.
+  Node tree;
+  for (const Node item : List<Node>(
+           detail::parse(detail::ask_host("quote", describe(form, source))))) {
+    const List<Node> parts(item);
+    auto &bucket = bucket_of(parts[1].text());
+    tree = parts[2];
+    // If two threads get here at once, one's template is only asked for again.
+    bucket = new Template{parts[0].text(), parts[1].text(), tree, bucket};
+  }
   return tree;
 }
 

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use super::call::{Answerer, Call, CallResult};
 use super::invoke::Conditions;
 use super::pool::Pool;
+use super::quote::KnownTemplates;
 use super::verdict::{self, Verdict};
 use crate::platform::{
     Abilities, Ability, CallRequest, Ending, HelperSetup, Image, Linker, LoadOrder, Part,
@@ -23,6 +24,7 @@ use crate::wire::{Code, Diagnostic, Failure, Fallible};
 /// What an evaluator keeps for loading providers.
 pub struct Loader {
     pub pool: Pool,
+    pub(super) templates: KnownTemplates,
     /// Checked copies of cached shared objects.
     images: Memo<String, Arc<Image>>,
     /// The rules for a provider that may read nothing, if the kernel can enforce any.
@@ -47,6 +49,7 @@ impl Loader {
     pub fn new(abilities: &Abilities) -> Self {
         Self {
             pool: Pool::default(),
+            templates: KnownTemplates::default(),
             images: Memo::new(24 << 20),
             strictest_rules: OnceLock::new(),
             lacks_sandbox: AtomicBool::new(!abilities.has(Ability::Sandbox)),

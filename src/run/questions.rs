@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::arguments::{self, ParameterType};
-use super::invoke::{FactBatch, Invocation, Run};
+use super::invoke::{FactBatch, Invocation, Run, Runnable};
 use super::quote::Quote;
 use crate::platform::UsedPath;
 use crate::util::text::read_file;
@@ -42,12 +42,19 @@ pub struct Questions<'a> {
     host_answers: Option<HashMap<&'a HostQuery, &'a HostAnswer>>,
     host_queries: HashSet<HostQuery>,
     rounds: usize,
+    has_quoted: bool,
 }
 
 impl<'a> Questions<'a> {
     pub fn new(invocation: &'a Invocation<'a>) -> Self {
         let host_answers = invocation.settings.host_facts.map(by_query);
-        Self { invocation, host_answers, host_queries: HashSet::new(), rounds: 0 }
+        Self {
+            invocation,
+            host_answers,
+            host_queries: HashSet::new(),
+            rounds: 0,
+            has_quoted: false,
+        }
     }
 
     /// `run` gets what the answer adds to the result's inputs.
@@ -60,12 +67,22 @@ impl<'a> Questions<'a> {
             ProviderQuestion::Host(queries) => self.host(entry, &queries, run),
             ProviderQuestion::Read(name) => self.use_path(entry, &name, run, Self::read),
             ProviderQuestion::List(name) => self.use_path(entry, &name, run, Self::list),
-            ProviderQuestion::Quote(quote) => Ok(quote.parse()?),
+            ProviderQuestion::Quote(quote) => self.quote(&quote),
             ProviderQuestion::Parameters(parameters) => {
                 let given = self.invocation.settings.arguments;
                 Ok(arguments::pack(entry, given.unwrap_or(&Default::default()), &parameters)?)
             }
         }
+    }
+
+    fn quote(&mut self, quote: &Quote) -> Fallible<Vec<u8>> {
+        let Invocation { loader, code, .. } = self.invocation;
+        let provider = match code {
+            Runnable::Loadable { compiled, .. } => compiled.identity.as_str(),
+            Runnable::Executable(_) => "any executable",
+        };
+        let is_first = !std::mem::replace(&mut self.has_quoted, true);
+        Ok(loader.templates.answer(provider, quote, is_first)?)
     }
 
     fn facts(&self, queries: Vec<FactQuery>, asked: &mut Vec<FactBatch>) -> Fallible<Vec<u8>> {

@@ -23,7 +23,7 @@ mod tests;
 mod types;
 pub mod words;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::cursor::Parser;
@@ -38,7 +38,7 @@ pub const MAX_BYTES: usize = 1 << 20;
 /// Any thread's stack can hold a tree this deep.
 const SHALLOW_NESTING: usize = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Nonterminal {
     Expr,
