@@ -108,7 +108,7 @@ impl Evaluator {
             trail.background_failure = self.build_behind(job, &trail, &log);
         }
         Ok(Evaluation {
-            result: report::assemble(trail, failure, &log),
+            result: report::assemble(trail, failure, &log, &self.kept.store.root),
             steps: log.steps,
             absent: log.absent.into_iter().collect(),
             investments,

@@ -23,7 +23,6 @@ pub enum TextCause {
     Requested,
     /// What Clang reads cannot be recorded, so no module could be checked or stored.
     Unwatched,
-    CachePathHasEquals,
     ForcedInclude,
     /// Text is wanted as a second opinion.
     Reference,

@@ -23,6 +23,7 @@ pub mod vocabulary;
 use std::sync::Arc;
 
 pub use self::fallback::*;
+pub use self::keys::Scope;
 use crate::platform::{Abilities, Ability};
 use crate::resolve::{Backend, Description, Provider, Target};
 use crate::tools::{Lifetime, Toolchain};
@@ -124,7 +125,7 @@ impl Patience {
 impl ContextPlan {
     fn new(target: Arc<Target>, abilities: &Abilities, patience: Patience) -> Self {
         let context = &target.context;
-        let mut way = way(context.backend, target.toolchain(), &target.shipped_headers, abilities);
+        let mut way = way(context.backend, target.toolchain(), abilities);
         let asks = |source: &Source| unseen::asks_about_modules(&source.text);
         if matches!(way, Way::Modules { .. }) && context.prelude.iter().any(asks) {
             way = Way::Text(TextCause::AsksAboutModules);
@@ -149,25 +150,23 @@ impl ContextPlan {
     }
 }
 
-fn way(backend: Backend, toolchain: &Toolchain, cache_path: &str, abilities: &Abilities) -> Way {
+fn way(backend: Backend, toolchain: &Toolchain, abilities: &Abilities) -> Way {
     if backend == Backend::Plain {
         Way::Executable(ExecutableCause::Requested)
     } else if !abilities.has(Ability::Loader) {
         Way::Executable(ExecutableCause::NoLoader)
-    } else if let Some(cause) = text_cause(backend, toolchain, cache_path) {
+    } else if let Some(cause) = text_cause(backend, toolchain) {
         Way::Text(cause)
     } else {
         Way::Modules { unshared: unshared_cause(toolchain, abilities) }
     }
 }
 
-fn text_cause(backend: Backend, toolchain: &Toolchain, cache_path: &str) -> Option<TextCause> {
+fn text_cause(backend: Backend, toolchain: &Toolchain) -> Option<TextCause> {
     if backend == Backend::Textual {
         Some(TextCause::Requested)
     } else if !toolchain.is_watched {
         Some(TextCause::Unwatched)
-    } else if cache_path.contains('=') {
-        Some(TextCause::CachePathHasEquals)
     } else if toolchain.has_option(|option| option == "-include" || option == "-imacros") {
         Some(TextCause::ForcedInclude)
     } else if toolchain.has_option(unseen::asks_about_modules) {
@@ -204,7 +203,7 @@ mod tests {
     }
 
     fn way_with(backend: Backend, options: &[&str], without: &str) -> Way {
-        way(backend, &toolchain(options), "/cache", &Abilities::without(without).unwrap())
+        way(backend, &toolchain(options), &Abilities::without(without).unwrap())
     }
 
     #[test]

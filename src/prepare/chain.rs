@@ -8,11 +8,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::layer::{CODE_OBJECT, LayerBuild, MODULE, NAMES, project_asks_about_modules};
+use super::shadows;
+use crate::plan::Scope;
 use crate::plan::layer::{Below, Layer, LayerModule, Sharing, SplitCause, Traces};
 use crate::plan::{ContextPlan, Fallback, LayerRefusal, Patience, TextCause, Way, layout, survey};
 use crate::platform::Object;
 use crate::resolve::Header;
 use crate::store::{Bucket, Held, Key, RebuildCause, Stage};
+use crate::tools::MODULE_FILE;
 use crate::tools::{Services, Symbols, Unit};
 use crate::util::lex;
 use crate::util::text::words;
@@ -32,6 +35,8 @@ pub struct Chain {
     pub tail: Vec<Header>,
     /// Why the chain has ended, if it has.
     pub ending: Option<Fallback>,
+    /// It is shared for as long as each of its layers is.
+    pub scope: Scope,
     /// How many of the modules may hold compiled code.
     code_limit: usize,
     /// Each place where it would have ended, had the next layer not been ready. The lowest is first.
@@ -80,7 +85,7 @@ impl Chain {
         while self.ending.is_none()
             && let Some(run) = pending.pop()
         {
-            let Some(entry) = self.layer_for(services, plan, run)? else {
+            let Some(entry) = self.next_layer(services, plan, run)? else {
                 match layout::earlier_runs(run) {
                     Some(parts) => pending.extend(parts.rev()),
                     None => self.end_at(&run[0], LayerRefusal::NotReady),
@@ -131,16 +136,19 @@ impl Chain {
 
     /// The start of the key of anything that is built on this chain.
     pub fn key(&self, plan: &ContextPlan, bucket: Bucket, subject: impl Into<String>) -> Key {
-        plan.key(bucket, subject)
-            .with_each("layer below", self.modules.last().map(|top| &top.identity))
+        self.add_to(plan.key(bucket, subject), plan)
+    }
+
+    fn add_to(&self, key: Key, plan: &ContextPlan) -> Key {
+        key.with_each("layer below", self.modules.last().map(|top| &top.identity))
             .with_each("header as text", self.tail.iter().map(Header::ingredient))
             .bound_to([plan.target.shipped_headers.clone()])
     }
 
     /// The start of the key of a module that imports this chain, and so records where its files are.
-    pub fn layer_key(&self, plan: &ContextPlan, subject: impl Into<String>) -> Key {
+    pub fn layer_key(&self, plan: &ContextPlan, scope: Scope, subject: impl Into<String>) -> Key {
         let top = self.modules.last().map(|top| top.version_of(MODULE));
-        self.key(plan, Bucket::Layers, subject).bound_to(top)
+        self.add_to(plan.key_for(scope, Bucket::Layers, subject), plan).bound_to(top)
     }
 
     /// What brings the context into a translation unit.
@@ -306,10 +314,33 @@ impl Chain {
     }
 
     /// `None` if it is missing, and the request does not wait for it.
+    fn next_layer(
+        &mut self,
+        services: Services<'_>,
+        plan: &ContextPlan,
+        run: &[Header],
+    ) -> Fallible<Option<Held<Layer>>> {
+        if self.scope == Scope::Shared && !shadows::is_projects(services, plan, run) {
+            let Some(layer) = self.layer_for(services, plan, Scope::Shared, run)? else {
+                return Ok(None);
+            };
+            if !shadows::exist(services, plan, &layer, &layer_name(run))? {
+                return Ok(Some(layer));
+            }
+        }
+        let layer = self.layer_for(services, plan, Scope::Own, run)?;
+        // The first half of a run that is split may still be shared.
+        if layer.as_ref().is_some_and(|layer| !matches!(layer.value, Layer::Split(..))) {
+            self.scope = Scope::Own;
+        }
+        Ok(layer)
+    }
+
     fn layer_for(
         &self,
         services: Services<'_>,
         plan: &ContextPlan,
+        scope: Scope,
         run: &[Header],
     ) -> Fallible<Option<Held<Layer>>> {
         let sharing = if self.modules.len() >= self.code_limit {
@@ -322,7 +353,7 @@ impl Chain {
         let subject = layer_name(run);
         let lineage = format!("{subject} at {}, code: {}", self.headers.len(), sharing.name());
         let key = self
-            .layer_key(plan, subject)
+            .layer_key(plan, scope, subject)
             .with_each("header", run.iter().map(Header::ingredient))
             .with("compiled code", sharing.name())
             .in_lineage(plan.lineage(lineage));
@@ -338,7 +369,8 @@ impl Chain {
             return services.cache.find_or_defer(&key, &still_holds);
         }
         let build = |stage: &mut Stage<'_>| {
-            LayerBuild::new(services, plan, self, stage, &includes(run)).of_headers(run, sharing)
+            LayerBuild::new(services, plan, self, scope, stage, &includes(run))
+                .of_headers(run, sharing)
         };
         services.cache.get_where(&key, &still_holds, build).map(Some)
     }
@@ -370,7 +402,7 @@ fn includes(headers: &[Header]) -> String {
 }
 
 pub fn load_option(layer: &LayerEntry) -> String {
-    format!("-fmodule-file={}", layer.path(MODULE))
+    format!("{MODULE_FILE}{}", layer.path(MODULE))
 }
 
 pub fn code_of(symbols: &Symbols, layer: &LayerEntry) -> Fallible<Option<Arc<Object>>> {

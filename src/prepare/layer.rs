@@ -9,7 +9,7 @@ use crate::plan::layer::{
     self as rules, Author, Layer, LayerModule, Preview, Sharing, SplitCause, Traces,
 };
 use crate::plan::survey::{self, BEGIN, END, Survey};
-use crate::plan::{CodeCause, ContextPlan, LayerRefusal, Leak, layout, unseen};
+use crate::plan::{CodeCause, ContextPlan, LayerRefusal, Leak, Scope, layout, unseen};
 use crate::platform::Object;
 use crate::resolve::Header;
 use crate::store::{Stage, unavailable};
@@ -61,10 +61,14 @@ impl<'a, 's> LayerBuild<'a, 's> {
         services: Services<'a>,
         plan: &'a ContextPlan,
         below: &'a Chain,
+        scope: Scope,
         stage: &'a mut Stage<'s>,
         text: &'a str,
     ) -> Self {
-        let compiler = plan.target.compiler(services);
+        let compiler = match scope {
+            Scope::Shared => plan.target.shared_compiler(services),
+            Scope::Own => plan.target.compiler(services),
+        };
         Self {
             services,
             toolchain: plan.target.toolchain(),

@@ -3,7 +3,7 @@
 use super::Chain;
 use super::priming::{self, Priming};
 use crate::plan::lessons::{self as rules, Footprint, Lessons};
-use crate::plan::{ContextPlan, Patience, priming::sources};
+use crate::plan::{ContextPlan, Patience, Scope, priming::sources};
 use crate::resolve::{Header, Provider};
 use crate::store::{Bucket, Key};
 use crate::tools::Services;
@@ -99,8 +99,9 @@ fn defer_proposals(services: Services<'_>, plan: &ContextPlan, lessons: &Lessons
     }
 }
 
-/// It has the headers' names and not their content, so that lessons outlast an edit.
+/// It has the headers' names, but not their content or the project's folders, so that lessons outlast
+/// an edit and serve other checkouts.
 fn key(plan: &ContextPlan, headers: &[Header]) -> Key {
-    plan.key(Bucket::History, SUBJECT)
+    plan.key_for(Scope::Shared, Bucket::History, SUBJECT)
         .with_each("lessons for the header", headers.iter().map(Header::ingredient))
 }

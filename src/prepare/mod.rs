@@ -13,6 +13,7 @@ mod layer;
 mod lessons;
 mod priming;
 pub mod provider;
+mod shadows;
 pub mod support;
 
 use std::sync::Arc;

@@ -57,7 +57,7 @@ impl Priming {
         let text_digest = digest([&text]);
         let key = key(plan, chain, &text_digest);
         let build = |stage: &mut Stage<'_>| {
-            let mut build = LayerBuild::new(services, plan, chain, stage, &text);
+            let mut build = LayerBuild::new(services, plan, chain, chain.scope, stage, &text);
             let outcome = module(services, chain, &mut build);
             build.conclude(outcome)
         };
@@ -123,7 +123,7 @@ pub fn obstacle(plan: &ContextPlan, chain: &Chain) -> Option<PrimingCause> {
 
 fn key(plan: &ContextPlan, chain: &Chain, text_digest: &str) -> Key {
     chain
-        .layer_key(plan, "the priming layer")
+        .layer_key(plan, chain.scope, "the priming layer")
         .with("priming source", text_digest)
         .in_lineage(plan.lineage(format_args!("priming above {}", chain.spelling())))
 }

@@ -15,7 +15,7 @@ pub use self::render::{Texts, render};
 use crate::prepare::{MODULE, Prepared, Program, provider, support};
 use crate::resolve::Description;
 use crate::run::Ran;
-use crate::store::CacheLog;
+use crate::store::{CacheLog, Root};
 use crate::util::overlays::Overlays;
 use crate::util::paths::without_parents;
 use crate::wire::{Artifact, CosmoEvalResult, Diagnostic, Failure, ToolchainIdentity};
@@ -46,7 +46,12 @@ impl Trail {
 }
 
 /// `failure` is what stopped the request, if anything did.
-pub fn assemble(trail: Trail, failure: Option<Failure>, log: &CacheLog) -> CosmoEvalResult {
+pub fn assemble(
+    trail: Trail,
+    failure: Option<Failure>,
+    log: &CacheLog,
+    cache: &Root,
+) -> CosmoEvalResult {
     let mut result = CosmoEvalResult {
         cache_summary: summary::of(&trail, log),
         dependencies: dependencies(&trail, log),
@@ -64,6 +69,7 @@ pub fn assemble(trail: Trail, failure: Option<Failure>, log: &CacheLog) -> Cosmo
     }
     result.diagnostics.extend(failure.into_iter().flat_map(|Failure(diagnostics)| diagnostics));
     for diagnostic in &mut result.diagnostics {
+        place_in_cache(diagnostic, cache);
         present(diagnostic, &trail.description);
     }
     result.settle_status();
@@ -141,6 +147,16 @@ fn add_run(result: &mut CosmoEvalResult, Ran { run, sandbox_warning, .. }: Ran) 
     result.serialized_output = run.outputs.first().map(|first| first.serialized_output.clone());
     result.outputs = run.outputs;
     result.captured_output = run.captured;
+}
+
+/// Stored diagnostics have the shipped headers under their portable names.
+fn place_in_cache(diagnostic: &mut Diagnostic, cache: &Root) {
+    let of_notes = diagnostic.notes.iter_mut().flat_map(|note| &mut note.span);
+    for span in diagnostic.span.iter_mut().chain(of_notes) {
+        if let Some(path) = cache.real(&span.file) {
+            span.file = path.to_string_lossy().into_owned();
+        }
+    }
 }
 
 /// Gives a diagnostic its place in the config, if it has one there, and its text for people.

@@ -114,9 +114,7 @@ fn all_text(cause: TextCause) -> &'static str {
             "this Clang is linked statically or cannot be watched, so what it reads cannot be \
              recorded or cached"
         }
-        TextCause::CachePathHasEquals => {
-            "the cache's path has a `=`, which Clang cannot take in the path of a module"
-        }
+
         TextCause::ForcedInclude => {
             "-imacros, or -include in a config file, acts before any module could"
         }

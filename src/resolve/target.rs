@@ -16,8 +16,9 @@ pub struct Target {
     pub driver: Driver,
     /// What pkg-config said of the context's packages, in their order.
     pub packages: Vec<Held<PkgConfig>>,
-    /// The folder that holds `cosmo/macro.hpp`.
+    /// The folder that holds `cosmo/macro.hpp`, as Clang knows it.
     pub shipped_headers: String,
+    empty_folder: String,
     toolchain: Arc<Entry<Toolchain>>,
     can_load_libclang: bool,
     _shipped: Held<()>,
@@ -33,13 +34,14 @@ impl Target {
             // These serve providers, which are never built for a foreign target.
             context.headers.retain(|header| !header.is_shipped());
         }
-        let shipped_headers = shipped.path(shipped::INCLUDE);
+        let shipped_headers = services.cache.root().portable(&shipped.path(shipped::INCLUDE));
         let can_load_libclang = services.abilities.has(Ability::Libclang);
         Ok(Self {
             context,
             driver,
             packages,
             shipped_headers,
+            empty_folder: shipped.path(shipped::EMPTY),
             toolchain,
             can_load_libclang,
             _shipped: shipped,
@@ -63,6 +65,11 @@ impl Target {
 
     pub fn compiler<'a>(&'a self, services: Services<'a>) -> Compiler<'a> {
         Compiler::new(services, self.toolchain(), &self.shipped_headers)
+    }
+
+    /// The compiler of a layer that other packages may use.
+    pub fn shared_compiler<'a>(&'a self, services: Services<'a>) -> Compiler<'a> {
+        self.compiler(services).searching(&self.empty_folder)
     }
 
     pub fn identity(&self) -> ToolchainIdentity {

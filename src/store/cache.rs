@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{
-    Accept, Bucket, Digests, Held, Key, Lookup, Provenance, RebuildCause, Stage, Storable, Store,
-    unavailable,
+    Accept, Bucket, Digests, Held, Key, Lookup, Provenance, RebuildCause, Root, Stage, Storable,
+    Store, unavailable,
 };
 use crate::job::Job;
 use crate::wire::{Failure, Fallible};
@@ -160,6 +160,10 @@ impl<'a> Cache<'a> {
 
     pub fn digests(&self) -> &Digests {
         &self.store.digests
+    }
+
+    pub fn root(&self) -> &Root {
+        &self.store.root
     }
 
     pub fn owns(&self, path: &Path) -> bool {

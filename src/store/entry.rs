@@ -91,9 +91,9 @@ impl<T> Entry<T> {
         !self.state().files.is_empty()
     }
 
-    /// Where one of its files is and what it holds. It changes whenever either does.
+    /// Where in the cache one of its files is, and what it holds. It changes whenever either does.
     pub fn version_of(&self, name: &str) -> String {
-        format!("{} {}", self.path(name), self.digest(name).unwrap_or_default())
+        format!("{}/{name} {}", self.name, self.digest(name).unwrap_or_default())
     }
 
     pub fn artifact(&self, kind: &str, name: &str) -> Option<Artifact> {

@@ -22,6 +22,9 @@ pub const SYSTEM_RECHECK: Duration = Duration::from_secs(1);
 pub struct Inputs {
     project: Vec<Input>,
     system: Vec<Input>,
+    /// For a build that left out the project's include folders: what it would have looked for there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    searched: Vec<StoredPath>,
     /// What each look saw, so that the several runs of one build must agree.
     #[serde(skip)]
     recorded: HashMap<(OsString, bool), Seen>,
@@ -97,6 +100,19 @@ impl Inputs {
             self.add(Input::Missing(StoredPath::from(&folder), names, stamp), system);
         }
         Ok(())
+    }
+
+    pub fn add_searched(&mut self, names: BTreeSet<&Path>) {
+        let all = BTreeSet::from_iter(names.into_iter().chain(self.searched()));
+        self.searched = all.iter().map(StoredPath::from).collect();
+    }
+
+    pub fn searched(&self) -> impl Iterator<Item = &Path> {
+        self.searched.iter().map(|name| &**name)
+    }
+
+    pub fn search_digest(&self) -> String {
+        digest(self.searched().map(|name| name.as_os_str().as_encoded_bytes()))
     }
 
     /// Adds what only the whole list can show, and frees what only recording needs.

@@ -150,6 +150,12 @@ impl<'a> Stage<'a> {
         }
     }
 
+    /// Records the names that a tool looked for in `folder`, which stood for the project's.
+    pub fn observe_search(&mut self, observations: &[Observation], folder: &Path) {
+        let names = observations.iter().filter_map(|look| look.path.strip_prefix(folder).ok());
+        self.inputs.add_searched(names.filter(|name| !name.as_os_str().is_empty()).collect());
+    }
+
     pub fn inherit(&mut self, inputs: &Inputs) {
         self.inputs.inherit(inputs, &self.store.digests);
     }

@@ -18,6 +18,9 @@ const MAIN_FILE: &str = "<provider>";
 /// What diagnostics call text that we wrote. Such places are never blamed.
 pub const GENERATED: &str = "<cosmo-eval>";
 
+/// The option that loads a module. Its path follows at once.
+pub const MODULE_FILE: &str = "-fmodule-file=";
+
 /// Enough debug information for a backtrace. Version 5 would checksum a resident's blank file.
 pub const LINE_TABLES: [&str; 2] = ["-debug-info-kind=line-tables-only", "-dwarf-version=4"];
 
@@ -37,6 +40,8 @@ pub struct Compiler<'a> {
     pub(super) toolchain: &'a Toolchain,
     /// The folder that holds `cosmo/macro.hpp`.
     pub(super) shipped_headers: &'a str,
+    /// An empty folder that is searched instead of the project's, if any is.
+    stand_in: Option<&'a str>,
 }
 
 /// A translation unit that is never written to disk. It stands for a file in `directory`.
@@ -58,7 +63,21 @@ pub(super) struct UnitFiles {
 
 impl<'a> Compiler<'a> {
     pub fn new(services: Services<'a>, toolchain: &'a Toolchain, shipped_headers: &'a str) -> Self {
-        Self { services, toolchain, shipped_headers }
+        Self { services, toolchain, shipped_headers, stand_in: None }
+    }
+
+    /// Leaves out the project's include folders, and records what is looked for in `empty` instead.
+    pub fn searching(self, empty: &'a str) -> Self {
+        Self { stand_in: Some(empty), ..self }
+    }
+
+    /// An option, with any file of the cache under its portable name.
+    pub fn portable(&self, option: &str) -> String {
+        let root = self.services.cache.root();
+        match option.strip_prefix(MODULE_FILE) {
+            Some(module) => format!("{MODULE_FILE}{}", root.portable(module)),
+            None => root.portable(option),
+        }
     }
 
     /// Whether a file is the system's or ours, and so not the author's.
@@ -146,7 +165,13 @@ impl<'a> Compiler<'a> {
     }
 
     fn arguments(&self, options: &[String]) -> Vec<String> {
-        [&self.toolchain.compiler, &self.own_options(), options].concat()
+        let mut arguments = match self.stand_in {
+            Some(folder) => self.toolchain.compiler_searching(folder),
+            None => self.toolchain.compiler.clone(),
+        };
+        arguments.extend(self.own_options());
+        arguments.extend(options.iter().map(|option| self.portable(option)));
+        arguments
     }
 
     fn own_options(&self) -> Vec<String> {
@@ -179,11 +204,12 @@ impl<'a> Compiler<'a> {
     }
 
     /// Runs a program that reads files as Clang does, and takes Clang's options after its own.
-    pub fn run_command(
-        &self,
-        stage: &mut Stage<'_>,
-        mut command: Command<'_>,
-    ) -> Fallible<ToolOutput> {
+    pub fn run_command(&self, stage: &mut Stage<'_>, command: Command<'_>) -> Fallible<ToolOutput> {
+        let cache = self.services.cache.root().open();
+        let mut command: Command<'_> = command;
+        if let Some(cache) = &cache {
+            command.give(Port::Cache, cache);
+        }
         let copies = self.copies()?;
         command.arguments.extend(copies.clang_options());
         stage.note_command(&command.arguments);
@@ -208,6 +234,9 @@ impl<'a> Compiler<'a> {
         let is_explained = output.status.success() || diagnostics::rejects_code(output);
         if !process::is_verdict(output) || !is_explained {
             stage.decline(Unstorable::ToolFailed);
+        }
+        if let Some(folder) = self.stand_in {
+            stage.observe_search(&watched.observations, folder.as_ref());
         }
         watched.observations.retain(|look| !is_main_file(&look.path));
         stage.observe(&watched.observations, &|path| self.toolchain.is_system(path));

@@ -67,10 +67,10 @@ impl Compiler<'_> {
 
     fn is_generated(&self, span: &Span) -> bool {
         let path = Path::new(&span.file);
+        let is_ours = Port::is_path(&span.file) || self.services.cache.owns(path);
         CLANGS_OWN.contains(&span.file.as_str())
             || span.file.starts_with(GENERATED.trim_end_matches('>'))
-            || Port::is_path(&span.file)
-            || (self.services.cache.owns(path) && !path.starts_with(self.shipped_headers))
+            || (is_ours && !path.starts_with(self.shipped_headers))
     }
 }
 

@@ -16,7 +16,7 @@ mod symbols;
 mod toolchain;
 mod unsaved;
 
-pub use self::compiler::{Compiler, GENERATED, LINE_TABLES, Unit};
+pub use self::compiler::{Compiler, GENERATED, LINE_TABLES, MODULE_FILE, Unit};
 pub use self::driver::{Driver, Language};
 pub use self::environment::Environment;
 pub use self::helper::HelperPath;

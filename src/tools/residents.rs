@@ -63,6 +63,8 @@ struct ResidentSetup {
     modules: Vec<String>,
     preamble: String,
     directory: PathBuf,
+    /// The inode of the cache's folder, which may have been deleted and made again.
+    cache: Option<u64>,
     memory: u64,
 }
 
@@ -100,6 +102,7 @@ impl Residents {
             modules: modules.to_vec(),
             preamble: [unit.own_header, unit.preamble].concat(),
             directory: unit.directory.to_owned(),
+            cache: platform::Stamp::at(services.cache.root().path()).map(|stamp| stamp.inode),
             memory: process::memory_limit(services.job),
         };
         let _slot = services.slots.acquire(services.job)?;
@@ -247,7 +250,11 @@ fn launch(
     let files = UnitFiles::new(unit, &[b' '; ResidentProcess::CAPACITY])?;
     let streams = Streams::new()?;
     let log = WatchLog::new()?;
+    let cache = compiler.services.cache.root().open();
     let mut command = compiler.command(setup.arguments.clone(), unit.directory);
+    if let Some(cache) = &cache {
+        command.give(Port::Cache, cache);
+    }
     command.max_memory = Some(setup.memory);
     streams.attach(&mut command);
     files.attach(&mut command, Port::Source);

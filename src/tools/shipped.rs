@@ -38,9 +38,13 @@ pub const FILES: &[(&str, &str)] = files!(
 /// The folder, among [`FILES`], that is an include path.
 pub const INCLUDE: &str = "include";
 
-/// An entry that holds [`FILES`].
+/// A folder beside it that has no header.
+pub const EMPTY: &str = "empty";
+
+/// An entry that holds [`FILES`] and [`EMPTY`].
 pub fn files(cache: &Cache<'_>) -> Fallible<Held<()>> {
     cache.get_own(&Key::new(Bucket::Headers, "the cosmo headers"), |stage| {
+        stage.write(&format!("{EMPTY}/.keep"), "")?;
         FILES.iter().try_for_each(|(name, text)| stage.write(name, text).map(drop))
     })
 }

@@ -88,7 +88,7 @@ fn another_pkg_config_is_asked_again() {
 }
 
 #[test]
-fn a_renamed_cache_has_modules_again() {
+fn a_renamed_cache_keeps_its_modules() {
     let mut world = World::cold();
     world.write("g.h", "inline int g() { return f(); }");
     let request =
@@ -101,9 +101,8 @@ fn a_renamed_cache_has_modules_again() {
     let answer = world.ask_anew(&second);
     assert_eq!(
         (answer.value(), answer.summary("mode"), answer.modules_built()),
-        ("42", "modules", 2)
+        ("42", "modules", 0)
     );
-    assert_has(answer.note("cache-repaired").unwrap(), "moved");
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod arguments;
 mod bindgen;
 mod bounds;
 mod build_steps;
+mod checkouts;
 mod commands;
 mod containment;
 mod contexts;

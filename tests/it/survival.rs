@@ -205,11 +205,11 @@ fn awkward_paths_work() {
 }
 
 #[test]
-fn a_cache_path_that_modules_cannot_have_gets_plain_includes() {
+fn a_cache_path_that_clang_could_not_take_has_modules_too() {
     let answer = World::named("package", "a=b")
         .write("a.h", "inline int a() { return 40; }")
         .ask(&request());
-    assert_eq!((answer.value(), answer.summary("mode")), ("42", "textual"));
+    assert_eq!((answer.value(), answer.summary("mode")), ("42", "modules"));
 }
 
 /// Each version of the header is one atomic rename, so every answer has a range that it must be in.

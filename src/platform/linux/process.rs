@@ -47,6 +47,8 @@ pub enum Port {
     Product,
     /// A folder for the child's own files.
     Scratch,
+    /// The cache's folder, so that a module names the files below it the same wherever that is.
+    Cache,
     Object,
 }
 
@@ -105,6 +107,7 @@ impl Port {
             Self::OwnHeader => OWN_HEADER_FD,
             Self::Product => PRODUCT_FD,
             Self::Scratch => SCRATCH_FD,
+            Self::Cache => CACHE_FD,
             Self::Object => OBJECT_FD,
         }
     }

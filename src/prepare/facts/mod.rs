@@ -77,7 +77,8 @@ impl Facts<'_> {
         let libclang = self.plan.target.libclang();
         let key = (self.chain.key(self.plan, Bucket::Facts, "the facts"))
             .with_text("query", &listing)
-            .with_each("libclang", libclang.iter().map(|path| path.display()));
+            .with_each("libclang", libclang.iter().map(|path| path.display()))
+            .bound_to([self.services.cache.root().path().display().to_string()]);
         let entry = self.services.cache.get(&key, |stage| {
             let textual = Chain::textual(self.plan, TextCause::AsksAboutModules);
             let as_text = Facts { chain: &textual, ..self };

@@ -29,6 +29,8 @@ pub struct Toolchain {
     pub identity: String,
     /// A digest of the identity and every option.
     pub fingerprint: String,
+    /// The same, whatever its [project folders](Self::project_folders) are.
+    pub shared_fingerprint: String,
     pub triple: String,
     /// The program, `-cc1` and every option.
     pub compiler: Vec<String>,
@@ -112,6 +114,32 @@ impl Toolchain {
     pub fn is_its_own(&self, header: &Path) -> bool {
         let mut folders = header.iter().filter_map(|part| part.to_str());
         self.is_system(header) && folders.any(|folder| ["c++", "clang", "bits"].contains(&folder))
+    }
+
+    /// The include folders that are searched first, up to any of the system's. A layer of system
+    /// headers can be built without them, and so serves every package.
+    pub fn project_folders(&self) -> impl Iterator<Item = &Path> {
+        self.project_options().map(|at| Path::new(&self.compiler[at + 1]))
+    }
+
+    /// [`compiler`](Self::compiler), with one folder in place of the project's.
+    pub fn compiler_searching(&self, folder: &str) -> Vec<String> {
+        let dropped = Vec::from_iter(self.project_options().flat_map(|at| [at, at + 1]));
+        let kept = self.compiler.iter().enumerate().filter(|(at, _)| !dropped.contains(at));
+        let mut command = Vec::from_iter(kept.map(|(_, argument)| argument.clone()));
+        // The program and `-cc1` come first.
+        command.splice(2..2, ["-I".to_owned(), folder.to_owned()]);
+        command
+    }
+
+    /// Where each project folder's `-I` is.
+    fn project_options(&self) -> impl Iterator<Item = usize> {
+        let is_projects = |pair: &[String]| {
+            pair[0] == "-I" && pair[1].starts_with('/') && !self.is_system(pair[1].as_ref())
+        };
+        let includes =
+            self.compiler.windows(2).enumerate().filter(|(_, pair)| pair[0].starts_with("-I"));
+        includes.take_while(move |(_, pair)| is_projects(pair)).map(|(at, _)| at)
     }
 
     pub fn has_option(&self, test: impl Fn(&str) -> bool) -> bool {

@@ -90,6 +90,7 @@ fn learn(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fall
         version: compiler.value.version.clone(),
         identity: digest(digests),
         fingerprint: String::new(),
+        shared_fingerprint: String::new(),
         triple,
         compiler: commands::compiler(cc1, &driver.directory),
         linker,
@@ -98,6 +99,8 @@ fn learn(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fall
     };
     toolchain.compiler.extend(words(toolchain.pinned_dates()));
     toolchain.fingerprint = digest(std::iter::once(&toolchain.identity).chain(&toolchain.compiler));
+    toolchain.shared_fingerprint =
+        digest(std::iter::once(&toolchain.identity).chain(&toolchain.compiler_searching("")));
     if driver.arguments != SAFE_OPTIONS {
         try_options(services, driver, &toolchain)?;
     }

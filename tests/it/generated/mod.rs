@@ -68,6 +68,8 @@ fn difference(states: &[Program], setting: &Setting<'_>, tally: &mut Tally) -> O
         }
         let request = program.request().with(json!({
             "target": {"cxxStandard": setting.standard},
+            // Every package is another checkout, so these must not keep it from the shared layers.
+            "includePaths": [".", "absent"],
             "toolchainIdentity": {"clangExecutable": setting.clang},
             "compileOptions": ([setting.options, &program.compile_options()].concat()),
         }));

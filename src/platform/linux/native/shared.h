@@ -14,6 +14,7 @@ enum {
   PRODUCT_FD = 106,
   SCRATCH_FD = 107,
   OBJECT_FD = 108,
+  CACHE_FD = 109,
   CHANNEL_FD = 198,
   EVENTS_FD = 199,
   // All of the above are below this, so a descriptor can wait here.

@@ -11,7 +11,7 @@ use crate::platform::Port;
 use crate::prepare::facts::Facts;
 use crate::resolve::Header;
 use crate::resolve::header::PRELUDE_NAME;
-use crate::store::{Bucket, Held};
+use crate::store::{Bucket, Held, Root};
 use crate::tools::Unit;
 use crate::util::lex::{self, Kind};
 use crate::util::paths::{real_path, without_parents};
@@ -63,14 +63,20 @@ pub fn get(facts: Facts<'_>) -> Fallible<Held<()>> {
     let key = plan
         .key(Bucket::Facts, "the list of macros and files")
         .with_each("listed header", chain.headers.iter().map(Header::ingredient))
-        .bound_to([plan.target.shipped_headers.clone()]);
+        .bound_to([
+            plan.target.shipped_headers.clone(),
+            services.cache.root().path().display().to_string(),
+        ]);
     services.cache.get(&key, |stage| {
         let includes = layout::marked_includes(&chain.headers);
         let compiler = plan.target.compiler(services);
         let output =
             compiler.compile(stage, &Unit::of_preamble(&includes), &words(&["-E", "-dD", "-w"]))?;
-        let mut inventory =
-            Inventory::read(&String::from_utf8_lossy(&output.stdout), &chain.headers);
+        let mut inventory = Inventory::read(
+            &String::from_utf8_lossy(&output.stdout),
+            &chain.headers,
+            services.cache.root(),
+        );
         for file in &mut inventory.files {
             let of_prelude =
                 chain.headers.iter().find(|header| file.path == Path::new(header.as_str()));
@@ -83,7 +89,7 @@ pub fn get(facts: Facts<'_>) -> Fallible<Held<()>> {
 }
 
 impl Inventory {
-    fn read(preprocessed: &str, headers: &[Header]) -> Self {
+    fn read(preprocessed: &str, headers: &[Header], cache: &Root) -> Self {
         let mut inventory = Self::default();
         let mut headers = headers.iter().peekable();
         let mut counted = 0;
@@ -96,12 +102,12 @@ impl Inventory {
             }
             inventory.line += preprocessed[counted..token.offset].matches('\n').count() as u32;
             counted = token.offset;
-            inventory.read_directive(token.text.trim_end(), headers.peek().copied());
+            inventory.read_directive(token.text.trim_end(), headers.peek().copied(), cache);
         }
         inventory
     }
 
-    fn read_directive(&mut self, directive: &str, header: Option<&Header>) {
+    fn read_directive(&mut self, directive: &str, header: Option<&Header>, cache: &Root) {
         if let Some(text) = directive.strip_prefix("#define ") {
             let name = text.split([' ', '(']).next().unwrap_or_default().to_owned();
             self.macros.insert(
@@ -115,6 +121,8 @@ impl Inventory {
             self.line = line.saturating_sub(1);
             // Without one of these flags, it may have its name from `#line`.
             if flags.contains(['1', '2']) || name.starts_with('<') {
+                let in_cache = cache.real(name).map(|path| lex::quote(&path.to_string_lossy()));
+                let name = in_cache.as_ref().map_or(name, |quoted| &quoted[1..quoted.len() - 1]);
                 self.enter(name, line, flags.contains('3'), header);
             }
         }

@@ -174,7 +174,9 @@ fn arguments(facts: Facts<'_>) -> Vec<String> {
         arguments.push("-fno-exceptions".to_owned());
     }
     let own = words(&["-idirafter", &target.shipped_headers, "-ferror-limit", "0"]);
-    for option in [&toolchain.compiler[2..], &facts.chain.options(), &own].concat() {
+    let compiler = target.compiler(facts.services);
+    let modules = Vec::from_iter(facts.chain.options().iter().map(|it| compiler.portable(it)));
+    for option in [&toolchain.compiler[2..], &modules, &own].concat() {
         arguments.extend(["-Xclang".to_owned(), option]);
     }
     arguments
