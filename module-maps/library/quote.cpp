@@ -317,9 +317,10 @@ private:
           list.push_back(name);
       else if (slot == "discarded" && is_last && has_value(converted))
         list.push_back(expr::statement(Expr(converted)));
+      else if (slot == "typeParameter")
+        add_type_parameter(converted, hole, list);
       else
-        list.push_back(slot == "typeParameter" ? bounded(converted, hole)
-                                               : converted);
+        list.push_back(converted);
     }
   }
 
@@ -332,15 +333,23 @@ private:
     return true;
   }
 
-  // `$0 <: Trait` gives the bound to each of the hole's parameters.
-  Node bounded(Node parameter, Node hole) const {
+  // `$0 <: Trait` bounds each of the hole's parameters that is a type. Cosmo
+  // spells a second bound by repeating the name.
+  void add_type_parameter(Node parameter, Node hole, List<Node> &list) const {
+    const Node name =
+        detail::is_text(parameter) ? parameter : parameter.get("name");
+    const Type annotation(parameter.get("type"));
+    const bool is_value = annotation && annotation.spelling() != "Type";
+    const bool gains = !is_value && (hole.get("type") || hole.get("bound"));
+    if (!gains || parameter.get("bound"))
+      list.push_back(parameter);
+    if (!gains)
+      return;
+    Node added = Node::from_members({{"name", name}});
     for (const Text key : {"type", "bound"})
-      if (hole.get(key)) {
-        if (detail::is_text(parameter))
-          parameter = Node::from_members({{"name", parameter}});
-        parameter = parameter.with(key, fill(hole.get(key)));
-      }
-    return parameter;
+      if (hole.get(key))
+        added = added.with(key, fill(hole.get(key)));
+    list.push_back(added);
   }
 
   Value value(Node hole, Sort sort, Node node) const {
@@ -367,9 +376,7 @@ private:
   const Hole &value_of(Node hole) const {
     const auto index = static_cast<std::size_t>(hole.get("$").number());
     if (index >= values_.size())
-      fail(hole,
-           detail::join({"has no value: only ", std::to_string(values_.size()),
-                         " follow the text"}));
+      fail(hole, "has no value; the first after the text is `$0`");
     return values_.begin()[index];
   }
 

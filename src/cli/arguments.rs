@@ -200,6 +200,9 @@ pub struct RunArguments {
     /// The same, from a file, or `-` for stdin
     #[arg(long, value_name = "FILE", group = "given", conflicts_with = "expression")]
     pub cosmo_file: Option<PathBuf>,
+    /// With Cosmo text: the type that a macro is told an expression has
+    #[arg(long = "type", value_name = "EXPR=TYPE", value_parser = typed_expression)]
+    pub types: Vec<(String, String)>,
     /// The text to hand to the entry
     #[arg(long, value_name = "TEXT", group = "given", allow_hyphen_values = true)]
     pub input: Option<String>,
@@ -332,6 +335,13 @@ pub enum SchemaName {
     WarmReport,
     Provider,
     Progress,
+}
+
+/// A type has no `=`, though an expression may.
+fn typed_expression(text: &str) -> Result<(String, String), &'static str> {
+    let (expression, type_) =
+        text.rsplit_once('=').ok_or("expected EXPR=TYPE, such as 'a + 1=i32'")?;
+    Ok((expression.to_owned(), type_.to_owned()))
 }
 
 impl RunArguments {

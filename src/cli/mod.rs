@@ -11,6 +11,7 @@ mod explain;
 mod init;
 mod layout;
 mod macro_text;
+mod macro_use;
 mod run;
 mod schema;
 mod serve;

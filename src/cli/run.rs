@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::arguments::RunArguments;
+use super::macro_use::MacroUse;
 use super::ui::{self, DIM, Spinner};
 use super::watch::{self, WatchList};
 use super::{Exit, build_step, macro_text, read_input};
@@ -35,6 +36,7 @@ struct Order {
     file: Option<PathBuf>,
     /// The text of `-e` or `--cosmo`, for excerpts.
     text: Option<Source>,
+    macro_use: Option<MacroUse>,
 }
 
 pub fn run(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Exit> {
@@ -106,10 +108,14 @@ pub fn show_in(text: &Source, diagnostic: &mut Diagnostic) {
 }
 
 fn run_once(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Evaluation> {
-    let Order { request, file, text } = order(evaluator, arguments)?;
+    let Order { request, file, text, macro_use } = order(evaluator, arguments)?;
     let purpose = if arguments.watch { Purpose::Watch } else { Purpose::Build };
     let extras = Extras { file: file.as_deref(), purpose, ..Extras::default() };
-    let mut evaluation = evaluate(evaluator, &request, extras);
+    let once = |request: &CosmoEvalRequest| evaluate(evaluator, request, extras);
+    let mut evaluation = match &macro_use {
+        Some(macro_use) => macro_use.converse(&request, once),
+        None => once(&request),
+    };
     ui::diagnostics(doubt_input(&request, &evaluation).as_slice());
     let result = &mut evaluation.result;
     if let Some(text) = &text {
@@ -198,11 +204,15 @@ impl Order {
             arguments.cosmo_file.as_ref().map_or(COSMO.to_owned(), |it| it.display().to_string());
         let text = text.unwrap_or_default().replace("\r\n", "\n");
         let source = self.text.insert(Source::inline(name, &text, evaluator.directory()));
-        let input = macro_text::input(source, arguments.provider.as_deref().unwrap_or_default());
-        request.serialized_input = Some(input.map_err(|mut error| {
+        let parsed = MacroUse::parse(source, arguments.provider.as_deref().unwrap_or_default());
+        let macro_use = self.macro_use.insert(parsed.map_err(|mut error| {
             show_in(source, &mut error);
             error
         })?);
+        for (expression, type_) in &arguments.types {
+            macro_use.give_type(expression, type_)?;
+        }
+        request.serialized_input = Some(macro_use.input.clone());
         Ok(())
     }
 

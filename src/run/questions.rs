@@ -140,7 +140,7 @@ impl<'a> Questions<'a> {
             let error =
                 Code::AmbientEffect.error(format!("`{entry}` tried to read {}", path.display()));
             return Err(error
-                .hint("list it, or its folder, in `readable` under [sandbox] in cosmo-eval.toml")
+                .hint("list it, or its folder, in `readable` under [sandbox] in the calling package's cosmo-eval.toml")
                 .into());
         }
         run.used.insert(UsedPath::now(&path));

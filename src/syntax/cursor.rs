@@ -20,6 +20,8 @@ pub struct Parser<'a> {
     max_depth: usize,
 }
 
+const PART_OF_NAME: &str = "a hole cannot be part of a name; join the texts in C++";
+
 /// The longer are first.
 const LONG_MARKS: &[&str] = &[
     "<<=", ">>=", "==", "!=", "<=", ">=", "<:", ">:", "=:", "=>", "<<", ">>", "..", "::", "+=",
@@ -98,6 +100,9 @@ impl<'a> Parser<'a> {
     }
 
     pub fn expected<T>(&self, what: &str) -> Parsed<T> {
+        if self.is_in_name() {
+            return Self::fail(self.at, PART_OF_NAME);
+        }
         let found = match self.token() {
             "" => "the end of the text".to_owned(),
             token => format!("`{}`", token.chars().take(40).collect::<String>()),
@@ -140,8 +145,26 @@ impl<'a> Parser<'a> {
         matches!(self.dialect, Dialect::Quoted) && self.rest().starts_with('$')
     }
 
+    /// Whether the next token is a hole that touches a name, as in `get_$0`.
+    fn is_in_name(&self) -> bool {
+        self.is_at_hole() && self.text[..self.at].ends_with(is_name_letter)
+    }
+
+    /// Cosmo reads `let x` as two statements. It is far more likely to be a mistake.
+    pub fn expect_separator(&self) -> Parsed<()> {
+        let is_apart =
+            self.text[..self.end].ends_with('}') || self.text[self.end..self.at].contains('\n');
+        if is_apart || ["", ";", "}"].contains(&self.token()) || self.is_at_hole() {
+            return Ok(());
+        }
+        self.expected("`;` or a new line")
+    }
+
     pub fn hole(&mut self, slot: &str) -> Parsed {
         let start = self.at;
+        if self.is_in_name() {
+            return Self::fail(start, PART_OF_NAME);
+        }
         let after = &self.rest()[1..];
         let digits = &after[..after.len() - after.trim_start_matches(is_name_letter).len()];
         let Ok(index) = digits.parse::<u16>() else {
@@ -174,7 +197,7 @@ impl<'a> Parser<'a> {
             .lines()
             .filter_map(|line| line.trim_start().strip_prefix("///"));
         let lines = Vec::from_iter(lines.map(|line| line.strip_prefix(' ').unwrap_or(line)));
-        (!lines.is_empty()).then(|| lines.join("\n"))
+        Some(lines.join("\n").trim_end().to_owned()).filter(|doc| !doc.is_empty())
     }
 
     /// Gives a node the span from `start` to the last token.

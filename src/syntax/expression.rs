@@ -243,6 +243,9 @@ impl Parser<'_> {
         if self.is_at_hole() || words::is_name(self.token()) {
             return self.name_or_hole();
         }
+        if self.is_at_declaration() {
+            return self.expected("an expression, and no declaration");
+        }
         self.expected("an expression")
     }
 
@@ -266,6 +269,9 @@ impl Parser<'_> {
             }
             let statement_start = self.at;
             let statement = self.term()?;
+            if !is_hole(&statement) {
+                self.expect_separator()?;
+            }
             let has_semicolon = self.token() == ";";
             self.skip_semicolons();
             // Only the last statement's semicolon changes what a block means.

@@ -85,7 +85,7 @@ impl Parser<'_> {
         self.advance("${".len());
         part["hole"] = self.term()?;
         if let Some(rest) = self.rest().strip_prefix(':') {
-            let length = length_before(rest, &["}", "\""]);
+            let length = length_before(rest, &["}", "\"", "\n"]);
             part["format"] = rest[..length].into();
             self.move_to(self.at + 1 + length);
         }

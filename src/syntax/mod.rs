@@ -96,7 +96,11 @@ impl Parser<'_> {
             Nonterminal::Decl => self.declaration()?,
             Nonterminal::Items => self.items()?,
         };
+        let is_statement = form == Nonterminal::Expr && self.token() == ";";
         self.skip_semicolons();
+        if !self.is_at_end() && is_statement {
+            return Self::fail(self.at, "several statements need braces around them");
+        }
         if !self.is_at_end() {
             return self.expected("the end of the text");
         }

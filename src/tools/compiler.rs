@@ -13,7 +13,7 @@ use crate::util::text::words;
 use crate::wire::Fallible;
 
 /// What Clang calls a main file that exists only in memory.
-const MAIN_FILE: &str = "<provider>";
+pub(super) const MAIN_FILE: &str = "<provider>";
 
 /// What diagnostics call text that we wrote. Such places are never blamed.
 pub const GENERATED: &str = "<cosmo-eval>";

@@ -4,6 +4,7 @@
 
 use std::path::Path;
 
+use super::compiler::MAIN_FILE;
 use super::{Compiler, GENERATED, ToolOutput};
 use crate::platform::Port;
 use crate::util::paths::absolute;
@@ -32,7 +33,8 @@ impl Compiler<'_> {
         source: Option<&Source>,
     ) -> Vec<Diagnostic> {
         let reported = read_lines(&output.stderr, code, source);
-        let mut diagnostics: Vec<_> = reported.into_iter().map(|it| self.for_author(it)).collect();
+        let mut diagnostics: Vec<_> =
+            reported.into_iter().map(|it| self.for_author(it, source)).collect();
         diagnostics.dedup();
         let mut warnings = 0;
         diagnostics.retain(|diagnostic| {
@@ -46,7 +48,13 @@ impl Compiler<'_> {
         diagnostics
     }
 
-    fn for_author(&self, Reported { mut diagnostic, includers }: Reported) -> Diagnostic {
+    fn for_author(
+        &self,
+        Reported { mut diagnostic, includers }: Reported,
+        source: Option<&Source>,
+    ) -> Diagnostic {
+        // With no source, the main file is only where a header's open brace runs out.
+        diagnostic.span.take_if(|span| source.is_none() && span.file == MAIN_FILE);
         for span in includers {
             diagnostic.notes.push(Note { message: "included from here".to_owned(), span });
         }

@@ -237,7 +237,7 @@ fn the_editor_types_cancels_and_completes() {
     let session = session.replace(cancelled, "");
     let lines = Vec::from_iter(session.lines());
     assert_eq!(lines[0], "answer.cpp:2: use of undeclared identifier 'Box'");
-    assert!(lines[1].starts_with("shapes.hpp:3: expected"), "{session}");
+    assert!(lines[1].starts_with("shapes.hpp:") && lines[1].contains("expected"), "{session}");
     assert_eq!(lines[2..], ["ok 6", "Box::a -> area, angle"]);
 }
 

@@ -53,6 +53,27 @@ fn diagnostics_are_placed_in_the_text() {
 }
 
 #[test]
+fn a_person_answers_host_queries_with_types_and_classes() {
+    let world = World::new();
+    let body = "const Type type = input.type_of(input.args().at(0)); return expr::string(input.declaration_of(type).fields()[0].name());";
+    world.write("p.cpp", macro_with(body)["generatedEntrySource"].as_str().unwrap());
+    let run = |more: &[&str]| {
+        let text = "class Pair[T] { val left: T }\nfirst(a  ==  b)";
+        world.run(&[&["run", "p.cpp", "-H", "<cosmo/macro.hpp>", "--cosmo", text], more].concat())
+    };
+    assert_eq!(run(&["--type", "a == b=Pair[i32]"]).succeeds().stdout, "\"left\"\n");
+    assert_has(&run(&[]).exits(1).stderr, "the type of `a == b` is not known");
+    assert_has(&run(&["--type", "a == b=Other"]).exits(1).stderr, "no class `Other`");
+}
+
+#[test]
+fn a_bound_is_added_to_type_parameters_and_replaces_none() {
+    let class = "@derive(Json) class B[T, U <: Show, n: u32] {}";
+    let code = World::example().run(&["run", "example.Json", "--cosmo", class]).succeeds().stdout;
+    assert_has(&code, "impl[T <: Json, U <: Show, U <: Json, n: u32] Json for B[T, U, n] {");
+}
+
+#[test]
 fn an_update_writes_text_and_a_difference_is_a_diff_of_source() {
     for (start, line_end) in [("", "\n"), ("\u{feff}", "\r\n")] {
         let world = package();
@@ -133,9 +154,11 @@ fn explain_leads_with_the_answer() {
         || world.run(&["explain", "package.twice"]).stdout.lines().next().unwrap().to_owned();
     world.run(&["warm"]).succeeds();
     assert_eq!(first_line(), "provider package.twice: up to date");
+    world.run(&["test"]).succeeds();
     world.write("providers/twice.cpp", world.read("providers/twice.cpp") + "// More.");
     assert_has(
         &first_line(),
         "package.twice: out of date, starting with the provider package.twice: ",
     );
+    assert!(first_line().contains("source") && !first_line().contains("chain"), "{}", first_line());
 }

@@ -130,6 +130,8 @@ fn an_error_is_at_the_providers_line_and_in_the_quoted_text() {
         (r#"quote::expr("a.$0", 5)"#, "stands for a name, but was given an expression", "column 3"),
         (r#"quote::decl("class C { $0 }", 5)"#, "stands for a member", "column 11"),
         (r#"quote::expr("$x")"#, "such as `$0`", "column 1"),
+        (r#"quote::expr("{ get_$0() }", "x")"#, "cannot be part of a name", "column 7"),
+        (r#"quote::decl("def get_$0()", "x")"#, "cannot be part of a name", "column 9"),
         (&deep, "limit of 256 levels", "column 257"),
     ] {
         let answer = world.ask(&macro_with(&format!("\n\nreturn {quotation};")));

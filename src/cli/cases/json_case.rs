@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{CaseFile, recorded};
 use crate::cli::macro_text;
+use crate::cli::macro_use::MacroUse;
 use crate::evaluator::parse_request;
 use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Fallible, json};
 
@@ -43,14 +44,14 @@ impl JsonCaseFile {
 }
 
 impl CaseFile for JsonCaseFile {
-    fn request(&self) -> Fallible<CosmoEvalRequest> {
+    fn request(&self) -> Fallible<(CosmoEvalRequest, Option<MacroUse>)> {
         let mut request = parse_request(self.case.request.get().as_bytes())
             .map_err(|error| invalid(&self.path, format!("request: {}", error.message)))?;
         if let Some(input) = self.case.input.as_deref().map(RawValue::get) {
             request.serialized_input =
                 serde_json::from_str(input).unwrap_or_else(|_| Some(input.to_owned()));
         }
-        Ok(request)
+        Ok((request, None))
     }
 
     fn difference(&self, result: &CosmoEvalResult) -> Option<[String; 2]> {

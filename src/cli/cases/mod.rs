@@ -10,6 +10,7 @@ use serde::Serialize;
 
 pub use self::json_case::Case;
 pub use self::text_case::TextCase;
+use super::macro_use::MacroUse;
 use super::ui::{self, BAD, CAUTION, GOOD, Spinner};
 use super::watch::{self, WatchList};
 use super::{Exit, require_package, run, write_file};
@@ -30,7 +31,8 @@ pub struct Suite<'a> {
 
 /// A case in either form.
 trait CaseFile {
-    fn request(&self) -> Fallible<CosmoEvalRequest>;
+    /// The request, and the use that answers its host queries, if it was made from one.
+    fn request(&self) -> Fallible<(CosmoEvalRequest, Option<MacroUse>)>;
 
     /// What was expected and what was found, as texts to compare by line, unless they agree.
     fn difference(&self, result: &CosmoEvalResult) -> Option<[String; 2]>;
@@ -148,7 +150,8 @@ impl Suite<'_> {
         } else {
             Box::new(json_case::JsonCaseFile::parse(path, root, &text)?)
         };
-        let request = CosmoEvalRequest { purity: Purity::Check, ..case.request()? };
+        let (mut request, macro_use) = case.request()?;
+        request.purity = Purity::Check;
         let purpose = if self.watch { Purpose::Watch } else { Purpose::Build };
         let extras = Extras {
             observer: hooks.progress,
@@ -156,7 +159,13 @@ impl Suite<'_> {
             purpose,
             ..Extras::default()
         };
-        let evaluation = self.evaluator.evaluation_of(&request, &CancelToken::new(), extras);
+        let once = |request: &CosmoEvalRequest| {
+            self.evaluator.evaluation_of(request, &CancelToken::new(), extras)
+        };
+        let evaluation = match &macro_use {
+            Some(macro_use) => macro_use.converse(&request, once),
+            None => once(&request),
+        };
         if self.watch {
             report.rests_on.extend(watch::paths_of(&evaluation, root));
         }

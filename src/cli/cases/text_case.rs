@@ -1,5 +1,6 @@
 //! A case whose input and expected output are Cosmo text, in a TOML file.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use schemars::JsonSchema;
@@ -7,8 +8,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{CaseFile, recorded};
+use crate::cli::macro_use::MacroUse;
 use crate::cli::{macro_text, run};
-use crate::evaluator::parse_request;
 use crate::syntax::{self, Dialect, Nonterminal, print};
 use crate::util::text::Source;
 use crate::wire::macros::conform::list;
@@ -34,6 +35,9 @@ pub struct TextCase {
     /// The generated code, after comments for any diagnostics.
     #[schemars(with = "Option<String>")]
     expected: Option<Spanned<String>>,
+    /// The type that the macro is told each of these expressions has.
+    #[serde(default)]
+    types: BTreeMap<String, String>,
     /// Other fields of the request.
     #[serde(default)]
     #[schemars(with = "CosmoEvalRequest")]
@@ -88,12 +92,10 @@ impl TextCaseFile {
                 text += &remark("  note", &note.span, &note.message);
             }
         }
-        for query in &result.host_queries {
-            text += &macro_text::comment(&format!("asks {}", serde_json::json!(query)));
-        }
         text = text.replace(&root, "");
         for output in result.outputs.iter().map(|it| &it.serialized_output) {
-            let code = macro_text::of_output(output).unwrap_or_else(|| output.clone());
+            let code = macro_text::of_output(output)
+                .map_or_else(|| output.clone(), |code| without_digests(&code));
             if !code.is_empty() {
                 text += &(code + "\n");
             }
@@ -103,20 +105,23 @@ impl TextCaseFile {
 }
 
 impl CaseFile for TextCaseFile {
-    fn request(&self) -> Fallible<CosmoEvalRequest> {
-        let TextCase { provider, input, request, .. } = &self.case;
-        let request = parse_request(serde_json::json!(request).to_string().as_bytes());
-        let request = request.map_err(|error| {
-            Code::InvalidRequest.error(format!("{}: request: {}", self.source.name, error.message))
-        })?;
+    fn request(&self) -> Fallible<(CosmoEvalRequest, Option<MacroUse>)> {
+        let TextCase { provider, input, types, request, .. } = &self.case;
+        let invalid = |table: &str, why: &str| {
+            Code::InvalidRequest.error(format!("{}: [{table}]: {why}", self.source.name))
+        };
+        let request = serde_json::from_value(request.clone().into());
+        let mut request: CosmoEvalRequest =
+            request.map_err(|why| invalid("request", &json::suggest(&why.to_string())))?;
         let input = Source::inline(INPUT.to_owned(), input.get_ref(), &self.source.directory);
-        let record =
-            macro_text::input(&input, provider).map_err(|error| self.placed(&input, error))?;
-        Ok(CosmoEvalRequest {
-            provider_identity: Some(provider.clone()),
-            serialized_input: Some(record),
-            ..request
-        })
+        let mut macro_use =
+            MacroUse::parse(&input, provider).map_err(|error| self.placed(&input, error))?;
+        for (expression, type_) in types {
+            macro_use.give_type(expression, type_).map_err(|why| invalid("types", &why.message))?;
+        }
+        request.provider_identity = Some(provider.clone());
+        request.serialized_input = Some(macro_use.input.clone());
+        Ok((request, Some(macro_use)))
     }
 
     fn difference(&self, result: &CosmoEvalResult) -> Option<[String; 2]> {
@@ -151,6 +156,22 @@ impl CaseFile for TextCaseFile {
         }
         text
     }
+}
+
+/// Shortens each name from `input.fresh`, whose digest changes with any edit to the input, to `hint__0`.
+fn without_digests(code: &str) -> String {
+    const DIGEST_LENGTH: usize = 12;
+
+    let shortened = |piece: &str| {
+        let digest_at = piece.len() - piece.trim_start_matches('_').len();
+        let (digest, count) = piece[digest_at..].split_once('_')?;
+        let is_digest =
+            digest.len() == DIGEST_LENGTH && digest.bytes().all(|it| it.is_ascii_hexdigit());
+        let is_fresh = is_digest && count.starts_with(|it: char| it.is_ascii_digit());
+        is_fresh.then(|| format!("{}{count}", &piece[..digest_at]))
+    };
+    let pieces = code.split("__").map(|piece| shortened(piece).unwrap_or_else(|| piece.to_owned()));
+    Vec::from_iter(pieces).join("__")
 }
 
 fn remark(label: &str, span: &Option<Span>, message: &str) -> String {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::{Basis, Compiled, ProviderBuild};
-use crate::plan::Patience;
+use crate::plan::{Fallback, Patience, TextCause};
 use crate::prepare::lessons;
 use crate::prepare::priming::Priming;
 use crate::resolve::Provider;
@@ -92,6 +92,15 @@ impl ProviderBuild<'_> {
             .with("directory", basis.directory(self.provider).display())
             .with_each("entry", entries)
             .with("takes arguments", self.provider.takes_arguments)
-            .in_lineage(self.provider.file().map(|_| self.plan.lineage(name)))
+            .in_lineage(self.lineage(basis))
+    }
+
+    /// A purity check's second opinion is no earlier version of the provider.
+    fn lineage(&self, basis: &Basis) -> Option<String> {
+        let Provider { takes_arguments, .. } = self.provider;
+        self.provider.file()?;
+        let is_reference = basis.chain.ending == Some(Fallback::AllText(TextCause::Reference));
+        let name = self.provider.name();
+        (!is_reference).then(|| self.plan.lineage(format_args!("{name}, typed: {takes_arguments}")))
     }
 }

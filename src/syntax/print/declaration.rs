@@ -54,7 +54,7 @@ pub fn attribute(it: &Value) -> String {
 /// `gap` follows each attribute.
 fn modifiers(it: &Value, gap: &str) -> String {
     let mut text = String::new();
-    for line in word(&it["doc"]).lines() {
+    for line in word(&it["doc"]).trim_end().lines() {
         text += format!("/// {line}").trim_end();
         text.push('\n');
     }

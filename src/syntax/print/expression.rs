@@ -166,10 +166,15 @@ fn template_part(it: &Value) -> String {
     let mut rest = word(&it["text"]);
     loop {
         let (safe, after_safe) = rest.split_at(short_length(rest, &["\"", "${"]));
-        out += safe;
+        // A line break here has a backslash before it.
+        out += &safe.replace('\n', "n");
         let Some(letter) = after_safe.chars().next() else { break };
         out.extend(['\\', if letter == '\n' { 'n' } else { letter }]);
         rest = &after_safe[1..];
+    }
+    let backslashes = out.len() - out.trim_end_matches('\\').len();
+    if backslashes % 2 == 1 {
+        out.push('\\');
     }
     if !it["hole"].is_null() {
         out += &format!("${{{}{}}}", operand(&it["hole"], MATCH), after(":", &it["format"]));

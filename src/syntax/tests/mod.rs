@@ -77,6 +77,8 @@ fn an_error_is_at_its_place() {
         ("{ a‸", Nonterminal::Expr, "expected `}`"),
         ("a ‸&& b", Nonterminal::Expr, "`and`"),
         ("x + ‸\"abc\n\"", Nonterminal::Expr, "never closed"),
+        ("{ let ‸x = 1 }", Nonterminal::Expr, "expected `;` or a new line"),
+        ("a; ‸b", Nonterminal::Expr, "need braces"),
         ("‸09", Nonterminal::Expr, "base 8"),
         ("‸f()::x", Nonterminal::Expr, "name of a type"),
         ("val ‸class = 1", Nonterminal::Expr, "expected a name"),

@@ -76,11 +76,16 @@ struct Hole {
   Hole(const char *name) : Hole(Text(name)) {}
   Hole(const std::string &name) : Hole(Text(name)) {}
 
-  template <class Number, std::enable_if_t<std::is_integral_v<Number>, int> = 0>
+  template <class Number,
+            std::enable_if_t<std::is_arithmetic_v<Number>, int> = 0>
   Hole(Number number) : sort(Sort::Expr) {
+    static_assert(std::is_integral_v<Number>,
+                  "give a hole a floating value as `expr::floating(digits)`");
+    static_assert(!std::is_same_v<Number, char>,
+                  "give a hole a character as `expr::rune(text)`");
     if constexpr (std::is_same_v<Number, bool>)
       node = expr::boolean(number);
-    else
+    else if constexpr (std::is_integral_v<Number>)
       node = expr::integer(number);
   }
 

@@ -1,0 +1,181 @@
+//! A macro's use as Cosmo text, and the compiler that a person plays for it.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::evaluator::Evaluation;
+use crate::syntax::{self, Dialect, Nonterminal, SyntaxError, print};
+use crate::util::text::Source;
+use crate::wire::macros::conform::list;
+use crate::wire::{
+    Code, CosmoEvalRequest, Diagnostic, HostAnswer, HostFact, HostQuery, Span, Status,
+};
+
+const WANTED: &str = "expected one call, such as `name(1)`, `name { 1 }` or `name\"text\"`, or one class, function or value; only classes and traits can come before it";
+
+pub struct MacroUse {
+    /// The `MacroFunctionInput`, as JSON.
+    pub input: String,
+    /// Each class of the text as a target, by its name.
+    classes: BTreeMap<String, Value>,
+    /// Each type that was given, by its expression as the printer has it.
+    types: BTreeMap<String, Value>,
+}
+
+impl MacroUse {
+    /// A call, or a declaration with its attributes. What comes before it is for the macro to ask about.
+    pub fn parse(source: &Source, provider: &str) -> Result<Self, Diagnostic> {
+        let read = |items: Value| {
+            let input = input_of(list(&items), provider)?.to_string();
+            let classes = list(&items).iter().filter(|it| it["kind"] == "class");
+            let classes = classes.map(|it| (print::node(&it["name"]), target(it))).collect();
+            Some(Self { input, classes, types: BTreeMap::new() })
+        };
+        let parsed =
+            syntax::parse(&source.text, Nonterminal::Items, Dialect::Placed(&source.name), read);
+        let unwanted = SyntaxError { offset: 0, message: WANTED.to_owned() };
+        parsed.and_then(|it| it.ok_or(unwanted)).map_err(|SyntaxError { offset, message }| {
+            Code::InvalidRequest.error(message).at(Some(Span::of_offset(
+                &source.name,
+                &source.text,
+                offset,
+            )))
+        })
+    }
+
+    pub fn give_type(&mut self, expression: &str, type_: &str) -> Result<(), Diagnostic> {
+        let read = |text: &str, form| {
+            let tree = syntax::parse(text, form, Dialect::Plain, |tree| tree);
+            tree.map_err(|error| Code::InvalidRequest.error(format!("`{text}`: {}", error.message)))
+        };
+        self.types.insert(
+            print::node(&read(expression, Nonterminal::Expr)?),
+            read(type_, Nonterminal::Type)?,
+        );
+        Ok(())
+    }
+
+    /// Evaluates a request, in as many rounds as its host queries take.
+    pub fn converse(
+        &self,
+        request: &CosmoEvalRequest,
+        evaluate: impl Fn(&CosmoEvalRequest) -> Evaluation,
+    ) -> Evaluation {
+        let mut request = request.clone();
+        request.host_facts.get_or_insert_default();
+        loop {
+            let evaluation = evaluate(&request);
+            if evaluation.result.status != Status::Pending {
+                return evaluation;
+            }
+            let queries = evaluation.result.host_queries.into_iter();
+            let facts = queries.map(|query| HostFact { answer: self.answer(&query), query });
+            request.host_facts.get_or_insert_default().extend(facts);
+        }
+    }
+
+    fn answer(&self, query: &HostQuery) -> HostAnswer {
+        let answer = match query {
+            HostQuery::TypeOf(expression) => {
+                let text = print::node(expression);
+                let remedy = "give it with `--type`, or under [types] in a case";
+                let type_ = self.types.get(&text).cloned().map(HostAnswer::Type);
+                type_.ok_or_else(|| format!("the type of `{text}` is not known; {remedy}"))
+            }
+            HostQuery::DeclarationOf(type_) => {
+                let text = print::node(type_.get("base").unwrap_or(type_));
+                let class = self.classes.get(&text).cloned().map(HostAnswer::Target);
+                class
+                    .ok_or_else(|| format!("the text has no class `{text}` before the macro's use"))
+            }
+        };
+        answer.unwrap_or_else(HostAnswer::Error)
+    }
+}
+
+fn input_of(items: &[Value], provider: &str) -> Option<Value> {
+    let (item, before) = items.split_last()?;
+    if before.iter().any(|it| it["kind"] != "trait" && it["kind"] != "class") {
+        return None;
+    }
+    let mut input = json!({"providerIdentity": provider, "span": item["span"]});
+    match item["kind"].as_str().unwrap_or_default() {
+        "call" => input["payload"] = arguments(item, provider),
+        "blockCall" => {
+            input["payload"] = with_receiver(item["block"].clone(), &item["callee"], provider)
+        }
+        "template" => input["payload"] = item.clone(),
+        "class" | "function" | "value" => input["target"] = target(item),
+        _ => return None,
+    }
+    if let Some(selected) = selected_trait(item, before, provider) {
+        input["selectedTrait"] = selected;
+    }
+    Some(input)
+}
+
+fn arguments(call: &Value, provider: &str) -> Value {
+    let (named, positional): (Vec<_>, Vec<_>) =
+        list(&call["args"]).iter().partition(|it| it.get("name").is_some());
+    let positional = Vec::from_iter(positional.iter().map(|it| &it["value"]));
+    let payload =
+        json!({"kind": "args", "positional": positional, "named": named, "span": call["span"]});
+    with_receiver(payload, &call["callee"], provider)
+}
+
+/// What comes before the macro's name is a receiver, unless it is the rest of the provider's name.
+fn with_receiver(mut payload: Value, callee: &Value, provider: &str) -> Value {
+    if callee["kind"] == "select" && !names(callee, provider) {
+        payload["receiver"] = callee["receiver"].clone();
+    }
+    payload
+}
+
+fn names(expression: &Value, provider: &str) -> bool {
+    format!(".{provider}").ends_with(&format!(".{}", path_of(expression).join(".")))
+}
+
+fn path_of(expression: &Value) -> Vec<String> {
+    print::node(expression).replace("::", ".").split('.').map(str::to_owned).collect()
+}
+
+fn target(declaration: &Value) -> Value {
+    const SHARED: &[&str] = &["name", "doc", "attributes", "visibility", "typeParameters", "span"];
+    let with = |mut record: Value, fields: &[&str]| {
+        for field in fields.iter().filter(|it| declaration.get(it).is_some()) {
+            record[field] = declaration[field].clone();
+        }
+        record
+    };
+    let own = match declaration["kind"].as_str() {
+        Some("class") => with(json!({"kind": "class"}), &["fields", "variants", "functions"]),
+        Some("function") => {
+            let function = with(with(json!({}), SHARED), &["params", "returnType", "body"]);
+            json!({"kind": "function", "functions": [function]})
+        }
+        _ => {
+            let field =
+                with(json!({"default": declaration["init"]}), &["name", "type", "mutable", "span"]);
+            json!({"kind": "field", "fields": [field]})
+        }
+    };
+    with(own, SHARED)
+}
+
+/// The trait in `@derive(...)` that the provider is named after, or else the first.
+fn selected_trait(declaration: &Value, before: &[Value], provider: &str) -> Option<Value> {
+    let derives =
+        list(&declaration["attributes"]).iter().filter(|it| it["path"] == json!(["derive"]));
+    let named = Vec::from_iter(derives.flat_map(|it| list(&it["args"])).map(|it| &it["value"]));
+    let chosen = named.iter().find(|it| names(it, provider)).or(named.first())?;
+    let path = path_of(chosen);
+    let declared = before.iter().find(|it| it["name"].as_str() == path.last().map(String::as_str));
+    let mut requirements = declared.map_or(Vec::new(), |it| list(&it["methods"]).to_vec());
+    for method in requirements.iter_mut().filter_map(Value::as_object_mut) {
+        method.remove("kind");
+    }
+    Some(
+        json!({"identity": path.join("."), "path": path, "requirements": requirements, "span": chosen["span"]}),
+    )
+}
