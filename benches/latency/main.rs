@@ -36,6 +36,7 @@ const PARTS: &[(&str, Part)] = &[
     ("empty", states::empty),
     ("edited", states::edited),
     ("settled", states::settled),
+    ("checkout", states::checkout),
     ("misspelled", states::misspelled),
     ("shapes", states::shapes),
     ("stored", states::stored),

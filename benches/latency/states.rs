@@ -84,6 +84,27 @@ pub fn settled(report: &mut Report, folder: &Path) {
     }
 }
 
+/// The first new source of an evaluator in another folder, which has include paths of its own.
+pub fn checkout(report: &mut Report, folder: &Path) {
+    let project = Project::json();
+    let goal = report.goal("A second checkout's first source, json", "a settled one", 1.0 / 3.0);
+    let asking = |checkout: &Path, request: &Value| {
+        let mut request = request.clone();
+        request["includePaths"] = json!([checkout]);
+        request
+    };
+    let mut first = Server::start(&folder.join("cache"), 2);
+    settle(&mut first, &project, &[project.body]);
+    first.ask(&asking(folder, &project.request("return 0;")));
+    for _ in 0..MANY {
+        new_source(report, &goal.peer, &project, project.body, |it| first.ask(&asking(folder, it)));
+        let checkout = tempfile::tempdir_in(folder).unwrap();
+        let mut second = Server::start_in(checkout.path(), &folder.join("cache"));
+        let ask = |request: &Value| second.ask(&asking(checkout.path(), request));
+        assert_settled(&new_source(report, &goal.ours, &project, project.body, ask));
+    }
+}
+
 pub fn misspelled(report: &mut Report, folder: &Path) {
     let project = Project::json();
     let goal = report.goal("A misspelled member, json", "plain", 4.0);

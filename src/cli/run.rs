@@ -257,12 +257,6 @@ fn hide_wrapper(expression: &Source, diagnostic: &mut Diagnostic) {
 /// The start of each stream, or after a failure its end, less what an error repeats.
 fn show_streams(result: &CosmoEvalResult) {
     let captured = &result.captured_output;
-    let is_repeated = |line: &str| {
-        let words =
-            Vec::from_iter(line.trim_start_matches("cosmo-eval: ").split_whitespace()).join(" ");
-        let is_crash = |it: &&Diagnostic| it.is(Code::ProviderInvokeFailed);
-        result.diagnostics.iter().filter(is_crash).any(|it| it.message.contains(&words))
-    };
     for (name, bytes, head, tail) in [
         ("stdout", captured.stdout_bytes, &captured.stdout_preview, &captured.stdout_tail),
         ("stderr", captured.stderr_bytes, &captured.stderr_preview, &captured.stderr_tail),
@@ -273,8 +267,8 @@ fn show_streams(result: &CosmoEvalResult) {
             None => ("", head),
         };
         let mut lines = Vec::from_iter(text.trim_end().lines());
-        while name == "stderr" && lines.last().is_some_and(|line| is_repeated(line)) {
-            lines.pop();
+        if name == "stderr" {
+            lines.truncate(repeated_from(&lines, result).unwrap_or(lines.len()));
         }
         if !lines.is_empty() {
             ui::status(format_args!(
@@ -283,6 +277,16 @@ fn show_streams(result: &CosmoEvalResult) {
             ));
         }
     }
+}
+
+/// The first of the last lines, if a crash's message ends with them.
+fn repeated_from(lines: &[&str], result: &CosmoEvalResult) -> Option<usize> {
+    let crash = result.diagnostics.iter().find(|it| it.is(Code::ProviderInvokeFailed))?;
+    (0..lines.len()).find(|start| {
+        let rest = lines[*start..].join(" ");
+        let words = Vec::from_iter(rest.trim_start_matches("cosmo-eval: ").split_whitespace());
+        crash.message.ends_with(&format!(": {}", words.join(" ")))
+    })
 }
 
 fn show_outputs(result: &CosmoEvalResult) {
