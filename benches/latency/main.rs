@@ -6,7 +6,10 @@ mod facts;
 mod inputs;
 mod projects;
 mod quoting;
+mod remote;
 mod report;
+#[path = "../../tests/it/servers.rs"]
+mod servers;
 mod sessions;
 mod states;
 mod subjects;
@@ -37,6 +40,7 @@ const PARTS: &[(&str, Part)] = &[
     ("edited", states::edited),
     ("settled", states::settled),
     ("checkout", states::checkout),
+    ("remote", remote::warm),
     ("misspelled", states::misspelled),
     ("shapes", states::shapes),
     ("stored", states::stored),

@@ -44,6 +44,9 @@ pub enum Action {
         /// Only these contexts and their providers
         #[arg(value_name = "CONTEXT")]
         contexts: Vec<String>,
+        /// Then upload all that to the remote cache, signed with COSMO_EVAL_REMOTE_SECRET
+        #[arg(long)]
+        push: bool,
         #[command(flatten)]
         output: Output,
     },
@@ -304,6 +307,16 @@ pub struct ContextArguments {
 
 #[derive(Subcommand)]
 pub enum CacheAction {
+    #[command(flatten)]
+    Local(LocalCacheAction),
+    /// Print a new key for signing the remote cache's entries
+    Keygen,
+    /// Build what the package lacks, and upload all that it uses, signed with COSMO_EVAL_REMOTE_SECRET
+    Push,
+}
+
+#[derive(Subcommand)]
+pub enum LocalCacheAction {
     /// Print where the cache is
     Dir,
     /// Show what it holds

@@ -1,24 +1,24 @@
-//! `cosmo-eval cache`.
+//! `cosmo-eval cache`, for the cache on this machine.
 
 use bytesize::ByteSize;
 use serde_json::json;
 
-use super::arguments::CacheAction;
+use super::arguments::LocalCacheAction;
 use super::arguments::Output;
 use super::{Exit, ui};
 use crate::Evaluator;
 use crate::store::upkeep::{self, Removal};
 use crate::wire::Fallible;
 
-pub fn run(evaluator: &Evaluator, action: CacheAction, output: Output) -> Fallible<Exit> {
+pub fn run(evaluator: &Evaluator, action: LocalCacheAction, output: Output) -> Fallible<Exit> {
     evaluator.package()?;
     let root = &evaluator.store().root;
     let max_bytes = evaluator.store().max_bytes();
     let folder = root.path().display().to_string();
     let mut exit = Exit::Success;
     let (data, text) = match action {
-        CacheAction::Dir => (json!({"dir": folder}), folder),
-        CacheAction::Info => {
+        LocalCacheAction::Dir => (json!({"dir": folder}), folder),
+        LocalCacheAction::Info => {
             let buckets = upkeep::measure(root);
             let (entries, bytes) =
                 buckets.values().fold((0, 0), |sum, it| (sum.0 + it.entries, sum.1 + it.bytes));
@@ -37,7 +37,7 @@ pub fn run(evaluator: &Evaluator, action: CacheAction, output: Output) -> Fallib
                 text,
             )
         }
-        CacheAction::Verify => {
+        LocalCacheAction::Verify => {
             let (entries, damage) = upkeep::verify(root);
             exit = Exit::unless(!damage.is_empty());
             let lines: String =
@@ -50,10 +50,10 @@ pub fn run(evaluator: &Evaluator, action: CacheAction, output: Output) -> Fallib
             let text = format!("{lines}{entries} entries checked, {} faults{remedy}", damage.len());
             (json!({"entries": entries, "damaged": damage}), text)
         }
-        CacheAction::Prune { max_size } => {
+        LocalCacheAction::Prune { max_size } => {
             removal(upkeep::prune(root, max_size.map_or(max_bytes, |size| size.0)))
         }
-        CacheAction::Clean => removal(upkeep::clean(root)),
+        LocalCacheAction::Clean => removal(upkeep::clean(root)),
     };
     ui::line(if output.json { format!("{data:#}") } else { text });
     Ok(exit)

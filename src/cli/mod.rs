@@ -12,6 +12,7 @@ mod init;
 mod layout;
 mod macro_text;
 mod macro_use;
+mod remote;
 mod run;
 mod schema;
 mod serve;
@@ -26,7 +27,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use tracing_subscriber::fmt::format::FmtSpan;
 
-use self::arguments::{Action, BuildStepArguments, CommandLine};
+use self::arguments::{Action, BuildStepArguments, CacheAction, CommandLine};
 use crate::platform::{Patient, host};
 use crate::tools::Lifetime;
 use crate::wire::{Code, CosmoEvalResult, Failure, Fallible, Status, json};
@@ -72,7 +73,7 @@ fn dispatch(arguments: CommandLine) -> Fallible<Exit> {
     let for_many = || Evaluator::open(&options, Lifetime::OneCommand);
     let for_session = || Evaluator::open(&options, Lifetime::Session);
     match command {
-        Action::Warm { contexts, output } => warm::run(&for_many()?, &contexts, output),
+        Action::Warm { contexts, push, output } => warm::run(&for_many()?, &contexts, push, output),
         Action::Eval { file, step } => eval(for_one(), file.as_deref(), &step),
         Action::Serve => serve::run(&for_session()?),
         Action::Run(arguments) if arguments.watch => run::run(&for_session()?, &arguments),
@@ -87,7 +88,11 @@ fn dispatch(arguments: CommandLine) -> Fallible<Exit> {
             cases::Suite { evaluator: &evaluator, filters, update, watch, json: output.json }.run()
         }
         Action::Explain(arguments) => explain::run(&for_one()?, arguments),
-        Action::Cache { action, output } => cache::run(&for_one()?, action, output),
+        Action::Cache { action: CacheAction::Keygen, output } => remote::keygen(output),
+        Action::Cache { action: CacheAction::Push, output } => remote::push(&for_many()?, output),
+        Action::Cache { action: CacheAction::Local(action), output } => {
+            cache::run(&for_one()?, action, output)
+        }
         Action::Init { folder, output } => init::run(&options, &folder, output),
         Action::CompileCommands { output } => editor::run(&for_one()?, output),
         Action::Doctor { output } => Ok(doctor::run(for_one(), output)),

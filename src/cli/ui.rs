@@ -91,7 +91,7 @@ impl Spinner {
                     status(format_args!("waiting for another process to build {subject}"))
                 });
             }
-            ProgressEvent::Waiting => {}
+            ProgressEvent::Waiting | ProgressEvent::Fetching => {}
         }
         if !self.bar.is_hidden() && !active.is_empty() {
             self.bar.set_message(format!("building {}", active.join(", ")));

@@ -12,6 +12,7 @@ use crate::prepare;
 use crate::report::{self, Trail};
 use crate::resolve::{self, expected};
 use crate::run::{self, RunSettings};
+use crate::store::remote::UsedBuild;
 use crate::store::{Cache, CacheLog, Purpose, Step};
 use crate::tools::Services;
 use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Failure, Fallible};
@@ -44,6 +45,8 @@ pub struct Evaluation {
     pub absent: Vec<PathBuf>,
     /// Whether an entry's text was taken as a macro's output.
     pub is_macro: bool,
+    /// What a push would upload.
+    pub used: Vec<UsedBuild>,
 }
 
 impl Evaluator {
@@ -110,6 +113,7 @@ impl Evaluator {
         Ok(Evaluation {
             result: report::assemble(trail, failure, &log, &self.kept.store.root),
             steps: log.steps,
+            used: log.used,
             absent: log.absent.into_iter().collect(),
             investments,
             headers,

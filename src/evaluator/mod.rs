@@ -166,12 +166,13 @@ impl Evaluator {
 
     fn package_with(&self, overlays: &Overlays) -> Fallible<Arc<Package>> {
         let package = self.packages.load(overlays)?;
-        // A size that is only half typed must evict nothing.
+        // A size or an address that is only half typed must not be acted on.
         if package.file.as_ref().is_some_and(|file| overlays.get(file).is_some()) {
             return Ok(package);
         }
         let max_size = package.config.cache.max_size;
         self.store().set_max_bytes(max_size.map_or(DEFAULT_MAX_BYTES, |size| size.bytes));
+        self.store().set_remote(open::remote(&package, &self.tools().environment)?);
         Ok(package)
     }
 

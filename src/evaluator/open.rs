@@ -11,8 +11,10 @@ use crate::resolve::config::Package;
 use crate::resolve::graph::PackageLoader;
 use crate::run::Loader;
 use crate::store::Store;
+use crate::store::remote::RemoteSettings;
 use crate::tools::{
-    Environment, HelperPath, Lifetime, Residents, Slots, Symbols, Toolchains, Tools,
+    Environment, HelperPath, Lifetime, REMOTE_VARIABLE, Residents, Slots, Symbols, Toolchains,
+    Tools,
 };
 use crate::util::paths::absolute;
 use crate::wire::{Code, Diagnostic, Fallible};
@@ -79,6 +81,24 @@ fn usual_cache(package: &Package, environment: &Environment) -> Result<PathBuf, 
         .ok_or_else(|| {
             Code::CacheUnavailable.error("there is no home folder").hint("set COSMO_EVAL_CACHE_DIR")
         })
+}
+
+pub(super) fn remote(
+    package: &Package,
+    environment: &Environment,
+) -> Result<Option<RemoteSettings>, Diagnostic> {
+    let section = &package.config.cache.remote;
+    let invalid = |why| Code::InvalidConfig.error(format!("{REMOTE_VARIABLE}: {why}"));
+    let url = match environment.get(REMOTE_VARIABLE) {
+        Some("off") => None,
+        Some(url) => Some(url.to_owned().try_into().map_err(invalid)?),
+        None => section.url.clone(),
+    };
+    Ok(url.map(|url| RemoteSettings {
+        url,
+        trusted_keys: section.trusted_keys.clone(),
+        credentials: environment.cloud_credentials(),
+    }))
 }
 
 fn jobs(asked: Option<usize>) -> Result<usize, Diagnostic> {

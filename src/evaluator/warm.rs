@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Evaluator, Extras, Hooks};
+use super::{Evaluation, Evaluator, Extras, Hooks};
 use crate::plan::Patience;
 use crate::resolve::config::no_such;
+use crate::store::remote::UsedBuild;
 use crate::wire::{
-    Arguments, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, Fallible, Status,
+    Arguments, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, Fallible, NoteCode,
+    Status,
 };
 
 /// What came of warming a package.
@@ -35,9 +37,18 @@ impl WarmReport {
 impl Evaluator {
     /// [`warm`](Self::warm), with cancellation or progress.
     pub fn warm_with(&self, contexts: &[&str], hooks: Hooks<'_>) -> WarmReport {
+        self.warm_and_list(contexts, hooks).0
+    }
+
+    /// Also returns what a push would upload.
+    pub(crate) fn warm_and_list(
+        &self,
+        contexts: &[&str],
+        hooks: Hooks<'_>,
+    ) -> (WarmReport, Vec<UsedBuild>) {
         let requests = match self.warming_requests(contexts) {
             Ok(requests) => requests,
-            Err(failure) => return WarmReport::refusal(failure),
+            Err(failure) => return (WarmReport::refusal(failure), Vec::new()),
         };
         let warm = |request: &CosmoEvalRequest, hooks: Hooks<'_>| self.warm_one(request, hooks);
         // Contexts go first. A provider that won the race to build one would get the credit.
@@ -45,7 +56,9 @@ impl Evaluator {
         let results: Vec<_> =
             stages.flat_map(|stage| self.in_parallel(stage, hooks, warm)).collect();
         let mut report = WarmReport::default();
-        for (request, result) in requests.into_iter().zip(results) {
+        let mut all_used = Vec::new();
+        for (request, Evaluation { result, used, .. }) in requests.into_iter().zip(results) {
+            all_used.extend(used);
             if report.status == Status::Succeeded {
                 report.status = result.status;
             }
@@ -54,7 +67,7 @@ impl Evaluator {
                 None => report.contexts.insert(request.context.unwrap_or_default(), result),
             };
         }
-        report
+        (report, all_used)
     }
 
     /// A request that prepares each context, and then one that compiles each of their providers.
@@ -86,17 +99,24 @@ impl Evaluator {
 
     /// The config does not say how a provider is called, so one that does not compile for a text
     /// is tried for `arguments`.
-    fn warm_one(&self, request: &CosmoEvalRequest, hooks: Hooks<'_>) -> CosmoEvalResult {
+    fn warm_one(&self, request: &CosmoEvalRequest, hooks: Hooks<'_>) -> Evaluation {
         let patience = Some(Patience::Everything);
         let extras = Extras { observer: hooks.progress, patience, ..Extras::default() };
-        let warm =
-            |request: &CosmoEvalRequest| self.evaluation_of(request, &hooks.token(), extras).result;
+        let warm = |request: &CosmoEvalRequest| self.evaluation_of(request, &hooks.token(), extras);
         let for_text = warm(request);
-        if !for_text.diagnostics.iter().any(|it| it.is(Code::ProviderCompileFailed)) {
+        if !for_text.result.diagnostics.iter().any(|it| it.is(Code::ProviderCompileFailed)) {
             return for_text;
         }
         let arguments = Some(Arguments::default());
-        let for_arguments = warm(&CosmoEvalRequest { arguments, ..request.clone() });
-        if for_arguments.status == Status::Succeeded { for_arguments } else { for_text }
+        let mut for_arguments = warm(&CosmoEvalRequest { arguments, ..request.clone() });
+        if for_arguments.result.status != Status::Succeeded {
+            return for_text;
+        }
+        // Another machine will also try a text first, and can fetch that answer too.
+        for_arguments.used.extend(for_text.used);
+        let said_once = for_text.result.cache_summary.notes.into_iter();
+        let notes = &mut for_arguments.result.cache_summary.notes;
+        notes.extend(said_once.filter(|note| note.is(NoteCode::RemoteNotUsed)));
+        for_arguments
     }
 }

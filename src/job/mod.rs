@@ -52,6 +52,8 @@ pub enum ProgressEvent {
     Building,
     /// Its build has ended, well or not.
     Built,
+    /// It is being taken from the remote cache.
+    Fetching,
 }
 
 /// How a job's tools compete for the machine.

@@ -30,6 +30,8 @@ pub enum TextCause {
     AsksAboutModules,
     /// The provider has a thread-local variable that only an executable can have as it is written.
     StaticTls,
+    /// The provider's code spells where a header is, and a module knows only its place in any checkout.
+    NamesPlace,
     ProviderReopensUnnamedNamespace,
     ProviderRejected,
 }

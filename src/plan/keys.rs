@@ -1,16 +1,20 @@
 //! The ingredients that a context gives to every key.
 
+use serde::{Deserialize, Serialize};
+
 use super::ContextPlan;
 use crate::resolve::support::{Support, SupportKind};
 use crate::resolve::{Header, Target};
 use crate::store::{Bucket, Key};
 
 /// Whom a layer can serve.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Scope {
     /// It is built without the project's include folders, for any whose folders shadow nothing in it.
     #[default]
     Shared,
+    /// It is built with the package's root under a stand-in name, for any checkout with those files.
+    Package,
     /// Only a context with the same folders.
     Own,
 }
@@ -52,10 +56,16 @@ pub fn context_key(target: &Target) -> Key {
 fn compiler_key(target: &Target, scope: Scope, bucket: Bucket, subject: String) -> Key {
     let toolchain = target.toolchain();
     let fingerprint = match scope {
-        Scope::Shared => &toolchain.shared_fingerprint,
-        Scope::Own => &toolchain.fingerprint,
+        Scope::Shared => toolchain.shared_fingerprint.clone(),
+        Scope::Package => toolchain.fingerprint_in_any_checkout(&target.context.root),
+        Scope::Own => toolchain.fingerprint.clone(),
     };
-    let names_folder = |option: &String| option.starts_with("-I") || option.starts_with('/');
+    let root = target.context.root.to_string_lossy();
+    let names_folder = |option: &String| {
+        option.starts_with("-I")
+            || option.starts_with('/')
+            || (scope == Scope::Package && option.contains(&*root))
+    };
     let options =
         target.context.options.iter().filter(|it| scope == Scope::Own || !names_folder(it));
     Key::new(bucket, subject)

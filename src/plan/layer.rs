@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::checkout::Tie;
 use super::survey::Survey;
 use super::vocabulary::Functions;
 use super::{CodeCause, LayerRefusal, PrimingCause, layout, start_up};
 use crate::platform::{Object, Role};
-use crate::resolve::Header;
 use crate::util::guard::Guard;
 use crate::wire::Diagnostic;
 
@@ -21,6 +21,8 @@ pub enum Layer {
     /// The headers before this position are one layer, and the rest another.
     Split(usize, SplitCause),
     Refused(LayerRefusal),
+    /// It cannot serve other checkouts, and must be built for this one.
+    Tied(Tie),
     /// Priming only costs speed when it fails, so its errors become these warnings.
     Unprimed(PrimingCause, Vec<Diagnostic>),
 }
@@ -45,8 +47,6 @@ pub enum Sharing {
 pub struct LayerModule {
     /// Its name for Clang.
     pub name: String,
-    /// Empty for priming.
-    pub headers: Vec<Header>,
     /// Absent if its functions are compiled here, and so left out of providers.
     pub unshared: Option<CodeCause>,
     pub traces: Traces,

@@ -4,6 +4,7 @@
 //! decided before anything is built. The rules in the submodules judge what `prepare` then finds.
 //! Nothing here reads a file, starts a process or looks in the cache.
 
+pub mod checkout;
 pub mod declarations;
 pub mod errors;
 mod fallback;

@@ -33,9 +33,14 @@ pub fn sources(own: &[Source], headers: &[Header], lessons: &[String]) -> Vec<So
     own.iter().cloned().chain(unasked.into_iter().map(as_source)).collect()
 }
 
-/// The text of the layer.
-pub fn text(sources: &[Source]) -> String {
-    sources.iter().enumerate().map(|(number, source)| wrapped(number, source)).collect()
+/// The text of the layer. `spell` gives each header that a source starts with its spelling there.
+pub fn text(sources: &[Source], spell: &dyn Fn(&Header) -> Header) -> String {
+    sources.iter().enumerate().map(|(number, source)| wrapped(number, source, spell)).collect()
+}
+
+/// What the layer calls a source. Its path would make the layer differ between checkouts.
+pub fn name_in_layer(number: usize, source: &Source) -> String {
+    if source.name == GENERATED { source.name.clone() } else { format!("<priming {number}>") }
 }
 
 /// `counter` is the value of `__COUNTER__` before priming.
@@ -72,10 +77,10 @@ pub fn judge_code(code: &Object, below: &[&Object]) -> Result<(), PrimingCause> 
 }
 
 /// The text of a priming source within the layer.
-fn wrapped(number: usize, source: &Source) -> String {
+fn wrapped(number: usize, source: &Source, spell: &dyn Fn(&Header) -> Header) -> String {
     let includes = leading_includes(&source.text, &source.directory, &Default::default());
     let hoisted: String =
-        includes.iter().map(|(header, _)| format!("#include {header}\n")).collect();
+        includes.iter().map(|(header, _)| format!("#include {}\n", spell(header))).collect();
     let text = blanked(&source.text, includes.into_iter().map(|(_, range)| range));
     // C linkage ignores namespaces, so such a function would replace the provider's own.
     let tokens: Vec<_> = lex::tokens(&text).collect();
@@ -85,7 +90,7 @@ fn wrapped(number: usize, source: &Source) -> String {
     for at in linkages.map(|two| two[1].offset).collect::<Vec<_>>().into_iter().rev() {
         body.replace_range(at..at + 3, "\"C++\"");
     }
-    let name = lex::quote(&source.name);
+    let name = lex::quote(&name_in_layer(number, source));
     lex::quietly(&format!(
         "{hoisted}namespace {NAMESPACE}{number} {{\n#line 1 {name}\n{body}\n\n}}\n"
     ))

@@ -7,9 +7,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::checkout::{self, RootMapping};
 use super::layer::{CODE_OBJECT, LayerBuild, MODULE, NAMES, project_asks_about_modules};
 use super::shadows;
 use crate::plan::Scope;
+use crate::plan::checkout::Tie;
 use crate::plan::layer::{Below, Layer, LayerModule, Sharing, SplitCause, Traces};
 use crate::plan::{ContextPlan, Fallback, LayerRefusal, Patience, TextCause, Way, layout, survey};
 use crate::platform::Object;
@@ -29,14 +31,20 @@ pub struct Chain {
     pub headers: Vec<Header>,
     /// The layers that are modules, lowest first.
     pub modules: Vec<LayerEntry>,
+    /// The headers of each of them.
+    pub runs: Vec<Vec<Header>>,
     /// The entries of the runs that turned out empty, were split, or ended the chain.
     others: Vec<LayerEntry>,
     /// The headers that follow the modules as text.
     pub tail: Vec<Header>,
     /// Why the chain has ended, if it has.
     pub ending: Option<Fallback>,
-    /// It is shared for as long as each of its layers is.
+    /// The narrowest of its layers' scopes.
     pub scope: Scope,
+    /// Present once it has a module of [`Scope::Package`].
+    root_mapping: Option<Arc<RootMapping>>,
+    /// The layers that this request found unable to serve other checkouts.
+    pub newly_tied: Vec<(String, Tie)>,
     /// How many of the modules may hold compiled code.
     code_limit: usize,
     /// Each place where it would have ended, had the next layer not been ready. The lowest is first.
@@ -50,6 +58,7 @@ pub struct Chain {
 pub struct Rung {
     pub headers: usize,
     modules: usize,
+    hides_root: bool,
 }
 
 impl Chain {
@@ -100,13 +109,22 @@ impl Chain {
                     pending.extend([&run[*at..], &run[..*at]]);
                 }
                 _ => {
-                    self.rungs
-                        .push(Rung { headers: self.headers.len(), modules: self.modules.len() });
+                    self.rungs.push(Rung {
+                        headers: self.headers.len(),
+                        modules: self.modules.len(),
+                        hides_root: self.hides_root(),
+                    });
                     self.headers.extend_from_slice(run);
                 }
             }
             match entry.value {
-                Layer::Module(_) if entry.is_stored() => self.modules.push(Arc::new(entry)),
+                Layer::Module(_) if entry.is_stored() => {
+                    if self.scope == Scope::Package && !self.hides_root() {
+                        self.root_mapping = Some(Arc::new(RootMapping::get(services, plan)?));
+                    }
+                    self.modules.push(Arc::new(entry));
+                    self.runs.push(run.to_vec());
+                }
                 _ => self.others.push(Arc::new(entry)),
             }
         }
@@ -122,6 +140,8 @@ impl Chain {
         let mut chain = Self {
             headers: self.headers[..rung.headers].to_vec(),
             modules: self.modules[..rung.modules].to_vec(),
+            runs: self.runs[..rung.modules].to_vec(),
+            root_mapping: self.root_mapping.clone().filter(|_| rung.hides_root),
             ..Self::default()
         };
         chain.end_at(&self.headers[rung.headers], LayerRefusal::NotReady);
@@ -136,10 +156,21 @@ impl Chain {
 
     /// The start of the key of anything that is built on this chain.
     pub fn key(&self, plan: &ContextPlan, bucket: Bucket, subject: impl Into<String>) -> Key {
-        self.add_to(plan.key(bucket, subject), plan)
+        self.key_for(plan, Scope::Own, bucket, subject.into())
     }
 
-    fn add_to(&self, key: Key, plan: &ContextPlan) -> Key {
+    /// Whether any of its modules names the package's files by a stand-in.
+    pub fn hides_root(&self) -> bool {
+        self.root_mapping.is_some()
+    }
+
+    fn key_for(&self, plan: &ContextPlan, scope: Scope, bucket: Bucket, subject: String) -> Key {
+        let root = &plan.target.context.root;
+        let key = match plan.key_for(scope, bucket, subject) {
+            key if scope == Scope::Package => key.in_checkout(root).with("checkout", "any"),
+            key if self.hides_root() => key.with("checkout", root.display()),
+            key => key,
+        };
         key.with_each("layer below", self.modules.last().map(|top| &top.identity))
             .with_each("header as text", self.tail.iter().map(Header::ingredient))
             .bound_to([plan.target.shipped_headers.clone()])
@@ -148,7 +179,7 @@ impl Chain {
     /// The start of the key of a module that imports this chain, and so records where its files are.
     pub fn layer_key(&self, plan: &ContextPlan, scope: Scope, subject: impl Into<String>) -> Key {
         let top = self.modules.last().map(|top| top.version_of(MODULE));
-        self.add_to(plan.key_for(scope, Bucket::Layers, subject), plan).bound_to(top)
+        self.key_for(plan, scope, Bucket::Layers, subject.into()).bound_to(top).travelling()
     }
 
     /// What brings the context into a translation unit.
@@ -168,7 +199,7 @@ impl Chain {
 
     /// The options for a unit that starts with the [`preamble`](Self::preamble).
     pub fn options(&self) -> Vec<String> {
-        if self.modules.is_empty() { Vec::new() } else { self.module_options() }
+        if self.modules.is_empty() { Vec::new() } else { self.module_options(Scope::Own) }
     }
 
     /// Clang's diagnostics for the headers alone.
@@ -285,9 +316,12 @@ impl Chain {
 
     /// Explicit modules only: Clang's own cache has races, and would follow stray module maps.
     /// A module names those below it, so only the top one is given.
-    pub fn module_options(&self) -> Vec<String> {
+    pub fn module_options(&self, importer: Scope) -> Vec<String> {
         let mut options = words(&["-fmodules", "-fno-implicit-modules", "-fno-pch-timestamp"]);
         options.extend(self.modules.last().map(load_option));
+        if importer == Scope::Own {
+            options.extend(self.root_mapping.iter().flat_map(|mapping| mapping.options()));
+        }
         options
     }
 
@@ -295,7 +329,9 @@ impl Chain {
         if refusal == LayerRefusal::AsksAboutModules {
             // While any layer is a module, the text after it is compiled with modules on.
             self.others.append(&mut self.modules);
+            self.runs.clear();
             self.rungs.clear();
+            self.root_mapping = None;
             self.tail = self.headers.clone();
             self.ending = Some(Fallback::AllText(TextCause::AsksAboutModules));
         } else {
@@ -328,12 +364,67 @@ impl Chain {
                 return Ok(Some(layer));
             }
         }
-        let layer = self.layer_for(services, plan, Scope::Own, run)?;
-        // The first half of a run that is split may still be shared.
-        if layer.as_ref().is_some_and(|layer| !matches!(layer.value, Layer::Split(..))) {
-            self.scope = Scope::Own;
+        if self.scope != Scope::Own && checkout::may_serve_others(plan, run) {
+            let key = self.run_key(plan, Scope::Package, run);
+            let mut layer = services.cache.find(&key, &|_| Ok(()))?;
+            if layer.is_none() && self.builds_for_package(services, plan, run) {
+                layer = self.layer_for(services, plan, Scope::Package, run)?;
+                if layer.is_none() {
+                    return Ok(None);
+                }
+            }
+            if let Some(layer) = layer {
+                let Layer::Tied(tie) = layer.value else {
+                    return Ok(Some(self.narrowed(Scope::Package, layer)));
+                };
+                if layer.provenance.is_new() {
+                    self.newly_tied.push((layer_name(run), tie));
+                }
+            }
         }
-        Ok(layer)
+        let layer = self.layer_for(services, plan, Scope::Own, run)?;
+        Ok(layer.map(|layer| self.narrowed(Scope::Own, layer)))
+    }
+
+    /// Unsaved texts go by real paths, so a request with any builds for its own checkout. Once that
+    /// has made a layer, building another for the package would only repeat the work.
+    fn builds_for_package(
+        &self,
+        services: Services<'_>,
+        plan: &ContextPlan,
+        run: &[Header],
+    ) -> bool {
+        services.job.overlays.is_empty()
+            && !services.cache.has_current::<Layer>(&self.run_key(plan, Scope::Own, run))
+    }
+
+    fn narrowed(&mut self, scope: Scope, layer: Held<Layer>) -> Held<Layer> {
+        // The first half of a run that is split may still have the wider scope.
+        if !matches!(layer.value, Layer::Split(..)) {
+            self.scope = scope;
+        }
+        layer
+    }
+
+    fn sharing(&self, plan: &ContextPlan) -> Sharing {
+        if self.modules.len() >= self.code_limit {
+            Sharing::DeclarationsOnly
+        } else if plan.is_adaptive() {
+            Sharing::WhereItPays
+        } else {
+            Sharing::WithCode
+        }
+    }
+
+    fn run_key(&self, plan: &ContextPlan, scope: Scope, run: &[Header]) -> Key {
+        let sharing = self.sharing(plan);
+        let subject = layer_name(run);
+        let lineage = format!("{subject} at {}, code: {}", self.headers.len(), sharing.name());
+        let lineage = if scope == Scope::Package { lineage + ", any checkout" } else { lineage };
+        self.layer_key(plan, scope, subject)
+            .with_each("header", spelled_for(plan, scope, run).iter().map(Header::ingredient))
+            .with("compiled code", sharing.name())
+            .in_lineage(plan.lineage(lineage))
     }
 
     fn layer_for(
@@ -343,20 +434,7 @@ impl Chain {
         scope: Scope,
         run: &[Header],
     ) -> Fallible<Option<Held<Layer>>> {
-        let sharing = if self.modules.len() >= self.code_limit {
-            Sharing::DeclarationsOnly
-        } else if plan.is_adaptive() {
-            Sharing::WhereItPays
-        } else {
-            Sharing::WithCode
-        };
-        let subject = layer_name(run);
-        let lineage = format!("{subject} at {}, code: {}", self.headers.len(), sharing.name());
-        let key = self
-            .layer_key(plan, scope, subject)
-            .with_each("header", run.iter().map(Header::ingredient))
-            .with("compiled code", sharing.name())
-            .in_lineage(plan.lineage(lineage));
+        let key = self.run_key(plan, scope, run);
         let still_holds = |layer: &Layer| match layer {
             Layer::Refused(LayerRefusal::Unsaved { path })
                 if services.job.overlays.get(path).is_none() =>
@@ -369,8 +447,9 @@ impl Chain {
             return services.cache.find_or_defer(&key, &still_holds);
         }
         let build = |stage: &mut Stage<'_>| {
-            LayerBuild::new(services, plan, self, scope, stage, &includes(run))
-                .of_headers(run, sharing)
+            let run = spelled_for(plan, scope, run);
+            LayerBuild::new(services, plan, self, scope, stage, &includes(&run))
+                .of_headers(&run, self.sharing(plan))
         };
         services.cache.get_where(&key, &still_holds, build).map(Some)
     }
@@ -394,6 +473,13 @@ pub fn layer_name(run: &[Header]) -> String {
     match run {
         [first, .., last] => format!("the layer of {} headers from {first} to {last}", run.len()),
         _ => format!("the layer {}", run[0]),
+    }
+}
+
+fn spelled_for(plan: &ContextPlan, scope: Scope, run: &[Header]) -> Vec<Header> {
+    match scope {
+        Scope::Package => run.iter().map(|header| checkout::hidden(plan, header)).collect(),
+        Scope::Shared | Scope::Own => run.to_vec(),
     }
 }
 

@@ -5,12 +5,13 @@
 use std::path::{Path, PathBuf};
 
 use super::Chain;
+use crate::plan::checkout::{self, Tie};
 use crate::plan::layer::{
     self as rules, Author, Layer, LayerModule, Preview, Sharing, SplitCause, Traces,
 };
 use crate::plan::survey::{self, BEGIN, END, Survey};
 use crate::plan::{CodeCause, ContextPlan, LayerRefusal, Leak, Scope, layout, unseen};
-use crate::platform::Object;
+use crate::platform::{Object, Port};
 use crate::resolve::Header;
 use crate::store::{Stage, unavailable};
 use crate::tools::shipped::LAYER_MAP;
@@ -18,6 +19,7 @@ use crate::tools::{
     Compiler, GENERATED, LINE_TABLES, Link, Services, ToolOutput, Toolchain, Unit, parse_object,
 };
 use crate::util::guard::Guard;
+use crate::util::paths::rebased;
 use crate::util::text::{MAX_TEXT_BYTES, read_file, words};
 use crate::wire::{Code, Diagnostic, Failure, Fallible};
 
@@ -34,6 +36,8 @@ pub struct LayerBuild<'a, 's> {
     toolchain: &'a Toolchain,
     compiler: Compiler<'a>,
     below: &'a Chain,
+    scope: Scope,
+    root: &'a Path,
     stage: &'a mut Stage<'s>,
     /// What the layer adds: includes, or priming code.
     text: &'a str,
@@ -67,6 +71,7 @@ impl<'a, 's> LayerBuild<'a, 's> {
     ) -> Self {
         let compiler = match scope {
             Scope::Shared => plan.target.shared_compiler(services),
+            Scope::Package => plan.target.package_compiler(services),
             Scope::Own => plan.target.compiler(services),
         };
         Self {
@@ -74,6 +79,8 @@ impl<'a, 's> LayerBuild<'a, 's> {
             toolchain: plan.target.toolchain(),
             compiler,
             below,
+            scope,
+            root: &plan.target.context.root,
             stage,
             text,
             prelude: String::new(),
@@ -86,22 +93,30 @@ impl<'a, 's> LayerBuild<'a, 's> {
             self.stage.forget_inputs();
             return Ok(Layer::Split(at, SplitCause::Edited));
         }
-        let outcome = self.headers_module(headers, sharing);
-        Ok(match self.conclude(outcome)? {
-            Layer::Refused(refusal) => rules::after_refusal(refusal, headers.len()),
-            layer => layer,
-        })
+        let outcome = match self.headers_module(headers, sharing) {
+            Err(Stop::Settled(Layer::Refused(refusal))) => {
+                Err(Stop::Settled(rules::after_refusal(refusal, headers.len())))
+            }
+            outcome => outcome,
+        };
+        self.conclude(outcome)
     }
 
     pub fn conclude(self, outcome: Result<LayerModule, Stop>) -> Fallible<Layer> {
-        match outcome {
-            Ok(module) => Ok(Layer::Module(Box::new(module))),
-            Err(Stop::Settled(layer)) => {
-                self.stage.clear();
-                Ok(layer)
-            }
-            Err(Stop::Failed(failure)) => Err(failure),
+        let mut layer = match outcome {
+            Ok(module) => Layer::Module(Box::new(module)),
+            Err(Stop::Settled(layer)) => layer,
+            Err(Stop::Failed(failure)) => return Err(failure),
+        };
+        if self.scope == Scope::Package && self.stage.is_tied_to_checkout {
+            layer = Layer::Tied(Tie::Include);
+        } else if self.scope == Scope::Package && checkout::names_files(&layer) {
+            layer = Layer::Tied(Tie::Diagnostics);
         }
+        if layer.module().is_none() {
+            self.stage.clear();
+        }
+        Ok(layer)
     }
 
     /// No chain has one key twice, so this is unique within it.
@@ -110,14 +125,18 @@ impl<'a, 's> LayerBuild<'a, 's> {
     }
 
     /// Preprocesses the layer's text, and returns what Clang said too.
-    pub fn survey(&mut self) -> Fallible<(Survey, Vec<Diagnostic>)> {
+    pub fn survey(&mut self) -> Result<(Survey, Vec<Diagnostic>), Stop> {
         let output = self.preprocess(&format!("{END} __COUNTER__"), &["-dD"])?;
         let author_of = |file: &str| match Path::new(file) {
             file if self.compiler.is_toolchains(file) => Author::Toolchain,
             file if self.compiler.is_library(file) => Author::Library,
             _ => Author::Project,
         };
-        let survey = survey::survey(&String::from_utf8_lossy(&output.stdout), &author_of);
+        let text = String::from_utf8_lossy(&output.stdout);
+        let survey = survey::survey(&text, &author_of);
+        if self.scope == Scope::Package {
+            self.check_text_for_paths(&text, &survey)?;
+        }
         Ok((survey, self.diagnostics(&output)))
     }
 
@@ -135,7 +154,7 @@ impl<'a, 's> LayerBuild<'a, 's> {
         self.stage.write(WRAPPER, wrapper)?;
         let map = self.stage.write("module.modulemap", LAYER_MAP.replace("@NAME@", &name))?;
         let module = self.stage.path(MODULE)?;
-        let mut options = self.below.module_options();
+        let mut options = self.below.module_options(self.scope);
         if sharing == Sharing::WithCode {
             options.push("-fmodules-codegen".to_owned());
         }
@@ -149,8 +168,8 @@ impl<'a, 's> LayerBuild<'a, 's> {
     }
 
     /// Compiles the module's initializers, and its functions if it was built with code.
-    pub fn compile_code(&mut self) -> Fallible<Option<ModuleCode>> {
-        let mut options = self.below.module_options();
+    pub fn compile_code(&mut self) -> Result<Option<ModuleCode>, Stop> {
+        let mut options = self.below.module_options(self.scope);
         if self.has_project_code() {
             options.extend(words(&LINE_TABLES));
         }
@@ -168,7 +187,13 @@ impl<'a, 's> LayerBuild<'a, 's> {
         }
         let bytes = self.stage.read(CODE_OBJECT)?;
         let has_warnings = !output.stderr.is_empty();
-        Ok(Some(ModuleCode { symbols: parse_object(&bytes)?, bytes, has_warnings }))
+        let symbols = parse_object(&bytes)?;
+        if self.scope == Scope::Package
+            && checkout::code_holds_path(&symbols, &Port::Checkout.path())
+        {
+            return Err(Tie::HoldsPath.into());
+        }
+        Ok(Some(ModuleCode { symbols, bytes, has_warnings }))
     }
 
     /// Says whether the layer now has a library for providers to call.
@@ -178,10 +203,29 @@ impl<'a, 's> LayerBuild<'a, 's> {
         Ok(link.run(self.stage, CODE_LIBRARY)?.is_ok())
     }
 
+    fn check_text_for_paths(&self, preprocessed: &str, survey: &Survey) -> Result<(), Stop> {
+        if self.stage.is_tied_to_checkout {
+            return Err(Tie::Include.into());
+        }
+        if checkout::output_holds_path(preprocessed, &Port::Checkout.path()) {
+            return Err(Tie::HoldsPath.into());
+        }
+        let renames =
+            |path| text_of(self.stage, path).is_none_or(|it| checkout::renames_itself(&it));
+        let may_hold_path = checkout::asks_for_path(&survey.names)
+            || checkout::asks_for_path(&self.below.spelled_names()?)
+            || self.below.traces().chain([&survey.traces]).any(|it| it.exposes_function_names)
+            || self.stage.inputs().project_files().any(renames);
+        if may_hold_path { Err(Tie::MayHoldPath.into()) } else { Ok(()) }
+    }
+
     /// The position of the header whose edit is the cause of this build.
     fn edited_header(&mut self, headers: &[Header]) -> Fallible<Option<usize>> {
         let edited = self.stage.changed_input().filter(|file| !self.compiler.is_library(file));
-        let Some(edited) = edited.map(Path::to_owned) else { return Ok(None) };
+        let Some(mut edited) = edited.map(Path::to_owned) else { return Ok(None) };
+        if self.scope == Scope::Package {
+            edited = rebased(&edited, self.root, Port::Checkout.path().as_ref()).unwrap_or(edited);
+        }
         if !layout::may_split_for_edit(headers, self.below.modules.len()) {
             return Ok(None);
         }
@@ -234,9 +278,8 @@ impl<'a, 's> LayerBuild<'a, 's> {
         }
 
         self.stage.write(NAMES, &preview.survey.names)?;
-        let headers = headers.to_vec();
         let traces = preview.survey.traces;
-        Ok(LayerModule { name: self.module_name(), headers, unshared, traces, warnings })
+        Ok(LayerModule { name: self.module_name(), unshared, traces, warnings })
     }
 
     fn unsaved_file(&self) -> Option<PathBuf> {
@@ -324,7 +367,7 @@ impl<'a, 's> LayerBuild<'a, 's> {
 
     fn compile_as_text(&mut self, text: &str, action: &[&str]) -> Fallible<ToolOutput> {
         let preamble = self.below.import() + text;
-        let options = [self.below.module_options(), words(action)].concat();
+        let options = [self.below.module_options(self.scope), words(action)].concat();
         self.compiler.compile(self.stage, &Unit::of_preamble(&preamble), &options)
     }
 
@@ -340,6 +383,12 @@ impl<'a, 's> LayerBuild<'a, 's> {
 impl From<Failure> for Stop {
     fn from(failure: Failure) -> Self {
         Self::Failed(failure)
+    }
+}
+
+impl From<Tie> for Stop {
+    fn from(tie: Tie) -> Self {
+        Self::Settled(Layer::Tied(tie))
     }
 }
 

@@ -6,6 +6,7 @@
 pub mod adapter;
 mod blame;
 mod chain;
+mod checkout;
 mod context;
 mod executable;
 mod facts;
@@ -28,7 +29,7 @@ use self::support::SupportLibrary;
 use crate::plan::lessons::Lessons;
 use crate::plan::{CodePlan, Plan, PrimingCause, Way};
 use crate::resolve::{Header, Provider};
-use crate::store::{Held, Provenance};
+use crate::store::Held;
 use crate::tools::Services;
 use crate::wire::{Code, Diagnostic, FactAnswer, Failure, Fallible, RequestedFact};
 
@@ -130,7 +131,7 @@ impl Prepared {
     /// The provider's entry, if this request compiled it.
     pub fn newly_compiled(&self) -> Option<&Compiled> {
         match &self.program {
-            Some(Program::Loadable(it)) if it.provenance != Provenance::Found => Some(&it.value),
+            Some(Program::Loadable(it)) if it.provenance.is_new() => Some(&it.value),
             _ => None,
         }
     }

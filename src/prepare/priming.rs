@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::layer::{LayerBuild, Stop};
-use super::{Chain, LayerEntry};
+use super::{Chain, LayerEntry, checkout};
 use crate::plan::layer::{Layer, LayerModule, Sharing};
-use crate::plan::{ContextPlan, Patience, PrimingCause, priming as rules, vocabulary};
+use crate::plan::{ContextPlan, Patience, PrimingCause, Scope, priming as rules, vocabulary};
 use crate::store::{Held, Key, Stage};
 use crate::tools::Services;
 use crate::util::guard::Guard;
@@ -31,6 +31,7 @@ pub enum Priming {
 pub struct PrimingName {
     text_digest: String,
     identity: String,
+    scope: Scope,
 }
 
 impl Priming {
@@ -53,11 +54,30 @@ impl Priming {
         if let Some(cause) = obstacle(plan, chain) {
             return Ok(Self::Unused(cause, Vec::new()));
         }
-        let text = rules::text(sources);
+        match Self::in_scope(services, plan, chain, chain.scope, sources, needed)? {
+            Some(priming) => Ok(priming),
+            None => Self::in_scope(services, plan, chain, Scope::Own, sources, needed)
+                .map(Option::unwrap_or_default),
+        }
+    }
+
+    /// `None` if it would be tied to this checkout.
+    fn in_scope(
+        services: Services<'_>,
+        plan: &ContextPlan,
+        chain: &Chain,
+        scope: Scope,
+        sources: &[Source],
+        needed: Patience,
+    ) -> Fallible<Option<Self>> {
+        let text = rules::text(sources, &|header| match scope {
+            Scope::Package => checkout::hidden(plan, header),
+            Scope::Shared | Scope::Own => header.clone(),
+        });
         let text_digest = digest([&text]);
-        let key = key(plan, chain, &text_digest);
+        let key = key(plan, chain, scope, &text_digest);
         let build = |stage: &mut Stage<'_>| {
-            let mut build = LayerBuild::new(services, plan, chain, chain.scope, stage, &text);
+            let mut build = LayerBuild::new(services, plan, chain, scope, stage, &text);
             let outcome = module(services, chain, &mut build);
             build.conclude(outcome)
         };
@@ -66,7 +86,11 @@ impl Priming {
             Patience::Nothing => services.cache.find_or_defer(&key, &|_| Ok(()))?,
             _ => services.cache.find(&key, &|_| Ok(()))?,
         };
-        Ok(entry.map(|entry| Self::from_entry(entry, text_digest)).unwrap_or_default())
+        Ok(match entry {
+            Some(entry) if matches!(entry.value, Layer::Tied(_)) => None,
+            Some(entry) => Some(Self::from_entry(entry, text_digest, scope).placed_in(sources)),
+            None => Some(Self::Absent),
+        })
     }
 
     pub fn named(
@@ -75,10 +99,10 @@ impl Priming {
         chain: &Chain,
         name: &PrimingName,
     ) -> Option<Self> {
-        let found = services.cache.find(&key(plan, chain, &name.text_digest), &|_| Ok(()));
+        let found = services.cache.find_anywhere(&key(plan, chain, name.scope, &name.text_digest));
         let entry: Held<Layer> = found.ok()??;
         let is_the_same = entry.identity == name.identity && entry.value.module().is_some();
-        is_the_same.then(|| Self::from_entry(entry, name.text_digest.clone()))
+        is_the_same.then(|| Self::from_entry(entry, name.text_digest.clone(), name.scope))
     }
 
     pub fn layer(&self) -> Option<&LayerEntry> {
@@ -95,12 +119,26 @@ impl Priming {
         }
     }
 
-    fn from_entry(entry: Held<Layer>, text_digest: String) -> Self {
+    /// Gives its warnings the sources' own names.
+    fn placed_in(mut self, sources: &[Source]) -> Self {
+        let Self::Unused(_, warnings) = &mut self else { return self };
+        for span in warnings.iter_mut().flat_map(Diagnostic::spans_mut) {
+            let mut numbered = sources.iter().enumerate();
+            let is_meant =
+                |(at, source): &(usize, &Source)| rules::name_in_layer(*at, source) == span.file;
+            if let Some((_, source)) = numbered.find(is_meant) {
+                span.file = source.name.clone();
+            }
+        }
+        self
+    }
+
+    fn from_entry(entry: Held<Layer>, text_digest: String, scope: Scope) -> Self {
         match &entry.value {
             Layer::Unprimed(cause, warnings) => Self::Unused(cause.clone(), warnings.clone()),
             _ if !entry.is_stored() => Self::Unused(PrimingCause::NotStored, Vec::new()),
             _ => {
-                let name = PrimingName { text_digest, identity: entry.identity.clone() };
+                let name = PrimingName { text_digest, identity: entry.identity.clone(), scope };
                 Self::Ready { layer: Arc::new(entry), name }
             }
         }
@@ -121,11 +159,11 @@ pub fn obstacle(plan: &ContextPlan, chain: &Chain) -> Option<PrimingCause> {
         .map(|name| PrimingCause::StatefulFriend { name: name.to_owned() })
 }
 
-fn key(plan: &ContextPlan, chain: &Chain, text_digest: &str) -> Key {
+fn key(plan: &ContextPlan, chain: &Chain, scope: Scope, text_digest: &str) -> Key {
     chain
-        .layer_key(plan, chain.scope, "the priming layer")
+        .layer_key(plan, scope, "the priming layer")
         .with("priming source", text_digest)
-        .in_lineage(plan.lineage(format_args!("priming above {}", chain.spelling())))
+        .in_lineage(plan.lineage(format_args!("priming for {scope:?} above {}", chain.spelling())))
 }
 
 fn module(

@@ -52,8 +52,9 @@ pub fn build_all(
 pub fn macro_library(services: Services<'_>, target: &Target) -> Fallible<Held<SupportLibrary>> {
     let toolchain = target.driver.for_own_code().toolchain(services)?;
     let toolchain = &toolchain.value;
-    let key =
-        Key::new(Bucket::Support, "the macro library").with("compiler", &toolchain.fingerprint);
+    let key = Key::new(Bucket::Support, "the macro library")
+        .with("compiler", &toolchain.fingerprint)
+        .travelling();
     services.cache.get_own(&key, |stage| {
         let compiler = Compiler::new(services, toolchain, &target.shipped_headers);
         let bytes = compile_own_code(&compiler, stage, "library/")?;
@@ -111,7 +112,8 @@ fn from_sources(
         .with("name", name)
         .with_each("source", sources.iter().map(|path| path.display()))
         .bound_to([plan.target.shipped_headers.clone()])
-        .in_lineage(plan.lineage(format_args!("support {name}")));
+        .in_lineage(plan.lineage(format_args!("support {name}")))
+        .travelling();
     services.cache.get(&key, |stage| {
         let mut objects = Vec::new();
         let mut warnings = Vec::new();

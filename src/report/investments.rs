@@ -15,8 +15,8 @@ pub fn investments(prepared: &Prepared, lessons: &Lessons) -> Vec<String> {
         Way::Text(_) | Way::Executable(_) => return Vec::new(),
     };
     let mut lines = Vec::new();
-    for module in chain.each_module() {
-        let layer = layer_name(&module.headers);
+    for (module, headers) in chain.each_module().zip(&chain.runs) {
+        let layer = layer_name(headers);
         lines.push(match of_every_layer.or(module.unshared.as_ref()) {
             None => format!("{layer} is a module with compiled code, which providers call"),
             Some(cause) => {

@@ -9,15 +9,17 @@ mod summary;
 mod words;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 pub use self::investments::investments;
 pub use self::render::{Texts, render};
+use crate::platform::Port;
 use crate::prepare::{MODULE, Prepared, Program, provider, support};
 use crate::resolve::Description;
 use crate::run::Ran;
 use crate::store::{CacheLog, Root};
 use crate::util::overlays::Overlays;
-use crate::util::paths::without_parents;
+use crate::util::paths::{rebased, without_parents};
 use crate::wire::{Artifact, CosmoEvalResult, Diagnostic, Failure, ToolchainIdentity};
 
 /// What a request's steps have produced, as far as it got.
@@ -69,7 +71,7 @@ pub fn assemble(
     }
     result.diagnostics.extend(failure.into_iter().flat_map(|Failure(diagnostics)| diagnostics));
     for diagnostic in &mut result.diagnostics {
-        place_in_cache(diagnostic, cache);
+        give_real_paths(diagnostic, cache, &trail.description.context.root);
         present(diagnostic, &trail.description);
     }
     result.settle_status();
@@ -149,11 +151,12 @@ fn add_run(result: &mut CosmoEvalResult, Ran { run, sandbox_warning, .. }: Ran) 
     result.captured_output = run.captured;
 }
 
-/// Stored diagnostics have the shipped headers under their portable names.
-fn place_in_cache(diagnostic: &mut Diagnostic, cache: &Root) {
-    let of_notes = diagnostic.notes.iter_mut().flat_map(|note| &mut note.span);
-    for span in diagnostic.span.iter_mut().chain(of_notes) {
-        if let Some(path) = cache.real(&span.file) {
+/// Stored diagnostics have the shipped headers under their portable names, and shared code has the
+/// package's files under a stand-in.
+fn give_real_paths(diagnostic: &mut Diagnostic, cache: &Root, package_root: &Path) {
+    for span in diagnostic.spans_mut() {
+        let in_package = rebased(span.file.as_ref(), Port::Checkout.path().as_ref(), package_root);
+        if let Some(path) = in_package.or_else(|| cache.real(&span.file)) {
             span.file = path.to_string_lossy().into_owned();
         }
     }

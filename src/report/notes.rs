@@ -50,9 +50,15 @@ pub fn of(trail: &Trail, log: &CacheLog) -> Vec<Remark> {
         details.extend(compiled.no_resident.and_then(no_resident));
         details.extend(compiled.needs_linker.as_ref().map(words::linker_started));
     }
+    if let Some(chain) = trail.prepared.as_ref().and_then(Prepared::chain) {
+        details.extend(chain.newly_tied.iter().map(|(layer, tie)| words::tied_layer(layer, *tie)));
+    }
     details.extend(no_libclang(trail));
     details.extend(not_stored(trail, log));
     remarks.extend(details.into_iter().map(|note| Remark { note, is_headline: false }));
+    if let Some((url, trouble)) = &log.remote_trouble {
+        remarks.push(Remark { note: words::remote_trouble(url, trouble), is_headline: true });
+    }
     if log.is_read_only {
         let message =
             "the cache is read-only, so what is built lasts only as long as this evaluator";
@@ -86,9 +92,9 @@ fn unshared_code(way: &Way, chain: &Chain) -> Vec<Fallback> {
     {
         causes.push((None, cause));
     }
-    for module in chain.each_module() {
+    for (module, run) in chain.each_module().zip(&chain.runs) {
         if let Some(cause) = &module.unshared {
-            causes.push((module.headers.first().cloned(), cause));
+            causes.push((run.first().cloned(), cause));
         }
     }
     causes.retain(|(_, cause)| !matches!(cause, CodeCause::NotNeeded | CodeCause::DoesNotPay));
@@ -135,7 +141,7 @@ fn not_stored(trail: &Trail, log: &CacheLog) -> Vec<CacheNote> {
             // The note of the backend says this.
             Provenance::Unstored(Unstorable::Reference | Unstorable::Pending) => {}
             Provenance::Unstored(cause) => notes.push(words::not_stored(&build.subject, cause)),
-            Provenance::Found | Provenance::Built(_) => {}
+            Provenance::Found | Provenance::Fetched | Provenance::Built(_) => {}
         }
     }
     if let Some(Storage::Impossible(cause)) = trail.ran.as_ref().map(|ran| &ran.storage) {

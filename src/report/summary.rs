@@ -19,6 +19,7 @@ pub fn of(trail: &Trail, log: &CacheLog) -> CacheSummary {
         notes: remarks.into_iter().map(|remark| remark.note).collect(),
         mode: prepared.and_then(mode).unwrap_or_default(),
         modules_built: log.builds.iter().filter(is_module).count() as u32,
+        modules_fetched: log.modules_fetched,
         provider: match prepared.and_then(|prepared| prepared.program.as_ref()) {
             Some(Program::Loadable(compiled)) => state_of(&compiled.provenance),
             _ => CacheState::Disabled,
@@ -91,7 +92,7 @@ fn message(remarks: &[notes::Remark], state: CacheState) -> String {
 
 fn state_of(provenance: &Provenance) -> CacheState {
     match provenance {
-        Provenance::Found => CacheState::Reused,
+        Provenance::Found | Provenance::Fetched => CacheState::Reused,
         Provenance::Built(_) => CacheState::Created,
         Provenance::Unstored(_) => CacheState::Disabled,
     }

@@ -1,11 +1,13 @@
 //! The code and the sentence for each cause. Nothing ever reads these back.
 
+use crate::plan::checkout::Tie;
 use crate::plan::{
     Clash, CodeCause, ExecutableCause, Fallback, LayerRefusal, Leak, PrimingCause, ProviderHazard,
     TextCause,
 };
 use crate::platform::NeedsLinker;
 use crate::resolve::Header;
+use crate::store::remote::RemoteTrouble;
 use crate::store::{RebuildCause, Unstorable};
 use crate::util::text::demangle;
 use crate::wire::{CacheNote, NoteCode};
@@ -121,6 +123,9 @@ fn all_text(cause: TextCause) -> &'static str {
         TextCause::Reference => "every header is included as text, for a second opinion",
         TextCause::AsksAboutModules => {
             "every header is included as text: the project's code asks whether modules are on"
+        }
+        TextCause::NamesPlace => {
+            "every header is included as text: the provider's code spells the path of a header"
         }
         TextCause::StaticTls => {
             "every header is included as text: a thread-local variable's `tls_model` must be replaced"
@@ -257,4 +262,31 @@ fn provider_hazard(hazard: &ProviderHazard) -> String {
             format!("has a declaration of no known kind, at `{near}`")
         }
     }
+}
+
+pub fn remote_trouble(url: &str, trouble: &RemoteTrouble) -> CacheNote {
+    let message = match trouble {
+        RemoteTrouble::Unreachable(why) => format!("the remote cache {url} is not used: {why}"),
+        RemoteTrouble::TooSlow => format!("the remote cache {url} is not used: it is too slow"),
+        RemoteTrouble::Untrusted(signer) => format!(
+            "the remote cache {url} has entries that are ignored: `trusted-keys` lacks {signer}"
+        ),
+        RemoteTrouble::Damaged(name) => {
+            format!(
+                "the remote cache {url} has entries that are ignored: {name} is damaged or gone"
+            )
+        }
+    };
+    CacheNote::new(NoteCode::RemoteNotUsed, message, None)
+}
+
+pub fn tied_layer(layer: &str, tie: Tie) -> CacheNote {
+    let why = match tie {
+        Tie::HoldsPath => "its code holds a file's path, as from `__FILE__` or `assert`",
+        Tie::MayHoldPath => "it can ask for a file's path, as with `std::source_location`",
+        Tie::Include => "it includes a file by an absolute path, or through `..`",
+        Tie::Diagnostics => "Clang warns of it or refuses it, and names its files",
+    };
+    let message = format!("{layer} serves only this checkout: {why}");
+    CacheNote::new(NoteCode::LayerNotShared, message, Some(layer))
 }

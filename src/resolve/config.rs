@@ -9,6 +9,7 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeString, DeTable};
 
+use crate::store::remote::{PublicKey, RemoteUrl};
 use crate::wire::{Code, Diagnostic, Fallible, Span, json};
 
 pub const FILE_NAME: &str = "cosmo-eval.toml";
@@ -134,6 +135,19 @@ pub struct CacheSection {
     /// The size past which the least recently used entries go. The default is `5 GiB`.
     #[schemars(with = "Option<String>")]
     pub max_size: Option<Size>,
+    pub remote: RemoteSection,
+}
+
+/// A cache that machines share.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct RemoteSection {
+    /// `s3://`, `https://`, `http://` or `file://`. `COSMO_EVAL_REMOTE` overrides it.
+    #[schemars(with = "Option<String>")]
+    pub url: Option<RemoteUrl>,
+    /// Public keys from `cosmo-eval cache keygen`. An entry that none of them signed is ignored.
+    #[schemars(with = "Vec<String>")]
+    pub trusted_keys: Vec<PublicKey>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

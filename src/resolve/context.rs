@@ -21,6 +21,8 @@ pub const DEFAULT_PROFILE: &str = "dev";
 pub struct Context {
     /// Where the request comes from, for telling one context's history from another's.
     pub home: String,
+    /// The folder of the package that the context is from.
+    pub root: PathBuf,
     pub directory: PathBuf,
     pub backend: Backend,
     /// Whether what is built, and when, may follow cost and use.
@@ -79,6 +81,7 @@ pub fn resolve(
     let standard = given(&target.cxx_standard).or(given(&section.std));
     let mut context = Context {
         home: format!("{}#{}", package.root.display(), section_name.unwrap_or_default()),
+        root: package.root.clone(),
         directory: directory.to_owned(),
         backend,
         is_adaptive: calling.config.planner.adaptive.unwrap_or(true),

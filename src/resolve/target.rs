@@ -72,6 +72,11 @@ impl Target {
         self.compiler(services).searching(&self.empty_folder)
     }
 
+    /// The compiler of a layer that other checkouts may use.
+    pub fn package_compiler<'a>(&'a self, services: Services<'a>) -> Compiler<'a> {
+        self.compiler(services).hiding_root(&self.context.root)
+    }
+
     pub fn identity(&self) -> ToolchainIdentity {
         let Toolchain { executable, version, .. } = self.toolchain();
         ToolchainIdentity {

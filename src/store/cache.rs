@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::remote::{RemoteTrouble, UsedBuild};
 use super::{
     Accept, Bucket, Digests, Held, Key, Lookup, Provenance, RebuildCause, Root, Stage, Storable,
     Store, unavailable,
 };
-use crate::job::Job;
+use crate::job::{Job, Priority};
 use crate::wire::{Failure, Fallible};
 
 pub struct Cache<'a> {
@@ -39,6 +40,11 @@ pub struct CacheLog {
     pub absent: BTreeSet<PathBuf>,
     pub steps: Vec<Step>,
     pub is_read_only: bool,
+    pub modules_fetched: u32,
+    /// The builds that a push would upload, where there is a remote cache.
+    pub used: Vec<UsedBuild>,
+    /// The remote cache's address, and what went wrong there.
+    pub remote_trouble: Option<(String, RemoteTrouble)>,
 }
 
 pub struct LoggedBuild {
@@ -93,7 +99,7 @@ impl<'a> Cache<'a> {
     ) -> Fallible<Held<T>> {
         let held = self.obtain(key, accept, build)?;
         self.log_dependencies(&held);
-        if held.provenance != Provenance::Found {
+        if held.provenance.is_new() {
             self.log.borrow_mut().builds.push(LoggedBuild {
                 bucket: key.bucket,
                 subject: key.subject.clone(),
@@ -118,19 +124,31 @@ impl<'a> Cache<'a> {
         Ok(self.look_up(&Lookup::new(key, accept, &self.job.overlays))?.ok())
     }
 
-    /// [`find`](Self::find), for an entry that should be built later if it is missing.
+    /// [`find`](Self::find), here or else in the remote cache.
+    pub fn find_anywhere<T: Storable>(&self, key: &Key) -> Fallible<Option<Held<T>>> {
+        let lookup = Lookup::new(key, &|_| Ok(()), &self.job.overlays);
+        Ok(self.look_up(&lookup)?.ok().or_else(|| self.fetch(&lookup)))
+    }
+
+    /// [`find_anywhere`](Self::find_anywhere), for an entry that should be built later if it is missing.
     pub fn find_or_defer<T: Storable>(
         &self,
         key: &Key,
         accept: Accept<'_, T>,
     ) -> Fallible<Option<Held<T>>> {
-        match self.look_up(&Lookup::new(key, accept, &self.job.overlays))? {
+        let lookup = Lookup::new(key, accept, &self.job.overlays);
+        match self.look_up(&lookup)?.or_else(|miss| self.fetch(&lookup).ok_or(miss)) {
             Ok(held) => Ok(Some(held)),
             Err(miss) => {
                 self.defer(&key.subject, miss.or_else(|| self.store.change_of_key(key)));
                 Ok(None)
             }
         }
+    }
+
+    /// Whether [`find`](Self::find) would find something. It does not count as a use.
+    pub fn has_current<T: Storable>(&self, key: &Key) -> bool {
+        self.store.find(&Lookup::<T>::new(key, &|_| Ok(()), &self.job.overlays)).is_ok()
     }
 
     /// Notes that something should be built once the request has its answer.
@@ -175,7 +193,40 @@ impl<'a> Cache<'a> {
     }
 
     pub fn into_log(self) -> CacheLog {
-        CacheLog { is_read_only: self.store.is_read_only(), ..self.log.into_inner() }
+        // The background has no result to tell of trouble in, so it leaves that to the next request.
+        let remote = self.store.remote().filter(|_| self.job.priority == Priority::Request);
+        CacheLog {
+            is_read_only: self.store.is_read_only(),
+            remote_trouble: remote.and_then(|it| Some((it.url(), it.take_trouble()?))),
+            ..self.log.into_inner()
+        }
+    }
+
+    fn fetch<T: Storable>(&self, lookup: &Lookup<'_, T>) -> Option<Held<T>> {
+        if self.purpose == Purpose::Explain {
+            return None;
+        }
+        let held = self.store.fetch_if_free(self.job, lookup)?;
+        self.log_dependencies(&held);
+        self.log_use(lookup, &held);
+        Some(held)
+    }
+
+    fn log_use<T>(&self, lookup: &Lookup<'_, T>, held: &Held<T>) {
+        let Key { bucket, subject, travels, .. } = lookup.key;
+        if !travels || !held.is_stored() || self.store.remote().is_none() {
+            return;
+        }
+        let mut log = self.log.borrow_mut();
+        let is_module = *bucket == Bucket::Layers && held.has_files();
+        log.modules_fetched += u32::from(is_module && held.provenance == Provenance::Fetched);
+        log.used.push(UsedBuild {
+            bucket: *bucket,
+            key_id: lookup.id.clone(),
+            subject: subject.clone(),
+            manifest: held.manifest.clone(),
+            name: held.name.clone(),
+        });
     }
 
     fn look_up<T: Storable>(
@@ -186,6 +237,7 @@ impl<'a> Cache<'a> {
         let found = self.store.find(lookup);
         if let Ok(held) = &found {
             self.log_dependencies(held);
+            self.log_use(lookup, held);
             if self.purpose == Purpose::Explain {
                 self.log.borrow_mut().steps.push(self.store.explain(lookup, &found));
             }
@@ -217,6 +269,8 @@ impl<'a> Cache<'a> {
             self.log.borrow_mut().steps.push(step);
             return found.map_err(|_| Failure::silent());
         }
-        found.or_else(|_| self.store.build(self.job, &lookup, build))
+        let held = found.or_else(|_| self.store.build(self.job, &lookup, build))?;
+        self.log_use(&lookup, &held);
+        Ok(held)
     }
 }

@@ -25,6 +25,8 @@ pub struct Held<T> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Provenance {
     Found,
+    /// From the remote cache, and now stored here too.
+    Fetched,
     /// Built and stored. The cause is why an earlier build could not be used, if there was one.
     Built(Option<RebuildCause>),
     /// Built for this request alone.
@@ -57,6 +59,13 @@ pub(super) struct Folder {
     pub _lease: Arc<Lock>,
     /// Whether it is deleted with this.
     pub is_temporary: bool,
+}
+
+impl Provenance {
+    /// Whether this request made it.
+    pub fn is_new(&self) -> bool {
+        matches!(self, Self::Built(_) | Self::Unstored(_))
+    }
 }
 
 impl<T> Entry<T> {

@@ -13,6 +13,7 @@ use super::digests::Digests;
 use super::path::StoredPath;
 use crate::platform::{Observation, Seen, Stamp};
 use crate::util::overlays::Overlays;
+use crate::util::paths::rebased;
 use crate::util::text::digest;
 
 /// How long a running evaluator goes without looking at the compiler and its system headers.
@@ -148,6 +149,27 @@ impl Inputs {
         self.system.extend_from_slice(&other.system);
     }
 
+    /// Leaves only what is true on any machine. The next check reads each file.
+    pub(super) fn forget_stamps(&mut self) {
+        for input in self.project.iter_mut().chain(&mut self.system) {
+            if let Input::File(_, _, stamp) | Input::Missing(_, _, stamp) = input {
+                *stamp = None;
+            }
+        }
+    }
+
+    pub(super) fn has_path_below(&mut self, folder: &Path) -> bool {
+        self.paths().any(|path| path.starts_with(folder))
+    }
+
+    pub(super) fn rebase(&mut self, from: &Path, to: &Path) {
+        for path in self.paths() {
+            if let Some(moved) = rebased(path, from, to) {
+                *path = StoredPath::from(&moved);
+            }
+        }
+    }
+
     /// Fails with what changed.
     pub fn check(&mut self, digests: &Digests, overlays: &Overlays) -> Result<(), RebuildCause> {
         let start = Instant::now();
@@ -190,6 +212,17 @@ impl Inputs {
         let all = self.project.iter().chain(&self.system);
         let contents: BTreeSet<_> = all.filter_map(Input::content).collect();
         digest(contents)
+    }
+
+    fn paths(&mut self) -> impl Iterator<Item = &mut StoredPath> {
+        self.project.iter_mut().chain(&mut self.system).flat_map(|input| match input {
+            Input::File(path, ..)
+            | Input::Folder(path)
+            | Input::Listing(path, _)
+            | Input::Forbidden(path)
+            | Input::Missing(path, ..) => std::slice::from_mut(path),
+            Input::Twins(paths, _) => paths,
+        })
     }
 
     fn add(&mut self, input: Input, is_system: bool) {

@@ -1,6 +1,7 @@
 //! Keys: one list of ingredients feeds both the hash and the explanation, so they cannot disagree.
 
 use std::fmt::Display;
+use std::path::{Path, PathBuf};
 
 use crate::util::text::digest;
 use crate::util::{BUILD_ID, guard};
@@ -31,6 +32,10 @@ pub struct Key {
     /// Cached files that the entry refers to by path. They say where it was built and not what it
     /// is, so they are compared on lookup but enter no identity.
     bindings: Vec<String>,
+    /// The package's root, if the entry also serves checkouts that have another. See `checkout.rs`.
+    pub(super) checkout: Option<PathBuf>,
+    /// Whether the remote cache may have it.
+    pub(super) travels: bool,
 }
 
 impl Bucket {
@@ -74,8 +79,15 @@ impl Bucket {
 
 impl Key {
     pub fn new(bucket: Bucket, subject: impl Into<String>) -> Self {
-        let subject = subject.into();
-        Self { bucket, subject, lineage: None, ingredients: Vec::new(), bindings: Vec::new() }
+        Self {
+            bucket,
+            subject: subject.into(),
+            lineage: None,
+            ingredients: Vec::new(),
+            bindings: Vec::new(),
+            checkout: None,
+            travels: false,
+        }
     }
 
     pub fn with(mut self, name: &'static str, value: impl Display) -> Self {
@@ -99,6 +111,15 @@ impl Key {
     pub fn bound_to(mut self, files: impl IntoIterator<Item = String>) -> Self {
         self.bindings.extend(files);
         self
+    }
+
+    pub fn in_checkout(self, root: &Path) -> Self {
+        Self { checkout: Some(root.to_owned()), ..self }
+    }
+
+    /// For what `warm` builds, and is slower to build than to fetch.
+    pub fn travelling(self) -> Self {
+        Self { travels: true, ..self }
     }
 
     pub fn in_lineage(mut self, lineage: impl Into<Option<String>>) -> Self {

@@ -7,6 +7,7 @@
 
 mod cache;
 mod cause;
+mod checkout;
 mod digests;
 mod drafts;
 mod entry;
@@ -17,6 +18,7 @@ mod lock;
 mod manifest;
 mod path;
 mod publish;
+pub mod remote;
 mod root;
 mod stage;
 pub mod upkeep;
@@ -27,6 +29,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -39,6 +42,7 @@ use self::entry::{EntryState, Folder};
 pub use self::inputs::{Inputs, SYSTEM_RECHECK};
 pub use self::key::{Bucket, Key};
 use self::lock::Lock;
+use self::remote::{Remote, RemoteSettings};
 pub use self::root::{Root, unavailable};
 pub use self::stage::{Stage, Unstorable};
 use crate::platform::host;
@@ -53,10 +57,10 @@ pub struct Store {
     /// Takes the builds that a read-only cache cannot. It is deleted with the evaluator.
     scratch: OnceLock<(tempfile::TempDir, Root)>,
     is_known_private: AtomicBool,
-    /// By the key's id, and whether the request had unsaved text.
-    memory: Memo<(String, bool), Arc<dyn Any + Send + Sync>>,
+    memory: Memo<PlaceInMemory, Arc<dyn Any + Send + Sync>>,
     drafts: Drafts,
     published: AtomicU64,
+    remote: Mutex<Option<Arc<Remote>>>,
 }
 
 pub trait Storable: Serialize + DeserializeOwned + Send + Sync + 'static {}
@@ -74,6 +78,9 @@ struct Lookup<'a, T> {
     overlays: &'a Overlays,
 }
 
+/// A key's id, its checkout, and whether the request had unsaved text.
+type PlaceInMemory = (String, Option<PathBuf>, bool);
+
 /// Why a lookup found nothing: the fault of the newest build, if there are builds.
 type Miss = Option<RebuildCause>;
 
@@ -88,8 +95,8 @@ impl<'a, T> Lookup<'a, T> {
         !self.overlays.is_empty()
     }
 
-    fn place_in_memory(&self) -> (String, bool) {
-        (self.id.clone(), self.makes_drafts())
+    fn place_in_memory(&self) -> PlaceInMemory {
+        (self.id.clone(), self.key.checkout.clone(), self.makes_drafts())
     }
 }
 
@@ -104,6 +111,7 @@ impl Store {
             memory: Memo::new(8 << 20),
             drafts: Drafts::default(),
             published: AtomicU64::new(0),
+            remote: Mutex::default(),
         }
     }
 
@@ -113,6 +121,18 @@ impl Store {
 
     pub fn set_max_bytes(&self, bytes: u64) {
         self.max_bytes.store(bytes, Ordering::Relaxed);
+    }
+
+    pub fn remote(&self) -> Option<Arc<Remote>> {
+        self.remote.lock().clone()
+    }
+
+    /// While the settings stay the same, so does what has been learned of the remote cache.
+    pub fn set_remote(&self, settings: Option<RemoteSettings>) {
+        let mut remote = self.remote.lock();
+        if remote.as_ref().map(|it| &it.settings) != settings.as_ref() {
+            *remote = settings.map(Remote::new);
+        }
     }
 
     pub fn is_read_only(&self) -> bool {
@@ -148,16 +168,21 @@ impl Store {
             let manifest = root.manifest(lookup.key.bucket, &lookup.id);
             let mut records = manifest::read(&manifest);
             records.sort_by_key(|record| !record.is_draft);
-            for record in records.into_iter().rev() {
+            for mut record in records.into_iter().rev() {
                 let weight = record.weight();
+                let is_familiar = lookup.key.has_used(&record);
+                if !lookup.key.bind(&mut record.inputs) {
+                    continue;
+                }
                 let Ok(value) = serde_json::from_str(record.value.get()) else { continue };
                 match self.hold(Arc::new(Entry::new(record, value, &manifest)), lookup) {
                     Ok(held) => {
                         self.memory.insert(lookup.place_in_memory(), held.entry().clone(), weight);
-                        self.update_record(&held, lookup);
+                        self.update_record(&held, lookup, is_familiar);
                         return Ok(held);
                     }
-                    Err(cause) => miss = miss.or(Some(cause)),
+                    // Another checkout's build says nothing of what has changed in this one.
+                    Err(cause) => miss = miss.or(Some(cause).filter(|_| is_familiar)),
                 }
             }
         }
@@ -211,18 +236,20 @@ impl Store {
         }
     }
 
-    /// Writes back renewed stamps, as after a restore from an archive, and that a draft has ceased to be
-    /// one, if that is possible now.
-    fn update_record<T>(&self, entry: &Entry<T>, lookup: &Lookup<'_, T>) {
+    /// Writes back renewed stamps, as after a restore from an archive, that a draft has ceased to be
+    /// one, and that another checkout uses the build, if that is possible now.
+    fn update_record<T>(&self, entry: &Entry<T>, lookup: &Lookup<'_, T>, is_familiar: bool) {
         let mut state = entry.state();
         let is_adopted = !lookup.makes_drafts() && std::mem::take(&mut state.is_draft);
-        if !std::mem::take(&mut state.inputs.renewed) && !is_adopted {
+        if !std::mem::take(&mut state.inputs.renewed) && !is_adopted && is_familiar {
             return;
         }
         let Ok(Some(lock)) = Lock::manifest(&entry.manifest) else { return };
         let mut records = manifest::read(&entry.manifest);
         if let Some(record) = records.iter_mut().find(|record| record.name == entry.name) {
             record.inputs = state.inputs.clone();
+            lookup.key.unbind(&mut record.inputs);
+            lookup.key.note_use(record);
             record.files = state.files.clone();
             record.is_draft &= state.is_draft;
             let _ = manifest::rewrite(&lock, &records);

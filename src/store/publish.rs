@@ -30,7 +30,7 @@ const QUIET_WAIT: Duration = Duration::from_millis(500);
 /// A manifest's lock. It deletes the manifest if nothing was ever published in it.
 pub(super) struct Claim {
     pub lock: Lock,
-    manifest: PathBuf,
+    pub manifest: PathBuf,
 }
 
 /// The right to build a key.
@@ -53,6 +53,12 @@ impl Store {
             Ok(held) => return Ok(held),
             Err(miss) => miss.or_else(|| self.change_of_key(key)),
         };
+        if let Some((held, bytes)) = claim.as_ref().and_then(|it| self.fetch(job, lookup, it)) {
+            drop(claim);
+            self.account(bytes);
+            return Ok(held);
+        }
+        job.check_cancelled()?;
 
         announce(job, ProgressEvent::Building, key);
         let built = self.build_steadily(lookup, &manifest, cause.as_ref(), build);
@@ -67,7 +73,7 @@ impl Store {
         let reason = cause.as_ref().map(ToString::to_string).unwrap_or_default();
         let json = serde_json::value::to_raw_value(&value);
         let json = json.map_err(|error| unavailable(&manifest, error))?;
-        let (record, mut folder) = stage.finish(&lookup.binding, reason, json)?;
+        let (mut record, mut folder) = stage.finish(key, &lookup.binding, reason, json)?;
         if let Some(claim) = claim.filter(|_| unstorable.is_none()) {
             let published = publish(&claim, &record, &self.digests);
             let bytes = published.map_err(|error| unavailable(&manifest, error))?;
@@ -82,6 +88,7 @@ impl Store {
             }
         }
 
+        key.bind(&mut record.inputs);
         let weight = record.weight();
         let entry = Arc::new(Entry::new(record, value, &manifest));
         if let Some(unstorable) = unstorable {
@@ -223,7 +230,7 @@ impl Drop for Claim {
 }
 
 /// Retires damaged builds and the oldest ones, appends the record, and returns the bytes added.
-fn publish(claim: &Claim, record: &Record, digests: &Digests) -> io::Result<u64> {
+pub(super) fn publish(claim: &Claim, record: &Record, digests: &Digests) -> io::Result<u64> {
     let mut others = Vec::new();
     if claim.lock.0.metadata()?.len() > 0 {
         others = manifest::retire(&claim.lock, &claim.manifest, Some(record), digests)?.0;

@@ -12,7 +12,7 @@ use super::entry::Folder;
 use super::inputs::Inputs;
 use super::lock::Lock;
 use super::manifest::{self, Product, Record, build_name};
-use super::{RebuildCause, Store, unavailable};
+use super::{Key, RebuildCause, Store, unavailable};
 use crate::platform::{Observation, Stamp};
 use crate::util::overlays::Overlays;
 use crate::util::text::digest;
@@ -31,6 +31,8 @@ pub struct Stage<'a> {
     commands: Vec<Vec<String>>,
     unstorable: Option<Unstorable>,
     is_void: bool,
+    /// Whether a tool reached a file of the checkout by a way that other checkouts lack.
+    pub is_tied_to_checkout: bool,
 }
 
 /// Why a build serves its own request alone.
@@ -80,6 +82,7 @@ impl<'a> Stage<'a> {
             commands: Vec::new(),
             unstorable: None,
             is_void: false,
+            is_tied_to_checkout: false,
         }
     }
 
@@ -186,12 +189,14 @@ impl<'a> Stage<'a> {
     /// The build's record, and its folder if it made one.
     pub(super) fn finish(
         self,
+        key: &Key,
         binding: &str,
         reason: String,
         value: Box<RawValue>,
     ) -> Fallible<(Record, Option<Folder>)> {
         let files = self.products()?;
-        let inputs = self.inputs.finished();
+        let mut inputs = self.inputs.finished();
+        key.unbind(&mut inputs);
         let mut identity = digest([self.key_id, &inputs.content_digest()]);
         if self.unstorable.is_some() {
             // Its recorded inputs may not be all that it read, so only what it made can name it.
@@ -203,17 +208,19 @@ impl<'a> Stage<'a> {
             None => build_name(self.key_id, &digest([&identity, binding, value.get()])),
         };
         let binding = binding.to_owned();
-        let record = Record {
+        let mut record = Record {
             name,
             identity,
             binding,
             is_draft: !self.overlays.is_empty(),
+            users: Vec::new(),
             reason,
             commands: self.commands,
             inputs,
             files,
             value,
         };
+        key.note_use(&mut record);
         Ok((record, self.folder))
     }
 

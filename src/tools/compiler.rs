@@ -2,13 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Seek};
-use std::path::Path;
+use std::path::{Component, Path};
 
 use super::process::{self, ToolOutput, Watched};
 use super::residents::NoResident;
 use super::{Copies, Driver, Services, Toolchain, diagnostics};
-use crate::platform::{self, Command, Port, ResidentProcess, WatchScope};
+use crate::platform::{self, Command, Observation, Port, ResidentProcess, WatchScope};
 use crate::store::{Stage, Unstorable};
+use crate::util::paths::rebased;
 use crate::util::text::words;
 use crate::wire::Fallible;
 
@@ -40,8 +41,17 @@ pub struct Compiler<'a> {
     pub(super) toolchain: &'a Toolchain,
     /// The folder that holds `cosmo/macro.hpp`.
     pub(super) shipped_headers: &'a str,
-    /// An empty folder that is searched instead of the project's, if any is.
-    stand_in: Option<&'a str>,
+    view: ProjectView<'a>,
+}
+
+/// How Clang is shown the project's files.
+#[derive(Clone, Copy)]
+enum ProjectView<'a> {
+    AsTheyAre,
+    /// This empty folder is searched instead of the project's.
+    Absent(&'a str),
+    /// This folder goes by the name of [`Port::Checkout`].
+    WithHiddenRoot(&'a Path),
 }
 
 /// A translation unit that is never written to disk. It stands for a file in `directory`.
@@ -63,12 +73,17 @@ pub(super) struct UnitFiles {
 
 impl<'a> Compiler<'a> {
     pub fn new(services: Services<'a>, toolchain: &'a Toolchain, shipped_headers: &'a str) -> Self {
-        Self { services, toolchain, shipped_headers, stand_in: None }
+        Self { services, toolchain, shipped_headers, view: ProjectView::AsTheyAre }
     }
 
     /// Leaves out the project's include folders, and records what is looked for in `empty` instead.
     pub fn searching(self, empty: &'a str) -> Self {
-        Self { stand_in: Some(empty), ..self }
+        Self { view: ProjectView::Absent(empty), ..self }
+    }
+
+    /// Never lets Clang learn where the package's root is. Looks are recorded by their real paths.
+    pub fn hiding_root(self, root: &'a Path) -> Self {
+        Self { view: ProjectView::WithHiddenRoot(root), ..self }
     }
 
     /// An option, with any file of the cache under its portable name.
@@ -165,9 +180,10 @@ impl<'a> Compiler<'a> {
     }
 
     fn arguments(&self, options: &[String]) -> Vec<String> {
-        let mut arguments = match self.stand_in {
-            Some(folder) => self.toolchain.compiler_searching(folder),
-            None => self.toolchain.compiler.clone(),
+        let mut arguments = match self.view {
+            ProjectView::AsTheyAre => self.toolchain.compiler.clone(),
+            ProjectView::Absent(folder) => self.toolchain.compiler_searching(folder),
+            ProjectView::WithHiddenRoot(root) => self.toolchain.compiler_in_any_checkout(root),
         };
         arguments.extend(self.own_options());
         arguments.extend(options.iter().map(|option| self.portable(option)));
@@ -206,7 +222,14 @@ impl<'a> Compiler<'a> {
     /// Runs a program that reads files as Clang does, and takes Clang's options after its own.
     pub fn run_command(&self, stage: &mut Stage<'_>, command: Command<'_>) -> Fallible<ToolOutput> {
         let cache = self.services.cache.root().open();
+        let checkout = match self.view {
+            ProjectView::WithHiddenRoot(root) => File::open(root).ok(),
+            _ => None,
+        };
         let mut command: Command<'_> = command;
+        if let Some(checkout) = &checkout {
+            command.give(Port::Checkout, checkout);
+        }
         if let Some(cache) = &cache {
             command.give(Port::Cache, cache);
         }
@@ -223,6 +246,9 @@ impl<'a> Compiler<'a> {
         copies: &Copies<'_>,
         mut watched: Watched,
     ) -> ToolOutput {
+        if let ProjectView::WithHiddenRoot(root) = self.view {
+            stage.is_tied_to_checkout |= !self.reveal_root(root, &mut watched.observations);
+        }
         if copies.were_missed(stage.overlays(), &watched.observations) {
             stage.void();
         }
@@ -235,12 +261,29 @@ impl<'a> Compiler<'a> {
         if !process::is_verdict(output) || !is_explained {
             stage.decline(Unstorable::ToolFailed);
         }
-        if let Some(folder) = self.stand_in {
+        if let ProjectView::Absent(folder) = self.view {
             stage.observe_search(&watched.observations, folder.as_ref());
         }
         watched.observations.retain(|look| !is_main_file(&look.path));
         stage.observe(&watched.observations, &|path| self.toolchain.is_system(path));
         watched.output
+    }
+
+    /// Gives looks their real paths. Says whether another checkout's would differ only by its root.
+    fn reveal_root(&self, root: &Path, observations: &mut [Observation]) -> bool {
+        let stand_in = Port::Checkout.path();
+        let mut is_alike = true;
+        for Observation { path, .. } in observations {
+            match rebased(path, stand_in.as_ref(), root) {
+                Some(real) => {
+                    // Importers would tidy the name, and so report another than plain Clang does.
+                    is_alike &= path.components().all(|part| part != Component::ParentDir);
+                    *path = real;
+                }
+                None => is_alike &= !path.starts_with(root) || self.services.cache.owns(path),
+            }
+        }
+        is_alike
     }
 }
 

@@ -40,6 +40,10 @@ const AMBIENT: &[&str] = &[
     "TMPDIR",
 ];
 
+pub const REMOTE_VARIABLE: &str = "COSMO_EVAL_REMOTE";
+
+const CLOUD_PREFIX: &str = "AWS_";
+
 impl Environment {
     /// Relative paths in variables start at `directory`.
     pub fn capture(directory: &Path) -> Self {
@@ -69,9 +73,16 @@ impl Environment {
         self.filtered(|name| names.iter().any(|wanted| name == *wanted))
     }
 
-    /// What a wrapper script may need: everything but what would sway Clang.
+    /// What a wrapper script may need: everything but secrets, and what would sway Clang.
     pub fn without_ambient(&self) -> Variables {
-        self.filtered(|name| AMBIENT.iter().all(|ambient| name != *ambient))
+        self.filtered(|name| AMBIENT.iter().all(|ambient| name != *ambient) && !is_secret(name))
+    }
+
+    /// What an S3 client would read.
+    pub fn cloud_credentials(&self) -> Vec<(String, String)> {
+        let names = self.variables.keys().filter_map(|name| name.to_str());
+        let names = names.filter(|name| name.starts_with(CLOUD_PREFIX));
+        names.filter_map(|name| Some((name.to_owned(), self.get(name)?.to_owned()))).collect()
     }
 
     pub fn search_path(&self) -> impl Iterator<Item = PathBuf> {
@@ -92,4 +103,10 @@ impl Environment {
         let kept = self.variables.iter().filter(|(name, _)| keep(name));
         kept.map(|(name, value)| (name.clone(), value.clone())).collect()
     }
+}
+
+/// The remote cache's address may have a password, and its signing key's variable starts the same.
+fn is_secret(name: &OsStr) -> bool {
+    let name = name.as_encoded_bytes();
+    [REMOTE_VARIABLE, CLOUD_PREFIX].iter().any(|prefix| name.starts_with(prefix.as_bytes()))
 }

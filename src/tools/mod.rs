@@ -18,7 +18,7 @@ mod unsaved;
 
 pub use self::compiler::{Compiler, GENERATED, LINE_TABLES, MODULE_FILE, Unit};
 pub use self::driver::{Driver, Language};
-pub use self::environment::Environment;
+pub use self::environment::{Environment, REMOTE_VARIABLE};
 pub use self::helper::HelperPath;
 pub use self::link::Link;
 pub use self::process::ToolOutput;

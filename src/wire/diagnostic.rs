@@ -111,6 +111,7 @@ codes! {
     AmbientEffect "ambient-effect"
     ImpureProvider "impure-provider"
     CacheUnavailable "cache-unavailable"
+    PushFailed "push-failed"
     ClangWarning "clang-warning"
     ProviderDiagnostic "provider-diagnostic"
     HelperUnavailable "helper-unavailable"
@@ -143,6 +144,10 @@ impl Code {
 }
 
 impl Diagnostic {
+    pub(crate) fn spans_mut(&mut self) -> impl Iterator<Item = &mut Span> {
+        self.span.iter_mut().chain(self.notes.iter_mut().flat_map(|note| &mut note.span))
+    }
+
     pub(crate) fn new(severity: Severity, code: &str, message: impl Into<String>) -> Self {
         Self {
             severity,

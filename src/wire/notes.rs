@@ -32,6 +32,8 @@ codes! {
     NoLibclang "no-libclang"
     NotStored "not-stored"
     CacheReadOnly "cache-read-only"
+    LayerNotShared "layer-not-shared"
+    RemoteNotUsed "remote-not-used"
 }
 
 impl CacheNote {

@@ -100,6 +100,9 @@ pub struct CacheSummary {
     pub mode: CacheMode,
     /// How many modules this request built.
     pub modules_built: u32,
+    /// How many it took from the remote cache.
+    #[serde(default)]
+    pub modules_fetched: u32,
     /// What happened to the compiled provider.
     pub provider: CacheState,
     /// What happened to the stored result.

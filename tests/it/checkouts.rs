@@ -35,6 +35,115 @@ fn system_layers_serve_every_checkout_and_paths_stay_each_ones_own() {
     }
 }
 
+const PACKAGE: &str = "
+[context.default]
+headers = ['<vector>', '<sum.h>']
+include-paths = ['include']
+prime = ['prime.cpp']
+support = ['base']
+[support.base]
+sources = ['base.cpp']
+[provider.sum]
+source = 'sum.cpp'
+";
+
+fn package(cache: &World) -> World {
+    let world = checkout(cache);
+    world.config(PACKAGE).write("base.cpp", "int base() { return 4; }");
+    world.write(
+        "include/parts/first.h",
+        "#pragma once\ninline int first(const std::vector<int> &v) { return v.at(0); }",
+    );
+    world.write("include/sum.h", "#include \"parts/first.h\"\nint base();\ninline int deref(int *p) { return *p; }\nstruct Pair { int a, b; };");
+    world.write("prime.cpp", "inline int primed() { return first({1, 2}); }");
+    world.write("sum.cpp", "int cosmo_eval_entry() { return first({3}) + base(); }");
+    world
+}
+
+#[test]
+fn after_warm_in_one_checkout_a_second_builds_no_module_and_has_its_own_paths() {
+    for clang in clangs() {
+        let cache = World::cold();
+        let (first, second) = (package(&cache), package(&cache));
+        finish(start(first.command(&["warm"]).env("COSMO_EVAL_CLANG", &clang), b"")).succeeds();
+        std::fs::remove_dir_all(&first.root).unwrap();
+        let ask = |request: Value| {
+            let answer =
+                second.ask(&request.with(json!({"toolchainIdentity": {"clangExecutable": clang}})));
+            assert_eq!(answer.modules_built(), 0, "{clang}");
+            assert!(!answer.to_string().contains(first.root.to_str().unwrap()), "{}", *answer);
+            answer
+        };
+        let header = json!(second.path("include/sum.h"));
+
+        let answer = ask(json!({"providerIdentity": "sum"}));
+        assert_eq!((answer.value(), answer.summary("provider")), ("7", "reused"));
+        assert!(answer["dependencies"].as_array().unwrap().contains(&header));
+        let answer = ask(in_default("first({5}) + base()"));
+        assert_eq!(
+            (answer.value(), answer.is_primed(), answer.note("code-not-shared")),
+            ("9", true, None)
+        );
+        let answer = ask(in_default("deref()"));
+        assert_eq!(
+            answer.fails("provider-compile-failed", "deref")["notes"][0]["span"]["file"],
+            header
+        );
+        let answer = ask(in_default("deref(nullptr)"));
+        assert_has(&answer.fails("provider-crashed", "").to_string(), &header.to_string());
+        let answer = ask(json!({"context": "default", "requestedFacts": [{"lookup": "Pair"}]}));
+        assert_eq!(answer["requestedCppFacts"][0]["declarations"][0]["location"]["file"], header);
+
+        let again =
+            source("#include <parts/first.h>\nint cosmo_eval_entry() { return first({2}); }");
+        assert_eq!(ask(again.with(json!({"context": "default"}))).value(), "2");
+    }
+}
+
+#[test]
+fn every_way_to_a_path_gives_what_an_executable_does_in_each_checkout() {
+    let headers = [
+        "inline const char *place() { return __FILE__; }",
+        "#define place() __FILE__",
+        "inline const char *place() { return __builtin_FILE(); }",
+        "#include <source_location>\ntemplate <int = 0> auto place() { return std::source_location::current().file_name(); }",
+        "template <class T> const char *name(T) { return __PRETTY_FUNCTION__; }\ninline const char *place() { return name([] {}); }",
+        "constexpr int length = sizeof(__FILE__);\ninline int place() { return length; }",
+        "inline int place() { assert(!\"never\"); return 0; }",
+        "#warning look here\ninline int place() { return 0; }",
+        "template <int n = 0> int place() { static_assert(n, \"zero\"); return 0; }",
+    ];
+    let cache = World::cold();
+    for (header, at) in headers.iter().zip(0..) {
+        let mut outcomes = Vec::new();
+        for name in ["a", "a longer name"] {
+            let mut world = World::named(name, "unused");
+            world.cache = cache.cache.clone();
+            world.config(CONFIG).write(&format!("include/h{at}.h"), header);
+            let more =
+                json!({"headers": [format!("<h{at}.h>")], "target": {"cxxStandard": "c++20"}});
+            let request = in_default("place()").with(more);
+            let [ours, plain] = [request.clone(), plainly(request)].map(|request| {
+                let answer = world.ask(&request);
+                let said = answer.diagnostics().iter().map(|it| [&it["span"], &it["code"]]);
+                let assertion = answer.to_string().contains(&format!(
+                    "{}:1: ",
+                    world.path(&format!("include/h{at}.h")).display()
+                ));
+                json!([answer["serializedOutput"], Vec::from_iter(said), assertion])
+            });
+            assert_eq!(ours, plain, "{header}");
+            outcomes.push(ours);
+        }
+        let has_place = |outcome: &Value| outcome[2] == true;
+        let is_callers = header.starts_with("#define");
+        assert!(
+            is_callers || outcomes[0] != outcomes[1] || outcomes.iter().all(has_place),
+            "{header}: {outcomes:?}"
+        );
+    }
+}
+
 #[test]
 fn another_include_path_that_shadows_nothing_builds_no_module() {
     let cache = World::cold();

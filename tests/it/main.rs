@@ -2,6 +2,7 @@
 //!
 //! They are one program so that they are linked once. `./dev test` installs what they need.
 
+mod servers;
 mod trap;
 mod world;
 
@@ -40,6 +41,7 @@ mod promises;
 mod purity;
 mod quoting;
 mod readable;
+mod remote;
 mod requests;
 mod sandbox;
 mod serve;

@@ -164,6 +164,17 @@ pub fn end_on_closed_pipe() {
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
 }
 
+/// For a thread of our own: its writes to a closed connection then fail, and do not end the host.
+pub fn survive_closed_pipes() {
+    // SAFETY: `sigemptyset` initializes the set, and the mask is this thread's alone.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sigemptyset(&mut set);
+        libc::sigaddset(&mut set, libc::SIGPIPE);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
+    }
+}
+
 /// For a server: each request in flight holds files open, and the usual soft limit is low.
 pub fn allow_many_open_files() {
     let limit = rustix::process::getrlimit(Resource::Nofile);

@@ -49,6 +49,8 @@ pub enum Port {
     Scratch,
     /// The cache's folder, so that a module names the files below it the same wherever that is.
     Cache,
+    /// A package's root, so that a module names its files the same in every checkout.
+    Checkout,
     Object,
 }
 
@@ -92,9 +94,9 @@ impl Port {
         fd::path(self.descriptor())
     }
 
-    /// Whether a path in a child's message is that of a port.
+    /// Whether a path in a child's message is that of a port, and no file of the user's.
     pub fn is_path(path: &str) -> bool {
-        path.starts_with(DESCRIPTOR_FOLDER)
+        path.starts_with(DESCRIPTOR_FOLDER) && !Path::new(path).starts_with(Self::Checkout.path())
     }
 
     fn descriptor(self) -> RawFd {
@@ -108,6 +110,7 @@ impl Port {
             Self::Product => PRODUCT_FD,
             Self::Scratch => SCRATCH_FD,
             Self::Cache => CACHE_FD,
+            Self::Checkout => CHECKOUT_FD,
             Self::Object => OBJECT_FD,
         }
     }

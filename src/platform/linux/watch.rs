@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use super::fd;
-use super::process::Command;
+use super::process::{Command, Port};
 use super::shared::{
     SEEN_FILE, SEEN_FOLDER, SEEN_FORBIDDEN, SEEN_LISTING, SEEN_MISSING, WATCH_FD,
     WATCH_PROGRAM_VARIABLE,
@@ -48,10 +48,12 @@ impl WatchLog {
     pub fn read(&self, directory: &Path) -> io::Result<Vec<Observation>> {
         let bytes = fd::contents(&self.0, u64::MAX)?;
         let mut observations = Vec::new();
+        let checkout = Port::Checkout.path();
         for record in bytes.split(|byte| *byte == 0).filter(|record| !record.is_empty()) {
             let look = observation(record, directory);
             let look = look.ok_or_else(|| io::Error::other("its log is damaged"))?;
-            if !NOT_INPUTS.iter().any(|prefix| look.path.starts_with(prefix)) {
+            let is_in = |folder: &str| look.path.starts_with(folder);
+            if is_in(&checkout) || !NOT_INPUTS.iter().any(|folder| is_in(folder)) {
                 observations.push(look);
             }
         }

@@ -1,11 +1,11 @@
 //! Links a provider's object, and checks that all which it needs will be loaded with it.
 
 use super::{Basis, Compiled, LIBRARY, ProviderBuild};
-use crate::plan::TextCause;
 use crate::plan::lessons::Footprint;
 use crate::plan::retreat::Setback;
 use crate::plan::sharing::Linkage;
-use crate::platform::{NeedsLinker, Object};
+use crate::plan::{TextCause, checkout};
+use crate::platform::{NeedsLinker, Object, Port};
 use crate::prepare::adapter;
 use crate::prepare::chain::code_of;
 use crate::prepare::support::{self, Form};
@@ -30,6 +30,9 @@ pub fn link(
     let object = parse_object(bytes)?;
     if object.uses_static_tls && !basis.forces_dynamic_tls && Guard::StaticTls.is_on() {
         return Ok(Err(Setback::NeedsText(TextCause::StaticTls)));
+    }
+    if basis.chain.hides_root() && checkout::code_holds_path(&object, &Port::Checkout.path()) {
+        return Ok(Err(Setback::NeedsText(TextCause::NamesPlace)));
     }
     let code = basis.layers().map(|layer| code_of(services.symbols, layer));
     let code = code.collect::<Fallible<Vec<_>>>()?;

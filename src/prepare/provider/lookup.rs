@@ -7,7 +7,7 @@ use crate::plan::{Fallback, Patience, TextCause};
 use crate::prepare::lessons;
 use crate::prepare::priming::Priming;
 use crate::resolve::Provider;
-use crate::store::{Bucket, Held, Key, Provenance, RebuildCause, Stage};
+use crate::store::{Bucket, Held, Key, RebuildCause, Stage};
 use crate::util::text::digest;
 use crate::wire::Fallible;
 
@@ -35,7 +35,7 @@ impl ProviderBuild<'_> {
         if let Some(priming) = its_priming.take() {
             basis.priming = priming;
         }
-        if compiled.provenance != Provenance::Found && !compiled.value.has_given_up_priming() {
+        if compiled.provenance.is_new() && !compiled.value.has_given_up_priming() {
             lessons::observe(services, plan, provider, &basis.chain, &compiled.value.footprint);
         }
         Ok(compiled)
@@ -81,7 +81,7 @@ impl ProviderBuild<'_> {
         let Provider { source, entries, .. } = self.provider;
         let name = self.provider.name();
         let support_names = context.support.iter().map(|it| &it.name);
-        (basis.chain.key(self.plan, Bucket::Providers, format!("the provider {name}")))
+        let key = (basis.chain.key(self.plan, Bucket::Providers, format!("the provider {name}")))
             .with_each("priming source", context.primes.iter().map(|it| digest([&it.text])))
             .with("chain ended", basis.chain.ending.is_some())
             .with_each("support library", self.support.iter().map(|library| &library.identity))
@@ -92,7 +92,8 @@ impl ProviderBuild<'_> {
             .with("directory", basis.directory(self.provider).display())
             .with_each("entry", entries)
             .with("takes arguments", self.provider.takes_arguments)
-            .in_lineage(self.lineage(basis))
+            .in_lineage(self.lineage(basis));
+        if self.provider.declared { key.travelling() } else { key }
     }
 
     /// A purity check's second opinion is no earlier version of the provider.

@@ -110,8 +110,7 @@ impl ProviderBuild<'_> {
         descent: &mut Descent,
         Conflict { layer, clash }: Conflict,
     ) -> Fallible<()> {
-        let module = descent.basis.chain.each_module().nth(layer);
-        let header = module.and_then(|module| module.headers.first().cloned());
+        let header = descent.basis.chain.runs.get(layer).and_then(|run| run.first().cloned());
         descent.fallbacks.push(Fallback::UnsharedCode(header, CodeCause::Conflict(clash)));
         descent.basis = self.unprimed_basis(Chain::build(self.services, self.plan, layer)?)?;
         descent.left_the_chain = true;

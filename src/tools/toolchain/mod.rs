@@ -15,9 +15,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::discover::ClangChoice;
 use super::{Driver, Environment, Services};
-use crate::platform::{Linker, host};
+use crate::platform::{Linker, Port, host};
 use crate::store::{Entry, SYSTEM_RECHECK};
 use crate::util::memo::Memo;
+use crate::util::paths::rebased;
+use crate::util::text::digest;
 use crate::wire::{Code, Failure, Fallible};
 
 /// A compiler with its options applied.
@@ -40,6 +42,9 @@ pub struct Toolchain {
     /// Whether the compiler's use of files can be logged. If not, nothing that it builds is stored.
     pub is_watched: bool,
 }
+
+/// The `-cc1` options whose value is a folder of headers.
+const INCLUDE_OPTIONS: &[&str] = &["-I", "-iquote", "-isystem", "-idirafter"];
 
 /// What an evaluator remembers of toolchains beyond the store.
 pub struct Toolchains {
@@ -130,6 +135,31 @@ impl Toolchain {
         // The program and `-cc1` come first.
         command.splice(2..2, ["-I".to_owned(), folder.to_owned()]);
         command
+    }
+
+    /// [`compiler`](Self::compiler), with the include folders in `root` under [`Port::Checkout`].
+    pub fn compiler_in_any_checkout(&self, root: &Path) -> Vec<String> {
+        let stand_in = PathBuf::from(Port::Checkout.path());
+        let mut command = self.compiler.clone();
+        for (at, pair) in self.compiler.windows(2).enumerate() {
+            if INCLUDE_OPTIONS.contains(&&*pair[0])
+                && let Some(folder) = rebased(pair[1].as_ref(), root, &stand_in)
+            {
+                command[at + 1] = folder.to_string_lossy().into_owned();
+            }
+        }
+        command
+    }
+
+    pub fn fingerprint_in_any_checkout(&self, root: &Path) -> String {
+        digest(std::iter::once(&self.identity).chain(&self.compiler_in_any_checkout(root)))
+    }
+
+    /// Whether `root` matters to the compiler only as a place of the project's include folders.
+    pub fn can_hide(&self, root: &Path) -> bool {
+        let name = root.to_string_lossy();
+        let command = self.compiler_in_any_checkout(root);
+        !self.is_system(root) && !command.iter().any(|argument| argument.contains(&*name))
     }
 
     /// Where each project folder's `-I` is.

@@ -5,6 +5,8 @@
 mod pieces;
 mod program;
 
+use std::path::Path;
+
 use self::program::Program;
 use crate::world::*;
 
@@ -17,7 +19,17 @@ struct Setting<'a> {
     options: &'a [&'a str],
     /// Each state is then asked twice: before the background has caught up, and after.
     is_adaptive: bool,
+    /// It then has a cache of its own, and new checkouts after each move.
+    moves_cache: bool,
 }
+
+const USUAL: Setting<'_> = Setting {
+    clang: CLANG,
+    standard: "c++20",
+    options: &[],
+    is_adaptive: false,
+    moves_cache: false,
+};
 
 /// How many cases ran, and how many of them took each faster way.
 #[derive(Debug, Default)]
@@ -57,10 +69,25 @@ fn outcome(answer: &Answer) -> Value {
     json!([answer["serializedOutput"], Vec::from_iter(said)])
 }
 
-/// Takes one package through the states, and describes the first that differs.
+fn checkout(name: &str, cache: &Path, setting: &Setting<'_>) -> World {
+    let mut world = World::named(name, "unused");
+    world.cache = cache.to_owned();
+    if setting.is_adaptive { world.adaptive() } else { world }
+}
+
+/// Takes a package through the states, every third in a second checkout, and describes the first
+/// that differs.
 fn difference(states: &[Program], setting: &Setting<'_>, tally: &mut Tally) -> Option<String> {
-    let world = if setting.is_adaptive { World::new().adaptive() } else { World::new() };
-    for program in states {
+    let home = if setting.moves_cache { World::cold() } else { World::new() };
+    let mut cache = home.cache.clone();
+    let mut checkouts = ["first", "the second"].map(|name| checkout(name, &cache, setting));
+    for (number, program) in states.iter().enumerate() {
+        if setting.moves_cache && number % 2 == 1 {
+            let moved = cache.with_file_name(format!("cache {number}"));
+            checkouts = ["first", "the second"].map(|name| checkout(name, &moved, setting));
+            std::fs::rename(std::mem::replace(&mut cache, moved), &cache).unwrap();
+        }
+        let world = &checkouts[usize::from(number % 3 == 2)];
         let mut shown = String::new();
         for (name, text) in program.files() {
             shown += &format!("--- {name}\n{text}");
@@ -149,7 +176,7 @@ fn check(setting: &Setting<'_>, offset: u64, tally: &mut Tally) {
 fn check_each_clang(standard: &str, first_offset: u64) {
     let mut tally = Tally::default();
     for (clang, at) in clangs().iter().zip(first_offset..) {
-        check(&Setting { clang, standard, options: &[], is_adaptive: false }, at << 32, &mut tally);
+        check(&Setting { clang, standard, ..USUAL }, at << 32, &mut tally);
     }
     println!("{standard}: {tally:?}");
     assert!(tally.differing_seeds.is_empty(), "{tally:?}");
@@ -170,11 +197,7 @@ fn in_cxx20() {
 #[test]
 fn with_the_adaptive_planner() {
     let mut tally = Tally::default();
-    check(
-        &Setting { clang: CLANG, standard: "c++20", options: &[], is_adaptive: true },
-        30 << 32,
-        &mut tally,
-    );
+    check(&Setting { is_adaptive: true, ..USUAL }, 30 << 32, &mut tally);
     println!("adaptive: {tally:?}");
     assert!(tally.differing_seeds.is_empty(), "{tally:?}");
     assert!(2 * tally.with_modules > tally.cases && tally.primed_unasked > 0, "{tally:?}");
@@ -183,17 +206,17 @@ fn with_the_adaptive_planner() {
 #[test]
 fn with_libcxx() {
     let mut tally = Tally::default();
-    check(
-        &Setting {
-            clang: CLANG,
-            standard: "c++20",
-            options: &["-stdlib=libc++"],
-            is_adaptive: false,
-        },
-        0,
-        &mut tally,
-    );
+    check(&Setting { options: &["-stdlib=libc++"], ..USUAL }, 0, &mut tally);
     println!("libc++: {tally:?}");
+    assert!(tally.differing_seeds.is_empty(), "{tally:?}");
+    assert!(2 * tally.with_modules > tally.cases, "{tally:?}");
+}
+
+#[test]
+fn with_a_cache_that_moves() {
+    let mut tally = Tally::default();
+    check(&Setting { moves_cache: true, ..USUAL }, 40 << 32, &mut tally);
+    println!("moved: {tally:?}");
     assert!(tally.differing_seeds.is_empty(), "{tally:?}");
     assert!(2 * tally.with_modules > tally.cases, "{tally:?}");
 }

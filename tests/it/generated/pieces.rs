@@ -44,8 +44,18 @@ inline long on_thread(long (*body)()) {
 
 /// A program has two of these kinds, since with all of them few would take a faster way. A kind that
 /// is listed twice is chosen twice as often.
-pub const KINDS: &[&[Piece]] =
-    &[PREPROCESSOR, PREPROCESSOR, TEMPLATES, PRIMING, PRIMING, STATICS, THREADS, TYPES, LINKING];
+pub const KINDS: &[&[Piece]] = &[
+    PREPROCESSOR,
+    PREPROCESSOR,
+    TEMPLATES,
+    PRIMING,
+    PRIMING,
+    STATICS,
+    THREADS,
+    TYPES,
+    LINKING,
+    PATHS,
+];
 
 const PREPROCESSOR: &[Piece] = &[
     piece("#undef CONFIG_%\n#define CONFIG_% $", "0"),
@@ -65,6 +75,20 @@ const PREPROCESSOR: &[Piece] = &[
     piece("constexpr int counted@ = __COUNTER__;", "counted@"),
     piece("#include \"unguarded.h\"", "0"),
     piece("#include \"once.h\"", "0"),
+];
+
+/// The paths of a program's checkouts differ in length.
+const PATHS: &[Piece] = &[
+    piece("constexpr int file@ = sizeof(__FILE__);", "file@"),
+    piece("#define FILE_@ sizeof(__FILE__)", "FILE_@"),
+    piece("inline int file@() { return __builtin_strlen(__builtin_FILE()); }", "file@()"),
+    piece(
+        "template <class T> int file@(T) { return sizeof(__PRETTY_FUNCTION__); }\ninline auto made@() { return [] {}; }",
+        "file@(made@())",
+    ),
+    piece("inline int plain@() { return $; }", "plain@()"),
+    piece("template <class T> T plain@(T v) { return v + $; }", "plain@(%)"),
+    piece("struct Plain@ { char v[$]; };", "sizeof(Plain@)"),
 ];
 
 const TEMPLATES: &[Piece] = &[

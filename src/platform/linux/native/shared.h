@@ -15,6 +15,7 @@ enum {
   SCRATCH_FD = 107,
   OBJECT_FD = 108,
   CACHE_FD = 109,
+  CHECKOUT_FD = 110,
   CHANNEL_FD = 198,
   EVENTS_FD = 199,
   // All of the above are below this, so a descriptor can wait here.

@@ -1,0 +1,82 @@
+//! The remote cache: signed builds that other machines have made, on a store that a team runs.
+//!
+//! ```text
+//! v1/layers-v1/3fa9…          one key's index: a few sealed descriptions of builds, oldest first
+//! v1/archives/8c01….zst       one build's files, named by their digest
+//! ```
+//!
+//! A push writes the archive before the index, and each object whole, so a reader sees a build or
+//! does not. Of two pushes of one key at the same moment, one may be lost.
+
+mod fetch;
+mod parcel;
+mod push;
+mod reader;
+mod signing;
+#[cfg_attr(not(feature = "remote"), path = "no_transport.rs")]
+mod transport;
+
+use std::fmt;
+
+pub use self::push::{PushReport, UsedBuild};
+pub use self::reader::{Remote, RemoteTrouble};
+pub use self::signing::{PublicKey, SecretKey};
+use super::Bucket;
+
+/// Which remote cache to use, and whom to believe.
+#[derive(Clone, PartialEq, Eq)]
+pub struct RemoteSettings {
+    pub url: RemoteUrl,
+    pub trusted_keys: Vec<PublicKey>,
+    /// The environment's `AWS_` variables.
+    pub credentials: Vec<(String, String)>,
+}
+
+/// It prints without its password.
+#[derive(Clone, PartialEq, Eq, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct RemoteUrl(url::Url);
+
+/// The most bytes of an index, and of a description once it is unpacked.
+const MAX_INDEX_BYTES: u64 = 16 << 20;
+
+/// The most bytes of one build's files.
+const MAX_BUILD_BYTES: u64 = 1 << 30;
+
+fn index_name(bucket: Bucket, key_id: &str) -> String {
+    format!("v1/{}/{key_id}", bucket.folder())
+}
+
+impl TryFrom<String> for RemoteUrl {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let forms = "s3://BUCKET/PREFIX, https://HOST/PATH, http://HOST/PATH or file:///FOLDER";
+        let url = url::Url::parse(&text).map_err(|why| format!("expected {forms}: {why}"))?;
+        match (url.scheme(), url.has_host()) {
+            ("s3" | "https" | "http", true) | ("file", false) => Ok(Self(url)),
+            _ => Err(format!("`{}` is not one of {forms}", Self(url))),
+        }
+    }
+}
+
+impl RemoteUrl {
+    fn without_login(&self) -> url::Url {
+        let mut url = self.0.clone();
+        let _ = url.set_password(None);
+        let _ = url.set_username("");
+        url
+    }
+}
+
+impl fmt::Display for RemoteUrl {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.without_login().fmt(out)
+    }
+}
+
+impl fmt::Debug for RemoteUrl {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, out)
+    }
+}

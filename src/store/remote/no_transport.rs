@@ -1,0 +1,23 @@
+//! Stands for `transport.rs` in a build without the `remote` feature.
+
+use std::sync::mpsc;
+
+use super::RemoteSettings;
+
+pub enum Transport {}
+
+pub type Awaited<T> = mpsc::Receiver<Result<T, String>>;
+
+impl Transport {
+    pub fn open(_: &RemoteSettings, _retries: usize) -> Result<Self, String> {
+        Err("this cosmo-eval was built without the `remote` feature".to_owned())
+    }
+
+    pub fn get(&self, _name: &str, _max_bytes: u64) -> Awaited<Option<Vec<u8>>> {
+        match *self {}
+    }
+
+    pub fn put(&self, _name: &str, _bytes: Vec<u8>) -> Awaited<()> {
+        match *self {}
+    }
+}

@@ -1,0 +1,112 @@
+//! Ed25519 keys, and the sealed texts that an index is a row of.
+//!
+//! A seal is the signer's public key, the signature, the text's length in four bytes, and the text.
+//! The signature also covers the index's name, so a seal is worth nothing under another key.
+
+use std::{fmt, io};
+
+use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct PublicKey([u8; 32]);
+
+/// It has no `Debug` or `Display`, so that it cannot be logged.
+pub struct SecretKey(SigningKey);
+
+pub struct Seal {
+    pub signer: PublicKey,
+    signature: Signature,
+    text: Vec<u8>,
+}
+
+// The prefixes keep a secret from being taken for a public key, and so from being printed.
+const PUBLIC_PREFIX: &str = "cosmo-public-";
+const SECRET_PREFIX: &str = "cosmo-secret-";
+
+impl SecretKey {
+    pub const VARIABLE: &str = "COSMO_EVAL_REMOTE_SECRET";
+
+    pub fn generate() -> io::Result<Self> {
+        let mut bytes = [0; 32];
+        getrandom::fill(&mut bytes).map_err(io::Error::other)?;
+        Ok(Self(SigningKey::from_bytes(&bytes)))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        key_bytes(text, SECRET_PREFIX).map(|bytes| Self(SigningKey::from_bytes(&bytes)))
+    }
+
+    pub fn reveal(&self) -> String {
+        format!("{SECRET_PREFIX}{}", hex::encode(self.0.as_bytes()))
+    }
+
+    pub fn public(&self) -> PublicKey {
+        PublicKey(self.0.verifying_key().to_bytes())
+    }
+
+    pub(super) fn seal(&self, index: &str, text: Vec<u8>) -> Seal {
+        Seal { signer: self.public(), signature: self.0.sign(&message(index, &text)), text }
+    }
+}
+
+impl Seal {
+    /// The seals of an index, and whether nothing is left over.
+    pub fn read_all(mut bytes: &[u8]) -> (Vec<Self>, bool) {
+        let mut seals = Vec::new();
+        while let Some((seal, rest)) = Self::read(bytes) {
+            seals.push(seal);
+            bytes = rest;
+        }
+        (seals, bytes.is_empty())
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let length = (self.text.len() as u32).to_le_bytes();
+        [&self.signer.0[..], &self.signature.to_bytes(), &length, &self.text].concat()
+    }
+
+    /// The text, if the signer did sign it for this index. Whether to trust them is another matter.
+    pub fn open(&self, index: &str) -> Option<&[u8]> {
+        let signer = VerifyingKey::from_bytes(&self.signer.0).ok()?;
+        signer.verify_strict(&message(index, &self.text), &self.signature).ok()?;
+        Some(&self.text)
+    }
+
+    fn read(bytes: &[u8]) -> Option<(Self, &[u8])> {
+        let (signer, rest) = bytes.split_first_chunk()?;
+        let (signature, rest) = rest.split_first_chunk()?;
+        let (length, rest) = rest.split_first_chunk()?;
+        let (text, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+        let signature = Signature::from_bytes(signature);
+        Some((Self { signer: PublicKey(*signer), signature, text: text.to_vec() }, rest))
+    }
+}
+
+impl TryFrom<String> for PublicKey {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, &'static str> {
+        if text.contains(SECRET_PREFIX) {
+            return Err(
+                "this is a secret key; trust its public key, and keep the secret out of files",
+            );
+        }
+        let why = "this is not a public key as `cosmo-eval cache keygen` prints one";
+        key_bytes(&text, PUBLIC_PREFIX).map(Self).ok_or(why)
+    }
+}
+
+impl fmt::Display for PublicKey {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{PUBLIC_PREFIX}{}", hex::encode(self.0))
+    }
+}
+
+fn key_bytes(text: &str, prefix: &str) -> Option<[u8; 32]> {
+    hex::decode(text.trim().strip_prefix(prefix)?).ok()?.try_into().ok()
+}
+
+fn message(index: &str, text: &[u8]) -> Vec<u8> {
+    [b"cosmo-eval remote cache\0", index.as_bytes(), b"\0", text].concat()
+}
