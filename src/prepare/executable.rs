@@ -191,11 +191,10 @@ impl ExecutableBuild<'_, '_> {
     fn own_object(&self, folder: &str, subject: &str) -> Fallible<Held<()>> {
         let toolchain = self.target.driver.for_own_code().toolchain(self.services)?;
         let key = Key::new(Bucket::Support, subject)
-            .with("compiler", &toolchain.value.fingerprint)
+            .with("compiler", &toolchain.fingerprint)
             .with("object of", folder);
         self.services.cache.get_own(&key, |stage| {
-            let compiler =
-                Compiler::new(self.services, &toolchain.value, &self.target.shipped_headers);
+            let compiler = Compiler::new(self.services, &toolchain, &self.target.shipped_headers);
             let bytes = compile_own_code(&compiler, stage, folder)?;
             stage.write(OWN_OBJECT, bytes).map(drop)
         })

@@ -50,8 +50,7 @@ pub fn build_all(
 
 /// The code behind `<cosmo/macro.hpp>`, which serves every context of a toolchain.
 pub fn macro_library(services: Services<'_>, target: &Target) -> Fallible<Held<SupportLibrary>> {
-    let toolchain = target.driver.for_own_code().toolchain(services)?;
-    let toolchain = &toolchain.value;
+    let toolchain = &target.driver.for_own_code().toolchain(services)?;
     let key = Key::new(Bucket::Support, "the macro library")
         .with("compiler", &toolchain.fingerprint)
         .travelling();
@@ -150,7 +149,7 @@ fn compile_source(
 ) -> Fallible<Vec<Diagnostic>> {
     let language = Language::of(source);
     let toolchain = target.driver.for_support(language).toolchain(services)?;
-    let compiler = Compiler::new(services, &toolchain.value, &target.shipped_headers);
+    let compiler = Compiler::new(services, &toolchain, &target.shipped_headers);
     let mut options = words(&[&LINE_TABLES, more_options].concat());
     options.extend(words(&["-emit-obj", "-o", &stage.path(object)?]));
     options.extend(words(&["-x", language.name(), &source.to_string_lossy()]));

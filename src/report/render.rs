@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
+use crate::store::remote::SecretKey;
 use crate::util::overlays::Overlays;
 use crate::util::text::Source;
 use crate::wire::{Diagnostic, Severity, Span};
@@ -65,6 +66,9 @@ fn line(span: &Span, texts: &Texts<'_>) -> Option<(String, Range<usize>)> {
         None => texts.overlays.read_text(&texts.directory.join(&span.file)).ok()?,
     };
     let line = text.lines().nth((span.line as usize).checked_sub(1)?)?;
+    if SecretKey::is_in(line) {
+        return None;
+    }
     let start = (span.column as usize).checked_sub(1)?;
     let end = span.end_column.filter(|_| span.end_line == Some(span.line));
     let end = end.map_or(start, |end| (end as usize).saturating_sub(1).max(start));

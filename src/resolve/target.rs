@@ -1,12 +1,11 @@
 //! Binds a context to a real toolchain, for the target that it names and, if need be, for the host.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::Context;
 use super::packages::{self, PkgConfig};
 use crate::platform::{Ability, host};
-use crate::store::{Entry, Held};
+use crate::store::Held;
 use crate::tools::{Compiler, Driver, Language, Services, Toolchain, shipped};
 use crate::wire::{Code, Fallible, ToolchainIdentity};
 
@@ -19,7 +18,7 @@ pub struct Target {
     /// The folder that holds `cosmo/macro.hpp`, as Clang knows it.
     pub shipped_headers: String,
     empty_folder: String,
-    toolchain: Arc<Entry<Toolchain>>,
+    toolchain: Toolchain,
     can_load_libclang: bool,
     _shipped: Held<()>,
 }
@@ -30,7 +29,7 @@ impl Target {
         let shipped = shipped::files(services.cache)?;
         let driver = driver(services, &context, &packages)?;
         let toolchain = driver.toolchain(services)?;
-        if toolchain.value.is_foreign() {
+        if toolchain.is_foreign() {
             // These serve providers, which are never built for a foreign target.
             context.headers.retain(|header| !header.is_shipped());
         }
@@ -49,7 +48,7 @@ impl Target {
     }
 
     pub fn toolchain(&self) -> &Toolchain {
-        &self.toolchain.value
+        &self.toolchain
     }
 
     /// The libclang that belongs to the toolchain, if it has one.

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::Environment;
+use super::options::takes_next_argument;
 use crate::platform::{Command, host};
 use crate::util::paths::is_c_source;
 use crate::util::text::words;
@@ -58,6 +59,28 @@ impl Driver {
     /// The same driver, with `options` before the user's.
     pub fn preceded_by(&self, options: &[String]) -> Self {
         Self { arguments: [options, &self.arguments].concat(), ..self.clone() }
+    }
+
+    /// The same driver with no `-I`, and their folders. `None` if it has none, or might read them.
+    pub(super) fn without_include_folders(&self) -> Option<(Self, Vec<&str>)> {
+        let mut bare = Self { arguments: Vec::new(), ..self.clone() };
+        let mut folders = Vec::new();
+        let mut rest = self.arguments.iter();
+        while let Some(argument) = rest.next() {
+            match argument.strip_prefix("-I") {
+                Some("") => folders.push(rest.next()?.as_str()),
+                Some(folder) => folders.push(folder),
+                None if argument.starts_with("-X") => return None,
+                None => {
+                    bare.arguments.push(argument.clone());
+                    if takes_next_argument(argument) {
+                        bare.arguments.extend(rest.next().cloned());
+                    }
+                }
+            }
+        }
+        let are_plain = folders.iter().all(|folder| folder.starts_with('/'));
+        (!folders.is_empty() && are_plain && !self.is_script()).then_some((bare, folders))
     }
 
     pub(super) fn is_script(&self) -> bool {

@@ -53,7 +53,7 @@ fn modules() -> Vec<String> {
 /// What `code` takes from the crate's root, other than its own module and those below it.
 fn upward_imports<'a>(code: &'a str, allowed: &[String]) -> Vec<&'a str> {
     let names = code.split("crate::").skip(1);
-    let names = names.map(|rest| rest.split([':', ';', ' ', '(', '\n']).next().unwrap());
+    let names = names.map(|rest| rest.split([':', ';', ' ', '(', ')', '\n']).next().unwrap());
     names.filter(|name| !allowed.iter().any(|module| module == name)).collect()
 }
 

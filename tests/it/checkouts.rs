@@ -77,7 +77,7 @@ fn after_warm_in_one_checkout_a_second_builds_no_module_and_has_its_own_paths() 
         let header = json!(second.path("include/sum.h"));
 
         let answer = ask(json!({"providerIdentity": "sum"}));
-        assert_eq!((answer.value(), answer.summary("provider")), ("7", "reused"));
+        assert_eq!(answer.value(), "7");
         assert!(answer["dependencies"].as_array().unwrap().contains(&header));
         let answer = ask(in_default("first({5}) + base()"));
         assert_eq!(
@@ -125,7 +125,12 @@ fn every_way_to_a_path_gives_what_an_executable_does_in_each_checkout() {
             let request = in_default("place()").with(more);
             let [ours, plain] = [request.clone(), plainly(request)].map(|request| {
                 let answer = world.ask(&request);
-                let said = answer.diagnostics().iter().map(|it| [&it["span"], &it["code"]]);
+                // An executable has no backtrace, so a failed assertion has its place only in words.
+                let of_clang = answer
+                    .diagnostics()
+                    .iter()
+                    .filter(|it| it["code"] != "cosmo.eval.provider-invoke-failed");
+                let said = of_clang.map(|it| [&it["span"], &it["code"]]);
                 let assertion = answer.to_string().contains(&format!(
                     "{}:1: ",
                     world.path(&format!("include/h{at}.h")).display()

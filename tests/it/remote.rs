@@ -108,8 +108,18 @@ fn a_runner_with_an_empty_cache_builds_nothing_from_each_kind_of_store() {
         let team = Team::filled(store());
         let answer = team.ask(&team.runner());
         assert_eq!(account(&answer), ("7", 0, 2), "{}", team.store.url);
-        assert_eq!((answer.summary("provider"), answer.notes()), ("reused", &[][..]));
+        assert_eq!(answer.note("remote-not-used"), None);
     }
+}
+
+#[test]
+fn a_runner_with_the_same_checkout_path_fetches_the_providers_too() {
+    let team = Team::on(Store::folder());
+    let world = team.runner();
+    finish(start(&mut team.pusher(&world), b"")).succeeds();
+    fs::remove_dir_all(&world.cache).unwrap();
+    let answer = team.ask(&world);
+    assert_eq!((account(&answer), answer.summary("provider")), (("7", 0, 2), "reused"));
 }
 
 #[test]
@@ -166,7 +176,7 @@ fn a_fetched_entry_is_checked_as_a_local_one_is() {
         "#include_next <stdint.h>\n#define size() other() + 1\nint other();",
     );
     shadowed.write("include/size.h", "inline int other() { return 1; }");
-    assert_eq!(account(&with(&shadowed, json!({"includePaths": ["first"]}))), ("2", 2, 0));
+    assert_eq!(account(&with(&shadowed, json!({"includePaths": ["first"]}))), ("2", 2, 1));
 
     let options = json!({"compileOptions": ["-march=native"]});
     assert_eq!(account(&with(&team.runner(), options)), ("7", 2, 0));
@@ -351,7 +361,7 @@ fn no_secret_reaches_a_log_the_cache_clang_or_a_provider() {
         command
             .env("COSMO_EVAL_REMOTE_SECRET", &team.secret)
             .env("AWS_SECRET_ACCESS_KEY", PASSWORD);
-        command.env("COSMO_EVAL_CLANG", &clang).env("COSMO_EVAL_LOG", "trace");
+        command.env("COSMO_EVAL_CLANG", &clang).arg("-vv");
         let ran = finish(start(&mut command, b"")).succeeds();
         seen += &(ran.stdout + &ran.stderr);
     }

@@ -118,12 +118,15 @@ fn free_port() -> u16 {
 /// What the server says to a `HEAD`.
 fn answer(port: u16, path: &str) -> String {
     let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
-    std::io::Write::write_all(&mut stream, format!("HEAD {path} HTTP/1.0\r\n\r\n").as_bytes())
-        .unwrap();
+    std::io::Write::write_all(
+        &mut stream,
+        format!("HEAD {path} HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n").as_bytes(),
+    )
+    .unwrap();
     std::io::read_to_string(stream).unwrap_or_default()
 }
 
 fn wait_until(mut is_ready: impl FnMut() -> bool) {
-    let mut tries = (0..6000).inspect(|_| std::thread::sleep(Duration::from_millis(10)));
+    let mut tries = (0..3000).inspect(|_| std::thread::sleep(Duration::from_millis(10)));
     assert!(tries.any(|_| is_ready()), "the server does not answer");
 }

@@ -17,6 +17,7 @@ mod signing;
 mod transport;
 
 use std::fmt;
+use std::sync::mpsc;
 
 pub use self::push::{PushReport, UsedBuild};
 pub use self::reader::{Remote, RemoteTrouble};
@@ -36,6 +37,9 @@ pub struct RemoteSettings {
 #[derive(Clone, PartialEq, Eq, serde::Deserialize)]
 #[serde(try_from = "String")]
 pub struct RemoteUrl(url::Url);
+
+/// Where the outcome of a transfer arrives. The error is in words.
+type Awaited<T> = mpsc::Receiver<Result<T, String>>;
 
 /// The most bytes of an index, and of a description once it is unpacked.
 const MAX_INDEX_BYTES: u64 = 16 << 20;

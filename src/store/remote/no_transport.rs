@@ -1,14 +1,11 @@
 //! Stands for `transport.rs` in a build without the `remote` feature.
 
-use std::sync::mpsc;
+pub use self::NoTransport as Transport;
+use super::{Awaited, RemoteSettings};
 
-use super::RemoteSettings;
+pub enum NoTransport {}
 
-pub enum Transport {}
-
-pub type Awaited<T> = mpsc::Receiver<Result<T, String>>;
-
-impl Transport {
+impl NoTransport {
     pub fn open(_: &RemoteSettings, _retries: usize) -> Result<Self, String> {
         Err("this cosmo-eval was built without the `remote` feature".to_owned())
     }

@@ -6,19 +6,19 @@ use serde::Serialize;
 
 use super::parcel::Parcel;
 use super::signing::{Seal, SecretKey};
-use super::transport::{Awaited, Transport};
-use super::{MAX_INDEX_BYTES, Remote, index_name};
+use super::transport::Transport;
+use super::{Awaited, MAX_INDEX_BYTES, Remote, index_name};
 use crate::store::lock::Lock;
 use crate::store::{Bucket, manifest};
 
 /// A build that a request used, and that other machines could.
 #[derive(Clone, Debug)]
 pub struct UsedBuild {
-    pub(in crate::store) bucket: Bucket,
-    pub(in crate::store) key_id: String,
-    pub(in crate::store) subject: String,
-    pub(in crate::store) manifest: PathBuf,
-    pub(in crate::store) name: String,
+    pub bucket: Bucket,
+    pub key_id: String,
+    pub subject: String,
+    pub manifest: PathBuf,
+    pub name: String,
 }
 
 #[derive(Debug, Default, Serialize)]

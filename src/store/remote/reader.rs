@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::parcel::{Archive, Parcel};
+use super::push::MAX_SEALS;
 use super::signing::{PublicKey, Seal};
 use super::transport::Transport;
 use super::{MAX_INDEX_BYTES, RemoteSettings, index_name};
@@ -15,10 +16,10 @@ use crate::store::Bucket;
 use crate::util::memo::Memo;
 
 pub struct Remote {
-    pub(in crate::store) settings: RemoteSettings,
+    pub settings: RemoteSettings,
     /// Opened on the first local miss.
     transport: OnceLock<Result<Transport, String>>,
-    standing: Mutex<Standing>,
+    account: Mutex<RemoteAccount>,
     /// When each index last had nothing of use.
     misses: Memo<String, Instant>,
 }
@@ -34,7 +35,7 @@ pub enum RemoteTrouble {
 }
 
 #[derive(Default)]
-struct Standing {
+struct RemoteAccount {
     lost_time: Duration,
     is_given_up: bool,
     has_had_trouble: bool,
@@ -55,7 +56,7 @@ const MISS_LASTS: Duration = Duration::from_secs(60);
 impl Remote {
     pub fn new(settings: RemoteSettings) -> Arc<Self> {
         let misses = Memo::new(4096);
-        Arc::new(Self { settings, transport: OnceLock::new(), standing: Mutex::default(), misses })
+        Arc::new(Self { settings, transport: OnceLock::new(), account: Mutex::default(), misses })
     }
 
     pub fn url(&self) -> String {
@@ -64,12 +65,12 @@ impl Remote {
 
     /// It gives each evaluator's first trouble once, and no other.
     pub fn take_trouble(&self) -> Option<RemoteTrouble> {
-        self.standing.lock().untold.take()
+        self.account.lock().untold.take()
     }
 
     pub(super) fn may_have(&self, key_id: &str) -> bool {
         let missed = self.misses.get(&key_id.to_owned());
-        !self.standing.lock().is_given_up && missed.is_none_or(|at| at.elapsed() > MISS_LASTS)
+        !self.account.lock().is_given_up && missed.is_none_or(|at| at.elapsed() > MISS_LASTS)
     }
 
     pub(super) fn note_miss(&self, key_id: &str) {
@@ -91,7 +92,7 @@ impl Remote {
         let (seals, is_whole) = Seal::read_all(&index);
         let mut fault = (!is_whole || seals.is_empty()).then(damaged);
         let mut parcels = Vec::new();
-        for seal in seals.iter().rev().take(super::push::MAX_SEALS) {
+        for seal in seals.iter().rev().take(MAX_SEALS) {
             match seal.open(&name) {
                 Some(_) if !self.settings.trusted_keys.contains(&seal.signer) => {
                     fault.get_or_insert(RemoteTrouble::Untrusted(seal.signer));
@@ -112,18 +113,18 @@ impl Remote {
         let bytes = found.filter(|bytes| archive.is(bytes));
         if bytes.is_none() {
             self.report(RemoteTrouble::Damaged(archive.name()));
-            self.standing.lock().lost_time += start.elapsed();
+            self.account.lock().lost_time += start.elapsed();
         }
         bytes
     }
 
     pub(super) fn report(&self, trouble: RemoteTrouble) {
         tracing::info!(?trouble, "remote cache");
-        let mut standing = self.standing.lock();
-        standing.is_given_up |=
+        let mut account = self.account.lock();
+        account.is_given_up |=
             matches!(trouble, RemoteTrouble::Unreachable(_) | RemoteTrouble::TooSlow);
-        if !std::mem::replace(&mut standing.has_had_trouble, true) {
-            standing.untold = Some(trouble);
+        if !std::mem::replace(&mut account.has_had_trouble, true) {
+            account.untold = Some(trouble);
         }
     }
 
@@ -146,10 +147,10 @@ impl Remote {
         loop {
             let outcome = awaited.recv_timeout(TICK);
             let lost_now = start.elapsed().saturating_sub(fair_time);
-            let mut standing = self.standing.lock();
+            let mut account = self.account.lock();
             let trouble = match outcome {
                 Ok(Ok(found)) => {
-                    standing.lost_time += lost_now;
+                    account.lost_time += lost_now;
                     tracing::debug!(name, bytes = found.as_ref().map(Vec::len), "remote get");
                     return Some(found);
                 }
@@ -157,11 +158,11 @@ impl Remote {
                 Err(RecvTimeoutError::Disconnected) => {
                     RemoteTrouble::Unreachable("its client failed".to_owned())
                 }
-                Err(_) if standing.is_given_up || job.cancel.is_cancelled() => return None,
-                Err(_) if standing.lost_time + lost_now > PATIENCE => RemoteTrouble::TooSlow,
+                Err(_) if account.is_given_up || job.cancel.is_cancelled() => return None,
+                Err(_) if account.lost_time + lost_now > PATIENCE => RemoteTrouble::TooSlow,
                 Err(RecvTimeoutError::Timeout) => continue,
             };
-            drop(standing);
+            drop(account);
             return self.give_up(trouble);
         }
     }

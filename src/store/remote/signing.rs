@@ -27,6 +27,10 @@ const SECRET_PREFIX: &str = "cosmo-secret-";
 impl SecretKey {
     pub const VARIABLE: &str = "COSMO_EVAL_REMOTE_SECRET";
 
+    pub fn is_in(text: &str) -> bool {
+        text.contains(SECRET_PREFIX)
+    }
+
     pub fn generate() -> io::Result<Self> {
         let mut bytes = [0; 32];
         getrandom::fill(&mut bytes).map_err(io::Error::other)?;
@@ -87,7 +91,7 @@ impl TryFrom<String> for PublicKey {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, &'static str> {
-        if text.contains(SECRET_PREFIX) {
+        if SecretKey::is_in(&text) {
             return Err(
                 "this is a secret key; trust its public key, and keep the secret out of files",
             );

@@ -14,7 +14,7 @@ use object_store::path::Path;
 use object_store::{ClientOptions, HeaderMap, ObjectStore, ObjectStoreExt, RetryConfig};
 use tokio::runtime::Runtime;
 
-use super::{RemoteSettings, RemoteUrl};
+use super::{Awaited, RemoteSettings, RemoteUrl};
 use crate::platform::host;
 
 pub struct Transport {
@@ -24,10 +24,7 @@ pub struct Transport {
     runtime: Option<Runtime>,
 }
 
-/// Where an operation's outcome arrives. The error is in words.
-pub type Awaited<T> = mpsc::Receiver<Result<T, String>>;
-
-type Fault = Box<dyn Error + Send + Sync>;
+type ClientError = Box<dyn Error + Send + Sync>;
 
 /// With none of these, `object_store` would ask the machine's metadata service, which takes
 /// seconds to fail where there is none.
@@ -87,7 +84,7 @@ impl Transport {
 
     fn start<T: Send + 'static>(
         &self,
-        operation: impl Future<Output = Result<T, Fault>> + Send + 'static,
+        operation: impl Future<Output = Result<T, ClientError>> + Send + 'static,
     ) -> Awaited<T> {
         let (outcome, awaited) = mpsc::channel();
         if let Some(runtime) = &self.runtime {
@@ -106,7 +103,10 @@ impl Drop for Transport {
     }
 }
 
-fn store(settings: &RemoteSettings, retries: usize) -> Result<(Arc<dyn ObjectStore>, Path), Fault> {
+fn store(
+    settings: &RemoteSettings,
+    retries: usize,
+) -> Result<(Arc<dyn ObjectStore>, Path), ClientError> {
     choose_cryptography();
     let url = settings.url.without_login();
     let retry = RetryConfig { max_retries: retries, ..RetryConfig::default() };
@@ -148,7 +148,7 @@ fn with_credentials(mut builder: AmazonS3Builder, settings: &RemoteSettings) -> 
 }
 
 /// The header for the user and password in a URL.
-fn login(RemoteUrl(url): &RemoteUrl) -> Result<HeaderMap, Fault> {
+fn login(RemoteUrl(url): &RemoteUrl) -> Result<HeaderMap, ClientError> {
     let mut headers = HeaderMap::new();
     if let Some(password) = url.password() {
         let both = format!("{}:{password}", url.username());
@@ -160,7 +160,7 @@ fn login(RemoteUrl(url): &RemoteUrl) -> Result<HeaderMap, Fault> {
 }
 
 /// The innermost cause says the most, such as that a connection was refused.
-fn in_words(fault: Fault) -> String {
+fn in_words(fault: ClientError) -> String {
     let causes = std::iter::successors(Some(&*fault as &dyn Error), |it| (*it).source());
     let text = causes.last().map(ToString::to_string).unwrap_or_default();
     // A server's page or document may follow the status.

@@ -19,7 +19,7 @@ use crate::platform::{Linker, Port, host};
 use crate::store::{Entry, SYSTEM_RECHECK};
 use crate::util::memo::Memo;
 use crate::util::paths::rebased;
-use crate::util::text::digest;
+use crate::util::text::{digest, words};
 use crate::wire::{Code, Failure, Fallible};
 
 /// A compiler with its options applied.
@@ -45,6 +45,9 @@ pub struct Toolchain {
 
 /// The `-cc1` options whose value is a folder of headers.
 const INCLUDE_OPTIONS: &[&str] = &["-I", "-iquote", "-isystem", "-idirafter"];
+
+/// The program and `-cc1` come before it.
+const FIRST_OPTION: usize = 2;
 
 /// What an evaluator remembers of toolchains beyond the store.
 pub struct Toolchains {
@@ -74,7 +77,20 @@ impl Toolchains {
 
 impl Driver {
     /// What this driver really is, and what it would run.
-    pub fn toolchain(&self, services: Services<'_>) -> Fallible<Arc<Entry<Toolchain>>> {
+    ///
+    /// The driver only passes `-I` folders on, so one probe serves every checkout. That fails where
+    /// a config file has folders of its own, whose place in the order only the driver knows.
+    pub fn toolchain(&self, services: Services<'_>) -> Fallible<Toolchain> {
+        if let Some((bare, folders)) = self.without_include_folders() {
+            let toolchain = &bare.probed(services)?.value;
+            if !toolchain.has_option(|option| option.starts_with("-I")) {
+                return Ok(toolchain.with_include_folders(&folders));
+            }
+        }
+        Ok(self.probed(services)?.value.clone())
+    }
+
+    fn probed(&self, services: Services<'_>) -> Fallible<Arc<Entry<Toolchain>>> {
         let probed = &services.toolchains.probed;
         if let Some(known) = probed.get(self)
             && known.state().inputs.check(services.cache.digests(), &Default::default()).is_ok()
@@ -132,8 +148,7 @@ impl Toolchain {
         let dropped = Vec::from_iter(self.project_options().flat_map(|at| [at, at + 1]));
         let kept = self.compiler.iter().enumerate().filter(|(at, _)| !dropped.contains(at));
         let mut command = Vec::from_iter(kept.map(|(_, argument)| argument.clone()));
-        // The program and `-cc1` come first.
-        command.splice(2..2, ["-I".to_owned(), folder.to_owned()]);
+        command.splice(FIRST_OPTION..FIRST_OPTION, ["-I".to_owned(), folder.to_owned()]);
         command
     }
 
@@ -160,6 +175,20 @@ impl Toolchain {
         let name = root.to_string_lossy();
         let command = self.compiler_in_any_checkout(root);
         !self.is_system(root) && !command.iter().any(|argument| argument.contains(&*name))
+    }
+
+    fn with_include_folders(&self, folders: &[&str]) -> Self {
+        let mut toolchain = self.clone();
+        let options = folders.iter().flat_map(|folder| words(&["-I", folder]));
+        toolchain.compiler.splice(FIRST_OPTION..FIRST_OPTION, options);
+        toolchain.with_fingerprints()
+    }
+
+    fn with_fingerprints(self) -> Self {
+        let of = |command: &[String]| digest(std::iter::once(&self.identity).chain(command));
+        let (fingerprint, shared_fingerprint) =
+            (of(&self.compiler), of(&self.compiler_searching("")));
+        Self { fingerprint, shared_fingerprint, ..self }
     }
 
     /// Where each project folder's `-I` is.

@@ -98,9 +98,7 @@ fn learn(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fall
         is_watched: compiler.value.is_watched,
     };
     toolchain.compiler.extend(words(toolchain.pinned_dates()));
-    toolchain.fingerprint = digest(std::iter::once(&toolchain.identity).chain(&toolchain.compiler));
-    toolchain.shared_fingerprint =
-        digest(std::iter::once(&toolchain.identity).chain(&toolchain.compiler_searching("")));
+    let toolchain = toolchain.with_fingerprints();
     if driver.arguments != SAFE_OPTIONS {
         try_options(services, driver, &toolchain)?;
     }
