@@ -16,17 +16,29 @@ const SHARED_HEADERS: &[(&str, &str)] = &[
 
 fn main() {
     let target = env::var("TARGET").expect("Cargo sets TARGET");
-    assert!(target == "x86_64-unknown-linux-gnu", "cosmo-eval needs x86-64 Linux with glibc");
+    if let Some(refusal) = refusal(&target) {
+        return println!("cargo::error={refusal}");
+    }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
 
-    let clang_shim = ["clang_shim/trace.c", "clang_shim/resident.c", "clang_shim/pages.c"];
-    compile_library("clang_shim", &clang_shim, &out);
-    compile_library("provider_shim", &["provider_shim.c"], &out);
+    if target.contains("linux") {
+        let clang_shim = ["clang_shim/trace.c", "clang_shim/resident.c", "clang_shim/pages.c"];
+        compile_library("clang_shim", &clang_shim, &out);
+        compile_library("provider_shim", &["provider_shim.c"], &out);
+    }
     for (header, file) in SHARED_HEADERS {
         let text = fs::read_to_string(header).expect("the sources are readable");
         fs::write(out.join(file), constants(&text)).expect("OUT_DIR is writable");
     }
     println!("cargo::rustc-env=COSMO_EVAL_SOURCE_DIGEST={}", source_digest());
+}
+
+fn refusal(target: &str) -> Option<&'static str> {
+    match target.split_once('-') {
+        Some(("x86_64" | "aarch64", "unknown-linux-gnu" | "apple-darwin")) => None,
+        _ if target.contains("windows") => Some("On Windows, build and run cosmo-eval in WSL."),
+        _ => Some("cosmo-eval needs Linux with glibc, or macOS, on x86-64 or aarch64."),
+    }
 }
 
 fn compile_library(name: &str, sources: &[&str], out: &Path) {

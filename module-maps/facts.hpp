@@ -20,6 +20,15 @@ template <__size _Count> struct __words {
   __word __each[_Count + 1];
 };
 
+// What a Clang that is newer than we know is first asked about.
+struct __known_base {
+  char __one;
+};
+struct __known_layout : __known_base {
+  char __three[3];
+  unsigned char __low : 3, __high : 2;
+};
+
 template <bool, class _Type = int> struct __only_if {};
 template <class _Type> struct __only_if<true, _Type> {
   using __type = _Type;

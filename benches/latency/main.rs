@@ -41,6 +41,8 @@ const PARTS: &[(&str, Part)] = &[
     ("settled", states::settled),
     ("checkout", states::checkout),
     ("remote", remote::warm),
+    ("portable", states::portable),
+    ("ccache", states::ccache),
     ("misspelled", states::misspelled),
     ("shapes", states::shapes),
     ("stored", states::stored),

@@ -105,6 +105,38 @@ pub fn checkout(report: &mut Report, folder: &Path) {
     }
 }
 
+pub fn portable(report: &mut Report, folder: &Path) {
+    let project = Project::json();
+    let goal = report.goal("Settled on the portable platform, json", "plain", 4.0);
+    let mut server = Server::start_with(&folder.join("cache"), "COSMO_EVAL_PLATFORM", "portable");
+    settle(&mut server, &project, &[project.body]);
+    for _ in 0..MANY {
+        report.time(&goal.peer, || Plain(folder).check(&project, (project.body)(next())));
+        assert_settled(&new_source(report, &goal.ours, &project, project.body, |it| {
+            server.ask(it)
+        }));
+    }
+}
+
+/// A stored result from a new process, which is the request that a launcher would slow the most.
+pub fn ccache(report: &mut Report, folder: &Path) {
+    let links = tempfile::tempdir_in(folder).unwrap();
+    std::os::unix::fs::symlink("/usr/bin/ccache", links.path().join(subjects::CLANG)).unwrap();
+    let goal = report.goal("With ccache's link first on PATH", "without", 0.9);
+    let request = Project::json().request("return 1;");
+    let paths = [
+        (&goal.peer, "/usr/bin:/bin".to_owned()),
+        (&goal.ours, format!("{}:/usr/bin:/bin", links.path().display())),
+    ];
+    subjects::eval(&folder.join("cache"), &request);
+    for (name, path) in paths.iter().cycle().take(10 * MANY) {
+        let mut command = subjects::cosmo_eval(&folder.join("cache"));
+        let result =
+            report.request(name, || subjects::eval_by(command.env("PATH", path), &request));
+        assert_eq!(result["cacheSummary"]["result"], "reused");
+    }
+}
+
 pub fn misspelled(report: &mut Report, folder: &Path) {
     let project = Project::json();
     let goal = report.goal("A misspelled member, json", "plain", 4.0);

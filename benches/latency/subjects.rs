@@ -43,7 +43,11 @@ pub fn cosmo_eval(cache: &Path) -> Command {
 
 /// One request through a new process.
 pub fn eval(cache: &Path, request: &Value) -> Value {
-    let mut process = Dialogue::start(cosmo_eval(cache).arg("eval"));
+    eval_by(&mut cosmo_eval(cache), request)
+}
+
+pub fn eval_by(command: &mut Command, request: &Value) -> Value {
+    let mut process = Dialogue::start(command.arg("eval"));
     process.send(&request.to_string());
     drop(process.child.stdin.take());
     let result = succeeded(serde_json::from_str(&process.line()).unwrap());
@@ -107,6 +111,11 @@ impl Drop for Dialogue {
 impl Server {
     pub fn start(cache: &Path, jobs: u32) -> Self {
         Self::of(cosmo_eval(cache).args(["serve", "--jobs", &jobs.to_string()]))
+    }
+
+    /// With one more variable in its environment.
+    pub fn start_with(cache: &Path, variable: &str, value: &str) -> Self {
+        Self::of(cosmo_eval(cache).env(variable, value).args(["serve", "--jobs", "2"]))
     }
 
     fn of(command: &mut Command) -> Self {

@@ -1,5 +1,9 @@
 //! Names the shared library, and keeps it loaded: a thread of its own lives as long as the host.
 
 fn main() {
-    println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libcosmo_eval.so,-z,nodelete");
+    let options = match std::env::var("CARGO_CFG_TARGET_OS").as_deref() {
+        Ok("macos") => "-install_name,@rpath/libcosmo_eval.dylib",
+        _ => "-soname,libcosmo_eval.so,-z,nodelete",
+    };
+    println!("cargo::rustc-link-arg-cdylib=-Wl,{options}");
 }

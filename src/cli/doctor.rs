@@ -6,10 +6,10 @@ use super::arguments::Output;
 use super::ui::{self, BAD, CAUTION, GOOD};
 use super::{Exit, run};
 use crate::Evaluator;
-use crate::platform::host;
+use crate::platform::{Platform, host, limits};
 use crate::wire::{
-    CacheMode, CacheState, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, FactAnswer,
-    FactQuery, Fallible, Purity, RequestedFact,
+    CacheMode, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, FactAnswer, FactQuery,
+    Fallible, Purity, RequestedFact,
 };
 
 #[derive(Serialize)]
@@ -40,7 +40,9 @@ pub fn run(evaluator: Fallible<Evaluator>, output: Output) -> Exit {
             vec![failed("config", &failure.into_first_error(), "correct cosmo-eval.toml")]
         }
     };
-    for check in ["config", "cache", "toolchain", "modules", "linker", "sandbox", "libclang"] {
+    for check in
+        ["config", "platform", "cache", "toolchain", "modules", "linker", "sandbox", "libclang"]
+    {
         if findings.iter().all(|finding| finding.check != check) {
             findings.push(Finding {
                 check,
@@ -61,8 +63,9 @@ pub fn run(evaluator: Fallible<Evaluator>, output: Output) -> Exit {
 /// Each check needs the one before it, so the first that fails is the last.
 fn examine(evaluator: &Evaluator) -> Vec<Finding> {
     let bare = ask(evaluator, CosmoEvalRequest::default());
-    let checks: [&dyn Fn() -> Finding; 7] = [
+    let checks: [&dyn Fn() -> Finding; 8] = [
         &|| config(evaluator),
+        &|| platform(evaluator),
         &|| cache(evaluator, &bare),
         &|| toolchain(&bare),
         &|| modules(evaluator),
@@ -86,6 +89,19 @@ fn config(evaluator: &Evaluator) -> Finding {
     }
 }
 
+fn platform(evaluator: &Evaluator) -> Finding {
+    let name = Platform::current().name();
+    let mut detail = format!("{name}, on {} {}", std::env::consts::ARCH, host::NAME);
+    let lacking = evaluator.tools().abilities.names_of_lacking();
+    if !lacking.is_empty() {
+        detail += &format!(", without {}", lacking.join(", "));
+    }
+    match limits::low().first() {
+        Some(limit) => warning("platform", detail, &format!("`{limit}` may make tools fail")),
+        None => ok("platform", detail),
+    }
+}
+
 fn cache(evaluator: &Evaluator, bare: &CosmoEvalResult) -> Finding {
     let folder = evaluator.store().root.path().display();
     match first_error(bare) {
@@ -101,10 +117,6 @@ fn cache(evaluator: &Evaluator, bare: &CosmoEvalResult) -> Finding {
 fn toolchain(bare: &CosmoEvalResult) -> Finding {
     if let Some(error) = first_error(bare) {
         return failed("toolchain", error, "");
-    }
-    let summary = &bare.cache_summary;
-    if summary.state == CacheState::Disabled {
-        return warning("toolchain", summary.message.clone(), "use a dynamically linked Clang");
     }
     let identity = bare.toolchain_identity.clone().unwrap_or_default();
     let version = identity.clang_version.unwrap_or_default();
@@ -130,7 +142,7 @@ fn linker(evaluator: &Evaluator) -> Finding {
         CosmoEvalRequest { purity: Purity::Rerun, ..CosmoEvalRequest::from_source(LINKED) };
     match first_error(&ask(evaluator, request)) {
         Some(error) => failed("linker", error, "install binutils and the C++ library"),
-        None => ok("linker", "a provider links, loads and runs".to_owned()),
+        None => ok("linker", "a provider links and runs".to_owned()),
     }
 }
 
@@ -139,6 +151,13 @@ fn sandbox(evaluator: &Evaluator) -> Finding {
     if evaluator.package().is_ok_and(|package| package.config.sandbox.enabled == Some(false)) {
         let detail = "the package turns it off, so results are not stored".to_owned();
         warning("sandbox", detail, "remove `enabled = false` from [sandbox]")
+    } else if Platform::current() == Platform::Portable {
+        let detail = "the portable platform has none, so results are not stored".to_owned();
+        warning(
+            "sandbox",
+            detail,
+            "run only providers that you trust not to depend on their surroundings",
+        )
     } else if evaluator.can_sandbox() {
         ok("sandbox", format!("{} are in force", parts.join(" and ")))
     } else {

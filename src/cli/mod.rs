@@ -28,8 +28,9 @@ use clap::{CommandFactory, Parser};
 use tracing_subscriber::fmt::format::FmtSpan;
 
 use self::arguments::{Action, BuildStepArguments, CacheAction, CommandLine};
-use crate::platform::{Patient, host};
+use crate::platform::{Patient, host, limits};
 use crate::tools::Lifetime;
+use crate::util::stack::on_large_stack;
 use crate::wire::{Code, CosmoEvalResult, Failure, Fallible, Status, json};
 use crate::{CancelToken, Evaluator, Options};
 
@@ -43,6 +44,16 @@ enum Exit {
 
 pub fn main() -> ExitCode {
     host::end_on_closed_pipe();
+    limits::allow_many_open_files();
+    if limits::is_stack_small()
+        && let Ok(exit) = on_large_stack(run_command_line)
+    {
+        return exit;
+    }
+    run_command_line()
+}
+
+fn run_command_line() -> ExitCode {
     let arguments = CommandLine::parse();
     if arguments.verbose > 0 {
         let level =

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::{Evaluator, Extras, parse_request};
 use crate::job::{CancelToken, Progress};
+use crate::platform::limits;
 use crate::wire::{CosmoEvalRequest, CosmoEvalResult, HostAnswer, HostFact, HostQuery, Status};
 
 /// What a caller can add to a call. Callbacks run on the calling thread, one at a time.
@@ -105,13 +106,19 @@ impl Evaluator {
         };
         std::thread::scope(|scope| {
             let (caller, callbacks) = mpsc::channel();
-            for caller in std::iter::repeat_n(caller, items.len().min(4 * self.jobs())) {
-                scope.spawn(|| work_through_queue(caller));
+            let threads = items.len().min(4 * self.jobs()).min(limits::requests_at_once());
+            for caller in std::iter::repeat_n(caller, threads) {
+                let _ =
+                    std::thread::Builder::new().spawn_scoped(scope, || work_through_queue(caller));
             }
             for callback in callbacks {
                 hooks.call(callback);
             }
         });
+        // Any are left only if no thread could be started.
+        for (at, item) in queue.into_inner() {
+            done.lock().insert(at, work(item, hooks));
+        }
         done.into_inner().into_values().collect()
     }
 }

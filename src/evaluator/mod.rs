@@ -209,7 +209,9 @@ impl std::fmt::Debug for Evaluator {
 /// started this process as a helper; then it never returns.
 pub fn helper_main() {
     prepare::reader_main();
-    platform::helper_main();
+    platform::supervisor_main();
+    platform::loader_main();
+    crate::tools::helper::use_own_program();
 }
 
 pub fn parse_request(bytes: &[u8]) -> Result<CosmoEvalRequest, Diagnostic> {

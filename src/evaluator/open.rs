@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::backlog::Backlog;
 use super::janitor::{Janitor, Kept};
 use super::{Evaluator, Options};
-use crate::platform::Abilities;
+use crate::platform::{Abilities, Platform, host, limits};
 use crate::resolve::config::Package;
 use crate::resolve::graph::PackageLoader;
 use crate::run::Loader;
@@ -33,6 +33,8 @@ impl Evaluator {
             Some(folder) => within(folder),
             None => usual_cache(&package, &environment)?,
         };
+        check_platform(&environment)?;
+        limits::survive_large_files();
         let abilities =
             Abilities::without(environment.get("COSMO_EVAL_WITHOUT").unwrap_or_default())
                 .map_err(|why| Code::InvalidConfig.error(format!("COSMO_EVAL_WITHOUT: {why}")))?;
@@ -72,12 +74,25 @@ fn working_directory(given: Option<&Path>) -> Result<PathBuf, Diagnostic> {
     }
 }
 
+fn check_platform(environment: &Environment) -> Result<(), Diagnostic> {
+    let names = [Platform::Portable.name(), Platform::current().name()];
+    match environment.get(Platform::VARIABLE) {
+        Some(name) if !names.contains(&name) => Err(Code::InvalidConfig.error(format!(
+            "{}: `{name}` is no platform that can be had here; use `portable`, or leave it unset",
+            Platform::VARIABLE
+        ))),
+        _ => Ok(()),
+    }
+}
+
 fn usual_cache(package: &Package, environment: &Environment) -> Result<PathBuf, Diagnostic> {
     let configured = package.config.cache.dir.as_ref();
     (environment.path("COSMO_EVAL_CACHE_DIR"))
         .or_else(|| configured.map(|folder| absolute(&package.root, folder).into()))
         .or_else(|| environment.path("XDG_CACHE_HOME").map(|folder| folder.join("cosmo-eval")))
-        .or_else(|| std::env::home_dir().map(|home| home.join(".cache/cosmo-eval")))
+        .or_else(|| {
+            std::env::home_dir().map(|home| home.join(host::CACHES_IN_HOME).join("cosmo-eval"))
+        })
         .ok_or_else(|| {
             Code::CacheUnavailable.error("there is no home folder").hint("set COSMO_EVAL_CACHE_DIR")
         })

@@ -21,8 +21,8 @@ pub enum Fallback {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TextCause {
     Requested,
-    /// What Clang reads cannot be recorded, so no module could be checked or stored.
-    Unwatched,
+    /// The rules for modules rest on how Clang behaves, and this one has not been tested.
+    UnknownClang,
     ForcedInclude,
     /// Text is wanted as a second opinion.
     Reference,
@@ -39,7 +39,8 @@ pub enum TextCause {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ExecutableCause {
     Requested,
-    NoLoader,
+    /// Only the driver runs an assembler of the system's.
+    OwnAssembler,
 }
 
 /// Why a header cannot be a module.

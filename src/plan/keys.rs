@@ -75,6 +75,7 @@ fn compiler_key(target: &Target, scope: Scope, bucket: Bucket, subject: String) 
         .with("target", &toolchain.triple)
         .with("profile", &target.context.profile)
         .with_each("option", options)
+        .with_each("providers as", (!target.has_loader).then_some("executables"))
 }
 
 fn with_support(key: Key, support: &Support) -> Key {

@@ -140,10 +140,7 @@ impl ContextPlan {
 
     /// Whether the context is an entry of the cache at all.
     pub fn is_cached(&self) -> bool {
-        !matches!(
-            self.way,
-            Way::Executable(_) | Way::Text(TextCause::Requested | TextCause::Unwatched)
-        )
+        !matches!(self.way, Way::Executable(_) | Way::Text(TextCause::Requested))
     }
 
     pub fn shares_code(&self) -> bool {
@@ -154,8 +151,8 @@ impl ContextPlan {
 fn way(backend: Backend, toolchain: &Toolchain, abilities: &Abilities) -> Way {
     if backend == Backend::Plain {
         Way::Executable(ExecutableCause::Requested)
-    } else if !abilities.has(Ability::Loader) {
-        Way::Executable(ExecutableCause::NoLoader)
+    } else if !toolchain.is_foreign() && toolchain.has_option(|it| it == "-no-integrated-as") {
+        Way::Executable(ExecutableCause::OwnAssembler)
     } else if let Some(cause) = text_cause(backend, toolchain) {
         Way::Text(cause)
     } else {
@@ -166,8 +163,8 @@ fn way(backend: Backend, toolchain: &Toolchain, abilities: &Abilities) -> Way {
 fn text_cause(backend: Backend, toolchain: &Toolchain) -> Option<TextCause> {
     if backend == Backend::Textual {
         Some(TextCause::Requested)
-    } else if !toolchain.is_watched {
-        Some(TextCause::Unwatched)
+    } else if toolchain.is_newer_than_known() {
+        Some(TextCause::UnknownClang)
     } else if toolchain.has_option(|option| option == "-include" || option == "-imacros") {
         Some(TextCause::ForcedInclude)
     } else if toolchain.has_option(unseen::asks_about_modules) {
@@ -200,7 +197,7 @@ mod tests {
 
     fn toolchain(options: &[&str]) -> Toolchain {
         let linker = Some(Default::default());
-        Toolchain { compiler: words(options), linker, is_watched: true, ..Toolchain::default() }
+        Toolchain { compiler: words(options), linker, ..Toolchain::default() }
     }
 
     fn way_with(backend: Backend, options: &[&str], without: &str) -> Way {
@@ -224,12 +221,11 @@ mod tests {
     #[test]
     fn a_missing_ability_has_a_way_around_it() {
         let without = |ability| way_with(Backend::Modules, &[], ability);
-        assert_eq!(without("loader"), Way::Executable(ExecutableCause::NoLoader));
         assert_eq!(
             without("shared-code"),
             Way::Modules { unshared: Some(CodeCause::PlatformLacks) }
         );
-        assert_eq!(without("residents,sandbox"), Way::Modules { unshared: None });
+        assert_eq!(without("watch,residents,loader,sandbox"), Way::Modules { unshared: None });
     }
 
     #[test]

@@ -1,9 +1,21 @@
 //! What a platform may be able to do beyond running Clang's driver and a program.
 
+use std::sync::LazyLock;
+
+use super::os;
+
+/// What this process counts on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Platform {
+    Linux,
+    /// Only POSIX and Clang's driver.
+    Portable,
+}
+
 /// Each is optional. Its comment says how a request goes on without it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ability {
-    /// Logging the paths that a tool looks at. Without it, headers are text and nothing is stored.
+    /// Logging the paths that a tool looks at. Without it, they are worked out from what Clang read.
     Watch,
     /// Forking a Clang that has read the context. Without it, each compile starts one.
     Residents,
@@ -11,7 +23,7 @@ pub enum Ability {
     SharedCode,
     /// Linking a provider within the evaluator. Without it, the system's linker is started.
     Linking,
-    /// Loading a provider into a warm helper. Without it, a provider is an executable.
+    /// Loading a provider into a warm helper. Without it, the driver links it as an executable.
     Loader,
     /// Loading libclang. Without it, the only facts are layouts and values.
     Libclang,
@@ -34,10 +46,39 @@ const NAMES: &[(&str, Ability)] = &[
     ("sandbox", Ability::Sandbox),
 ];
 
+const LINUX_ONLY: &[Ability] =
+    &[Ability::Watch, Ability::Residents, Ability::Linking, Ability::Loader, Ability::Sandbox];
+
+impl Platform {
+    pub const VARIABLE: &str = "COSMO_EVAL_PLATFORM";
+
+    /// It is chosen once, for every evaluator in the process.
+    pub fn current() -> Self {
+        static CHOSEN: LazyLock<Platform> = LazyLock::new(|| {
+            let asked = std::env::var(Platform::VARIABLE).unwrap_or_default();
+            let is_portable = asked == Platform::Portable.name() || !os::can_open_descriptors();
+            if is_portable { Platform::Portable } else { Platform::Linux }
+        });
+        *CHOSEN
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Linux => "linux",
+            Self::Portable => "portable",
+        }
+    }
+}
+
 impl Abilities {
     /// The platform's abilities, less those in a list of names with commas between them.
     pub fn without(names: &str) -> Result<Self, String> {
-        let mut lacking = Vec::new();
+        let mut lacking = match Platform::current() {
+            Platform::Portable => LINUX_ONLY.to_vec(),
+            Platform::Linux if cfg!(target_arch = "x86_64") => Vec::new(),
+            // `elf::alone` knows only x86-64's relocations.
+            Platform::Linux => vec![Ability::Linking],
+        };
         for name in names.split(',').map(str::trim).filter(|name| !name.is_empty()) {
             let Some((_, ability)) = NAMES.iter().find(|(known, _)| *known == name) else {
                 let known: Vec<_> = NAMES.iter().map(|(name, _)| *name).collect();
@@ -50,5 +91,9 @@ impl Abilities {
 
     pub fn has(&self, ability: Ability) -> bool {
         !self.lacking.contains(&ability)
+    }
+
+    pub fn names_of_lacking(&self) -> Vec<&'static str> {
+        NAMES.iter().filter(|(_, ability)| !self.has(*ability)).map(|(name, _)| *name).collect()
     }
 }

@@ -1,34 +1,57 @@
 //! The boundary around all that is particular to an operating system, an object format or a
 //! processor. The rest of the code uses only the names below, and asks for an [`Ability`] before it
-//! relies on one. A new platform is a folder beside `linux` that offers the same names.
+//! relies on one.
+//!
+//! `posix` and `ir` are all that the portable platform runs on. `elf` and `preload` serve Linux's
+//! faster ways. `linux` and `macos` offer the same names, and `os` is whichever is being built for.
 
 mod ability;
 mod call;
+mod elf;
 mod files;
+pub mod ir;
+#[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
 mod object;
+mod posix;
+mod preload;
 
-pub use self::ability::{Abilities, Ability};
+/// The constants of `linux/native/shared.h`.
+#[allow(dead_code, reason = "some are only written by C")]
+mod shared {
+    include!(concat!(env!("OUT_DIR"), "/shared.rs"));
+}
+
+pub use self::ability::{Abilities, Ability, Platform};
 pub use self::call::{
     Crash, Effect, EffectUse, Ending, Frame, LoadFailure, Message, PREVIEW_BYTES, Returned, Stream,
     Transcript,
 };
+pub use self::elf::{Library, link_alone, locate, made_inert, read_object};
 pub use self::files::{Observation, Seen, Stamp, UsedPath};
-pub use self::linux::elf::{Library, LibraryKind, link_alone, locate, made_inert, read_object};
-pub use self::linux::exchange::Exchange;
-pub use self::linux::executable::{self, SanitizerReport};
-pub use self::linux::fd::{contents, memory_file};
-pub use self::linux::helper::protocol::{CallRequest, HelperSetup, UnsavedFile};
-pub use self::linux::helper::{helper_main, serves_as_helper};
-pub use self::linux::host;
-pub use self::linux::host::FileClock;
-pub use self::linux::image::{Image, LoadOrder, Part};
-pub use self::linux::linker::{self, Linker};
-pub use self::linux::process::{Command, Port};
-pub use self::linux::resident::{Reply, ResidentProcess};
-pub use self::linux::sandbox::SandboxRules;
-pub use self::linux::signal::{Signal, SignalKind};
-pub use self::linux::stream::Patient;
-pub use self::linux::watch::{WatchLog, WatchScope};
-pub use self::linux::worker::{Greeting, HelperProcess};
+#[cfg(target_os = "linux")]
+use self::linux as os;
+#[cfg(target_os = "macos")]
+use self::macos as os;
 pub use self::object::{NeedsLinker, Object, Relocation, Role, Section, Symbol};
+pub use self::os::loader_main;
+pub use self::posix::command::Command;
+pub use self::posix::exchange::Exchange;
+pub use self::posix::executable::{self, SanitizerReport};
+pub use self::posix::fd::{contents, memory_file};
+pub use self::posix::host::{self, FileClock};
+pub use self::posix::libraries::{self, LibraryKind};
+pub use self::posix::limits;
+pub use self::posix::linker::{self, Linker};
+pub use self::posix::ports::Port;
+pub use self::posix::process::Process;
+pub use self::posix::signal::{Signal, SignalKind};
+pub use self::posix::stream::Patient;
+pub use self::posix::supervisor::supervisor_main;
+pub use self::preload::image::{Image, LoadOrder, Part};
+pub use self::preload::protocol::{CallRequest, HelperSetup, UnsavedFile};
+pub use self::preload::resident::{Reply, ResidentProcess};
+pub use self::preload::watch::{WatchLog, WatchScope};
+pub use self::preload::worker::{Greeting, HelperProcess, SandboxRules};

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+#[derive(Default)]
 pub struct Object {
     pub sections: Vec<Section>,
     pub symbols: Vec<Symbol>,
@@ -63,6 +64,7 @@ pub struct Symbol {
     pub is_private: bool,
     pub is_weak: bool,
     pub is_function: bool,
+    pub is_thread_local: bool,
     /// Its place in its section.
     pub extent: Range<u64>,
 }

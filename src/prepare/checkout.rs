@@ -38,7 +38,8 @@ impl RootMapping {
 
 /// Whether a run is worth trying as a layer for every checkout.
 pub fn may_serve_others(plan: &ContextPlan, run: &[Header]) -> bool {
-    plan.target.toolchain().can_hide(&plan.target.context.root)
+    plan.target.has_loader
+        && plan.target.toolchain().can_hide(&plan.target.context.root)
         && run.iter().all(|header| header.prelude_text().is_none())
 }
 

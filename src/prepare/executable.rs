@@ -8,19 +8,18 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::support::{compile_own_code, kind_of, needs_macro_library};
+use super::driver_link::DriverLink;
+use super::support::{kind_of, mentions_macro_library};
 use super::{Chain, adapter, blame};
 use crate::plan::ContextPlan;
-use crate::platform::{LibraryKind, executable};
 use crate::resolve::support::SupportInput;
 use crate::resolve::{Provider, Target};
-use crate::store::{Bucket, Held, Key, Stage, Unstorable};
-use crate::tools::{Compiler, Driver, Language, Services, Unit, parse_object};
+use crate::store::{Bucket, Held, Stage, Unstorable};
+use crate::tools::{Compiler, Driver, Language, Services, Unit};
 use crate::util::text::words;
 use crate::wire::{Code, Diagnostic, Failure, Fallible};
 
 const PROGRAM: &str = "provider";
-const OWN_OBJECT: &str = "own.o";
 
 /// Enough for a sanitizer's backtrace to name lines.
 const OBJECT_OPTIONS: &[&str] = &["-gline-tables-only", "-gdwarf-4", "-c"];
@@ -44,10 +43,7 @@ struct ExecutableBuild<'a, 's> {
     driver: Driver,
     stage: &'a mut Stage<'s>,
     folder: &'a Path,
-    /// The objects and libraries for the link.
-    inputs: Vec<String>,
-    library_folders: Vec<PathBuf>,
-    needs_macro_library: bool,
+    link: DriverLink,
     made: Executable,
 }
 
@@ -74,9 +70,7 @@ pub fn get(
             driver: target.driver.preceded_by(sanitizers),
             stage,
             folder: folder.path(),
-            inputs: Vec::new(),
-            library_folders: Vec::new(),
-            needs_macro_library: false,
+            link: DriverLink::default(),
             made: Executable { is_sanitized: !sanitizers.is_empty(), ..Executable::default() },
         };
         build.stage.decline(Unstorable::Reference);
@@ -103,7 +97,7 @@ impl ExecutableBuild<'_, '_> {
                 SupportInput::Sources(sources) => {
                     sources.iter().try_for_each(|source| self.add_support_source(source))?;
                 }
-                SupportInput::File(path) => self.add_library(name, &path)?,
+                SupportInput::File(path) => self.link.add_library(&path, kind_of(name, &path)?),
             }
         }
         Ok(())
@@ -111,7 +105,7 @@ impl ExecutableBuild<'_, '_> {
 
     fn add_support_source(&mut self, source: &Path) -> Fallible<()> {
         let language = Language::of(source);
-        let object = self.path(&format!("support-{}.o", self.inputs.len()));
+        let object = self.path(&format!("support-{}.o", self.link.inputs.len()));
         let mut options =
             words(&[OBJECT_OPTIONS, &["-o", &object, "-x", language.name()]].concat());
         if source.exists() {
@@ -125,19 +119,8 @@ impl ExecutableBuild<'_, '_> {
         let said = self.compiler.diagnostics(&output, Code::ContextCompileFailed, None);
         Failure::check(&said)?;
         self.made.diagnostics.extend(said);
-        self.note_needs(&object)?;
-        self.inputs.push(object);
-        Ok(())
-    }
-
-    fn add_library(&mut self, name: &str, path: &Path) -> Fallible<()> {
-        match kind_of(name, path)? {
-            LibraryKind::Static => self.inputs.extend(executable::whole_archive(path)),
-            LibraryKind::Shared => {
-                self.inputs.push(path.to_string_lossy().into_owned());
-                self.library_folders.extend(path.parent().map(Path::to_owned));
-            }
-        }
+        self.note_needs(&object);
+        self.link.inputs.push(object);
         Ok(())
     }
 
@@ -152,34 +135,25 @@ impl ExecutableBuild<'_, '_> {
             self.compiler.compile_by_driver(self.stage, &self.driver, &unit, options)
         };
         let options = words(&[OBJECT_OPTIONS, &["-o", &object]].concat());
-        let output = compile(&adapter::dispatching(provider, &source.text), &options)?;
+        let text = provider.text_after_headers(0);
+        let output = compile(&adapter::dispatching(provider, &text), &options)?;
         if !output.status.success() {
             let compiler = self.target.compiler(self.services);
-            let said = blame::explain_failure(&compiler, provider, &source.text, &output, compile)?;
+            let said = blame::explain_failure(&compiler, provider, &text, &output, compile)?;
             self.made.diagnostics.extend(said);
             return Ok(false);
         }
         self.made.diagnostics.extend(blame::said(&self.compiler, provider, &output));
-        self.note_needs(&object)?;
+        self.note_needs(&object);
         // A program's own object comes first, as a person would write it.
-        self.inputs.insert(0, object);
+        self.link.inputs.insert(0, object);
         Ok(true)
     }
 
     fn link(&mut self) -> Fallible<()> {
-        let mut own = vec![self.own_object("plain/", "the start of an executable")?];
-        if self.needs_macro_library {
-            own.push(self.own_object("library/", "the macro library's object")?);
-        }
-        let mut options = self.inputs.clone();
-        options.extend(own.iter().map(|entry| entry.path(OWN_OBJECT)));
-        options.extend(executable::link_options(self.library_folders.iter().map(PathBuf::as_path)));
-        options.extend(words(&["-pthread", "-o", &self.path(PROGRAM)]));
-        let link = || self.compiler.run_driver(self.stage, &self.driver, &options);
-        let output = self.services.job.phase("link", link)?;
-        if !output.status.success() {
-            let message = output.stderr.replace(&self.path(""), "");
-            let mut error = Code::ProviderLinkFailed.error(message.trim());
+        let program = self.path(PROGRAM);
+        let link = || self.link.run(self.services, self.target, &self.driver, self.stage, &program);
+        if let Some(mut error) = self.services.job.phase("link", link)? {
             if self.made.is_sanitized {
                 error = error.hint("sanitizers need their runtime: libclang-rt-N-dev on Debian");
             }
@@ -188,22 +162,9 @@ impl ExecutableBuild<'_, '_> {
         Ok(())
     }
 
-    fn own_object(&self, folder: &str, subject: &str) -> Fallible<Held<()>> {
-        let toolchain = self.target.driver.for_own_code().toolchain(self.services)?;
-        let key = Key::new(Bucket::Support, subject)
-            .with("compiler", &toolchain.fingerprint)
-            .with("object of", folder);
-        self.services.cache.get_own(&key, |stage| {
-            let compiler = Compiler::new(self.services, &toolchain, &self.target.shipped_headers);
-            let bytes = compile_own_code(&compiler, stage, folder)?;
-            stage.write(OWN_OBJECT, bytes).map(drop)
-        })
-    }
-
-    fn note_needs(&mut self, object: &str) -> Fallible<()> {
-        let bytes = std::fs::read(object).unwrap_or_default();
-        self.needs_macro_library |= needs_macro_library(&parse_object(&bytes)?);
-        Ok(())
+    fn note_needs(&mut self, object: &str) {
+        self.link.uses_macro_library |=
+            mentions_macro_library(&std::fs::read(object).unwrap_or_default());
     }
 
     fn path(&self, name: &str) -> String {

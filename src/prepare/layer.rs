@@ -11,9 +11,9 @@ use crate::plan::layer::{
 };
 use crate::plan::survey::{self, BEGIN, END, Survey};
 use crate::plan::{CodeCause, ContextPlan, LayerRefusal, Leak, Scope, layout, unseen};
-use crate::platform::{Object, Port};
+use crate::platform::{Object, Port, ir};
 use crate::resolve::Header;
-use crate::store::{Stage, unavailable};
+use crate::store::{Stage, Unstorable, unavailable};
 use crate::tools::shipped::LAYER_MAP;
 use crate::tools::{
     Compiler, GENERATED, LINE_TABLES, Link, Services, ToolOutput, Toolchain, Unit, parse_object,
@@ -24,8 +24,11 @@ use crate::util::text::{MAX_TEXT_BYTES, read_file, words};
 use crate::wire::{Code, Diagnostic, Failure, Fallible};
 
 pub const MODULE: &str = "layer.pcm";
+/// The layer's code as Clang made it: an object, or without a loader LLVM's text.
 pub const CODE_OBJECT: &str = "code.o";
+/// The same for providers to call, with a loader and without.
 pub const CODE_LIBRARY: &str = "code.so";
+pub const CODE_FOR_EXECUTABLES: &str = "inert.o";
 /// The names that the header spells.
 pub const NAMES: &str = "names.txt";
 const WRAPPER: &str = "cosmo-eval-layer.inc";
@@ -38,6 +41,7 @@ pub struct LayerBuild<'a, 's> {
     below: &'a Chain,
     scope: Scope,
     root: &'a Path,
+    has_loader: bool,
     stage: &'a mut Stage<'s>,
     /// What the layer adds: includes, or priming code.
     text: &'a str,
@@ -81,6 +85,7 @@ impl<'a, 's> LayerBuild<'a, 's> {
             below,
             scope,
             root: &plan.target.context.root,
+            has_loader: plan.target.has_loader,
             stage,
             text,
             prelude: String::new(),
@@ -108,9 +113,10 @@ impl<'a, 's> LayerBuild<'a, 's> {
             Err(Stop::Settled(layer)) => layer,
             Err(Stop::Failed(failure)) => return Err(failure),
         };
+        let is_accident = self.stage.unstorable() == Some(&Unstorable::ToolFailed);
         if self.scope == Scope::Package && self.stage.is_tied_to_checkout {
             layer = Layer::Tied(Tie::Include);
-        } else if self.scope == Scope::Package && checkout::names_files(&layer) {
+        } else if self.scope == Scope::Package && checkout::names_files(&layer) && !is_accident {
             layer = Layer::Tied(Tie::Diagnostics);
         }
         if layer.module().is_none() {
@@ -170,10 +176,12 @@ impl<'a, 's> LayerBuild<'a, 's> {
     /// Compiles the module's initializers, and its functions if it was built with code.
     pub fn compile_code(&mut self) -> Result<Option<ModuleCode>, Stop> {
         let mut options = self.below.module_options(self.scope);
-        if self.has_project_code() {
-            options.extend(words(&LINE_TABLES));
+        if !self.has_loader {
+            options.push("-emit-llvm".to_owned());
+        } else {
+            options.extend(words(if self.has_project_code() { &LINE_TABLES } else { &[] }));
+            options.extend(words(&["-ffunction-sections", "-fdata-sections", "-emit-obj"]));
         }
-        options.extend(words(&["-ffunction-sections", "-fdata-sections", "-emit-obj"]));
         if self.toolchain.optimizes() {
             // The optimizer would hide which variables have initializers.
             options.push("-disable-llvm-passes".to_owned());
@@ -181,7 +189,7 @@ impl<'a, 's> LayerBuild<'a, 's> {
         let object = self.stage.path(CODE_OBJECT)?;
         let module = self.stage.path(MODULE)?;
         options.extend(words(&["-o", &object, "-x", "pcm", &module]));
-        let output = self.compiler.run(self.stage, &options)?;
+        let output = self.compiler.run_on_module(self.stage, &options)?;
         if !output.status.success() {
             return Ok(None);
         }
@@ -198,6 +206,10 @@ impl<'a, 's> LayerBuild<'a, 's> {
 
     /// Says whether the layer now has a library for providers to call.
     pub fn link_code(&mut self, code: &ModuleCode) -> Fallible<bool> {
+        if !self.has_loader {
+            let inert = ir::made_inert(&String::from_utf8_lossy(&code.bytes));
+            return self.compiler.assemble(self.stage, &inert, CODE_FOR_EXECUTABLES);
+        }
         let mut link = Link::new(self.services, self.toolchain)?;
         link.add_inert_object(&code.bytes, &code.symbols)?;
         Ok(link.run(self.stage, CODE_LIBRARY)?.is_ok())

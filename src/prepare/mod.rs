@@ -8,6 +8,7 @@ mod blame;
 mod chain;
 mod checkout;
 mod context;
+mod driver_link;
 mod executable;
 mod facts;
 mod layer;
@@ -51,7 +52,8 @@ pub struct Prepared {
 
 /// A compiled provider. It may hold errors instead of code.
 pub enum Program {
-    Loadable(Held<Compiled>),
+    Stored(Held<Compiled>),
+    /// Built anew by the driver alone.
     Executable(Held<Executable>),
 }
 
@@ -94,10 +96,11 @@ pub fn invest(services: Services<'_>, plan: Plan, code_limit: Option<usize>) -> 
         Basis::unprimed(services, plan, Chain::build(services, plan, limit)?, provider)?;
     }
     let basis = Basis::new(services, plan, context.chain(services)?.clone(), provider)?;
-    if basis.chain.headers.iter().any(Header::is_shipped) {
-        support::macro_library(services, &plan.target)?;
-    }
-    Ok(())
+    support::warm_own_code(
+        services,
+        &plan.target,
+        basis.chain.headers.iter().any(Header::is_shipped),
+    )
 }
 
 impl Prepared {
@@ -131,7 +134,7 @@ impl Prepared {
     /// The provider's entry, if this request compiled it.
     pub fn newly_compiled(&self) -> Option<&Compiled> {
         match &self.program {
-            Some(Program::Loadable(it)) if it.provenance.is_new() => Some(&it.value),
+            Some(Program::Stored(it)) if it.provenance.is_new() => Some(&it.value),
             _ => None,
         }
     }
@@ -183,7 +186,7 @@ impl Prepared {
     fn build_code(&mut self, services: Services<'_>) -> Fallible<()> {
         match self.code_context().plan.way {
             Way::Executable(_) => self.build_executable(services)?,
-            Way::Modules { .. } | Way::Text(_) => self.build_loadable(services)?,
+            Way::Modules { .. } | Way::Text(_) => self.build_stored(services)?,
         }
         let said = self.program.as_ref().map(Program::diagnostics).unwrap_or_default();
         if said.iter().any(Diagnostic::is_error) {
@@ -201,7 +204,7 @@ impl Prepared {
         Ok(())
     }
 
-    fn build_loadable(&mut self, services: Services<'_>) -> Fallible<()> {
+    fn build_stored(&mut self, services: Services<'_>) -> Fallible<()> {
         let job = services.job;
         let context = self.host.as_ref().unwrap_or(&self.target);
         let plan = &context.plan;
@@ -218,9 +221,9 @@ impl Prepared {
         let warms_macro_library = compiled.value.uses_macro_library
             && provider.invoke.is_empty()
             && Failure::check(&compiled.value.diagnostics).is_ok();
-        self.program = Some(Program::Loadable(compiled));
+        self.program = Some(Program::Stored(compiled));
         if warms_macro_library {
-            job.phase("support", || support::macro_library(services, &plan.target))?;
+            job.phase("support", || support::warm_own_code(services, &plan.target, true))?;
         }
         Ok(())
     }
@@ -229,7 +232,7 @@ impl Prepared {
 impl Program {
     pub fn diagnostics(&self) -> &[Diagnostic] {
         match self {
-            Self::Loadable(compiled) => &compiled.value.diagnostics,
+            Self::Stored(compiled) => &compiled.value.diagnostics,
             Self::Executable(executable) => &executable.value.diagnostics,
         }
     }

@@ -13,14 +13,14 @@ use std::path::Path;
 
 pub use self::investments::investments;
 pub use self::render::{Texts, render};
-use crate::platform::Port;
+use crate::platform::{Port, limits};
 use crate::prepare::{MODULE, Prepared, Program, provider, support};
 use crate::resolve::Description;
 use crate::run::Ran;
 use crate::store::{CacheLog, Root};
 use crate::util::overlays::Overlays;
 use crate::util::paths::{rebased, without_parents};
-use crate::wire::{Artifact, CosmoEvalResult, Diagnostic, Failure, ToolchainIdentity};
+use crate::wire::{Artifact, Code, CosmoEvalResult, Diagnostic, Failure, ToolchainIdentity};
 
 /// What a request's steps have produced, as far as it got.
 pub struct Trail {
@@ -71,6 +71,7 @@ pub fn assemble(
     }
     result.diagnostics.extend(failure.into_iter().flat_map(|Failure(diagnostics)| diagnostics));
     for diagnostic in &mut result.diagnostics {
+        name_low_limits(diagnostic);
         give_real_paths(diagnostic, cache, &trail.description.context.root);
         present(diagnostic, &trail.description);
     }
@@ -82,6 +83,7 @@ pub fn assemble(
 pub fn refusal(failure: Failure, overlays: &Overlays) -> CosmoEvalResult {
     let mut result = CosmoEvalResult::refusal(failure);
     for diagnostic in &mut result.diagnostics {
+        name_low_limits(diagnostic);
         diagnostic.rendered =
             Some(render(diagnostic, &Texts { overlays: overlays.clone(), ..Texts::default() }));
     }
@@ -118,8 +120,9 @@ fn artifacts(prepared: &Prepared) -> Vec<Artifact> {
     for library in &prepared.support {
         artifacts.extend(library.artifact("support-library", support::LIBRARY));
     }
-    if let Some(Program::Loadable(compiled)) = &prepared.program {
-        artifacts.extend(compiled.artifact("provider", provider::LIBRARY));
+    if let Some(Program::Stored(compiled)) = &prepared.program {
+        let names = [provider::LIBRARY, provider::EXECUTABLE];
+        artifacts.extend(names.iter().find_map(|name| compiled.artifact("provider", name)));
     }
     artifacts
 }
@@ -151,7 +154,22 @@ fn add_run(result: &mut CosmoEvalResult, Ran { run, sandbox_warning, .. }: Ran) 
     result.captured_output = run.captured;
 }
 
-/// Stored diagnostics have the shipped headers under their portable names, and shared code has the
+/// A low limit can show as almost any failure that has no place in the code.
+fn name_low_limits(diagnostic: &mut Diagnostic) {
+    let is_the_users = [Code::Cancelled, Code::FactFailed, Code::ProviderDiagnostic];
+    if !diagnostic.is_error()
+        || diagnostic.span.is_some()
+        || is_the_users.iter().any(|it| diagnostic.is(*it))
+    {
+        return;
+    }
+    for limit in limits::low() {
+        *diagnostic =
+            diagnostic.clone().hint(format!("`{limit}` is in force, and may be the cause"));
+    }
+}
+
+/// Stored diagnostics have the shipped headers under their movable names, and shared code has the
 /// package's files under a stand-in.
 fn give_real_paths(diagnostic: &mut Diagnostic, cache: &Root, package_root: &Path) {
     for span in diagnostic.spans_mut() {

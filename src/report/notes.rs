@@ -53,6 +53,8 @@ pub fn of(trail: &Trail, log: &CacheLog) -> Vec<Remark> {
     if let Some(chain) = trail.prepared.as_ref().and_then(Prepared::chain) {
         details.extend(chain.newly_tied.iter().map(|(layer, tie)| words::tied_layer(layer, *tie)));
     }
+    let lacks_loader = |prepared: &&Prepared| !prepared.target.plan.target.has_loader;
+    details.extend(trail.prepared.as_ref().filter(lacks_loader).map(|_| words::no_loader()));
     details.extend(no_libclang(trail));
     details.extend(not_stored(trail, log));
     remarks.extend(details.into_iter().map(|note| Remark { note, is_headline: false }));
@@ -71,7 +73,7 @@ pub fn of(trail: &Trail, log: &CacheLog) -> Vec<Remark> {
 fn fallbacks(prepared: &Prepared) -> Vec<Fallback> {
     let Some(chain) = prepared.chain() else { return Vec::new() };
     let compiled = match &prepared.program {
-        Some(Program::Loadable(compiled)) => &compiled.value,
+        Some(Program::Stored(compiled)) => &compiled.value,
         _ => &Compiled::default(),
     };
     let mut fallbacks = compiled.fallbacks.clone();

@@ -21,7 +21,7 @@ pub fn of(trail: &Trail, log: &CacheLog) -> CacheSummary {
         modules_built: log.builds.iter().filter(is_module).count() as u32,
         modules_fetched: log.modules_fetched,
         provider: match prepared.and_then(|prepared| prepared.program.as_ref()) {
-            Some(Program::Loadable(compiled)) => state_of(&compiled.provenance),
+            Some(Program::Stored(compiled)) => state_of(&compiled.provenance),
             _ => CacheState::Disabled,
         },
         result: match trail.ran.as_ref().map(|ran| &ran.storage) {
@@ -71,7 +71,7 @@ fn top_module(prepared: &Prepared) -> Option<String> {
 
 fn mode(prepared: &Prepared) -> Option<CacheMode> {
     match prepared.working_program() {
-        Some(Program::Loadable(compiled)) => Some(compiled.value.mode),
+        Some(Program::Stored(compiled)) => Some(compiled.value.mode),
         _ => prepared.chain().map(|chain| chain.mode()),
     }
 }

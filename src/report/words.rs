@@ -5,7 +5,7 @@ use crate::plan::{
     Clash, CodeCause, ExecutableCause, Fallback, LayerRefusal, Leak, PrimingCause, ProviderHazard,
     TextCause,
 };
-use crate::platform::NeedsLinker;
+use crate::platform::{NeedsLinker, Platform};
 use crate::resolve::Header;
 use crate::store::remote::RemoteTrouble;
 use crate::store::{RebuildCause, Unstorable};
@@ -64,7 +64,9 @@ fn rebuild_code(cause: &RebuildCause) -> NoteCode {
 pub fn not_stored(subject: &str, cause: &Unstorable) -> CacheNote {
     let why = match cause {
         Unstorable::InputChanged(path) => &format!("{} keeps changing", path.display()),
-        Unstorable::Unwatched => "what its tools read cannot be recorded",
+        Unstorable::Unwatched => {
+            "its tools cannot be watched, and may have looked for files that they do not list"
+        }
         Unstorable::OnUnstored => "it rests on something that is not stored",
         Unstorable::Varies => "it could differ in another process",
         Unstorable::CutShort => "it was stopped, or crashed",
@@ -101,7 +103,7 @@ pub fn fallback(fallback: &Fallback) -> CacheNote {
         Fallback::Executable(cause) => {
             let why = match cause {
                 ExecutableCause::Requested => "the request asks for the clang-plain backend",
-                ExecutableCause::NoLoader => "this platform cannot load a provider",
+                ExecutableCause::OwnAssembler => "the options ask for the system's assembler",
             };
             let message = format!("{why}, so the provider is built anew and runs unconfined");
             CacheNote::new(NoteCode::PlainExecutable, message, None)
@@ -112,11 +114,9 @@ pub fn fallback(fallback: &Fallback) -> CacheNote {
 fn all_text(cause: TextCause) -> &'static str {
     match cause {
         TextCause::Requested => "the request asks for the clang-textual backend",
-        TextCause::Unwatched => {
-            "this Clang is linked statically or cannot be watched, so what it reads cannot be \
-             recorded or cached"
+        TextCause::UnknownClang => {
+            "every header is included as text: this Clang is newer than any that cosmo-eval was tested with"
         }
-
         TextCause::ForcedInclude => {
             "-imacros, or -include in a config file, acts before any module could"
         }
@@ -289,4 +289,17 @@ pub fn tied_layer(layer: &str, tie: Tie) -> CacheNote {
     };
     let message = format!("{layer} serves only this checkout: {why}");
     CacheNote::new(NoteCode::LayerNotShared, message, Some(layer))
+}
+
+pub fn no_loader() -> CacheNote {
+    let message = match Platform::current() {
+        Platform::Portable => {
+            "the portable platform has no resident compiler, loader or sandbox, so a provider is \
+             linked as an executable and runs unconfined"
+        }
+        Platform::Linux => {
+            "with no loader, a provider is linked as an executable and runs unconfined"
+        }
+    };
+    CacheNote::new(NoteCode::PlatformLacks, message.to_owned(), None)
 }

@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Context;
 use super::support::{SupportKind, fault};
-use crate::platform::{Ability, Command, Observation, WatchScope, host, linker};
+use crate::platform::libraries::RUNTIME_NAMES;
+use crate::platform::{Ability, Command, Observation, WatchScope, host};
 use crate::store::{Bucket, Held, Key, Unstorable};
+use crate::tools::options::takes_next_argument;
 use crate::tools::{Services, process};
 use crate::util::paths::absolute;
 use crate::util::text::words;
@@ -17,12 +19,17 @@ use crate::wire::Fallible;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct PkgConfig {
     pub compile_options: Vec<String>,
+    /// Those of `-include`, which come before the context's own.
+    pub forced_headers: Vec<String>,
     pub folders: Vec<String>,
     /// Each is a path, or a name for `-l`.
     pub libraries: Vec<String>,
 }
 
 const VARIABLES: &[&str] = &["PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR", "PKG_CONFIG_SYSROOT_DIR"];
+
+/// Options, each with a value, that only say how to link an executable.
+const FOR_THE_LINKER: &[&str] = &["-Wl,", "-Xlinker", "-framework"];
 
 pub fn ask_all(services: Services<'_>, context: &Context) -> Fallible<Vec<Held<PkgConfig>>> {
     let mut answers = Vec::new();
@@ -71,19 +78,26 @@ fn sort_flags(flags: Vec<String>, directory: &Path) -> PkgConfig {
     let mut found = PkgConfig::default();
     let mut flags = flags.into_iter();
     while let Some(flag) = flags.next() {
-        if let Some(folder) = flag.strip_prefix("-L") {
+        // What is joined to an option's name, or else the next flag.
+        let mut value_of = |name: &str| match flag.strip_prefix(name)? {
+            "" => flags.next(),
+            joined => Some(joined.to_owned()),
+        };
+        if let Some(folder) = value_of("-L") {
             found.folders.push(absolute(directory, folder));
-        } else if let Some(library) = flag.strip_prefix("-l") {
-            if !linker::RUNTIME_NAMES.contains(&library) {
-                found.libraries.push(library.to_owned());
-            }
-        } else if flag == "-isystem" {
-            found.compile_options.push(flag);
-            found.compile_options.extend(flags.next());
+        } else if let Some(library) = value_of("-l") {
+            found
+                .libraries
+                .extend(Some(library).filter(|it| !RUNTIME_NAMES.contains(&it.as_str())));
+        } else if let Some(header) = value_of("-include").or_else(|| value_of("--include=")) {
+            found.forced_headers.push(header);
+        } else if FOR_THE_LINKER.iter().any(|name| value_of(name).is_some()) {
+            continue;
         } else if flag.starts_with('/') {
             found.libraries.push(flag);
-        } else if !flag.starts_with("-Wl,") {
-            found.compile_options.push(flag);
+        } else {
+            let value = takes_next_argument(&flag).then(|| flags.next()).flatten();
+            found.compile_options.extend([flag].into_iter().chain(value));
         }
     }
     found

@@ -49,7 +49,16 @@ impl Provider {
 
     /// Its text, with the first `count` of those includes blanked.
     pub fn text_after_headers(&self, count: usize) -> String {
-        blanked(&self.source.text, self.includes.iter().take(count).map(|(_, range)| range.clone()))
+        let (layered, others) = self.includes.split_at(count);
+        let mut text = blanked(&self.source.text, layered.iter().map(|(_, range)| range.clone()));
+        // A header must have one name, as `__FILE__` gives it, whether or not it is a layer.
+        for (header, range) in others.iter().rev() {
+            if header.name().starts_with('/') && !text[range.clone()].contains(header.as_str()) {
+                let breaks = "\n".repeat(text[range.clone()].matches('\n').count());
+                text.replace_range(range.clone(), &format!("#include {header}{breaks}"));
+            }
+        }
+        text
     }
 
     /// Its source file, unless its text came with the request.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::config::Package;
 use super::target::Target;
-use crate::platform::linker::find_library;
+use crate::platform::libraries;
 use crate::util::overlays::Overlays;
 use crate::util::paths::absolute;
 use crate::util::text::regular_size;
@@ -51,7 +51,7 @@ impl Support {
         let folders: Vec<_> =
             request.library_search_paths.iter().map(|at| absolute(base, at)).collect();
         let stems = [name.to_owned(), format!("cosmo_{}", name.replace('-', "_"))];
-        let found = stems.iter().find_map(|stem| find_library(stem, &folders));
+        let found = stems.iter().find_map(|stem| libraries::find(stem, &folders));
         Self { name: name.to_owned(), kind: found.map_or(SupportKind::Label, SupportKind::Library) }
     }
 }
@@ -73,13 +73,19 @@ impl Target {
                     }
                     inputs.push((name, SupportInput::Sources(sources)));
                 }
-                SupportKind::Library(path) => inputs.push((name, SupportInput::File(path.clone()))),
+                SupportKind::Library(path) => {
+                    inputs.extend(files_behind(name, path, &self.toolchain().linker()?.folders)?);
+                }
                 SupportKind::PkgConfig(_) => {
                     let Some(package) = packages.next() else { continue };
                     let standard = &self.toolchain().linker()?.folders;
                     let folders = [&package.value.folders[..], standard].concat();
                     for library in &package.value.libraries {
-                        inputs.push((name, SupportInput::File(locate(name, library, &folders)?)));
+                        inputs.extend(files_behind(
+                            name,
+                            &locate(name, library, &folders)?,
+                            &folders,
+                        )?);
                     }
                 }
             }
@@ -92,10 +98,19 @@ pub fn fault(name: &str, why: impl Display) -> Failure {
     Code::ContextCompileFailed.error(format!("the support library `{name}`: {why}")).into()
 }
 
+fn files_behind<'a>(
+    name: &'a str,
+    library: &Path,
+    folders: &[String],
+) -> Fallible<Vec<(&'a str, SupportInput<'a>)>> {
+    let files = libraries::behind(library, folders).map_err(|why| fault(name, why))?;
+    Ok(files.into_iter().map(|file| (name, SupportInput::File(file))).collect())
+}
+
 fn locate(name: &str, library: &str, folders: &[String]) -> Fallible<PathBuf> {
     if Path::new(library).is_absolute() {
         return Ok(library.into());
     }
-    find_library(library, folders)
+    libraries::find(library, folders)
         .ok_or_else(|| fault(name, format!("pkg-config names -l{library}, which is not installed")))
 }

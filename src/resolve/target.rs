@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Context;
 use super::packages::{self, PkgConfig};
+use super::{Context, Header};
 use crate::platform::{Ability, host};
 use crate::store::Held;
 use crate::tools::{Compiler, Driver, Language, Services, Toolchain, shipped};
@@ -18,6 +18,8 @@ pub struct Target {
     /// The folder that holds `cosmo/macro.hpp`, as Clang knows it.
     pub shipped_headers: String,
     empty_folder: String,
+    /// Without one, providers are executables, and code is read as LLVM's text.
+    pub has_loader: bool,
     toolchain: Toolchain,
     can_load_libclang: bool,
     _shipped: Held<()>,
@@ -26,6 +28,10 @@ pub struct Target {
 impl Target {
     pub fn new(services: Services<'_>, mut context: Context) -> Fallible<Self> {
         let packages = packages::ask_all(services, &context)?;
+        let forced = packages.iter().flat_map(|package| &package.value.forced_headers);
+        let parse = |name: &String| Header::parse(name, &context.directory, &services.job.overlays);
+        let forced = forced.map(parse).collect::<Result<Vec<_>, _>>();
+        context.headers.splice(..0, forced.map_err(|why| Code::ContextCompileFailed.error(why))?);
         let shipped = shipped::files(services.cache)?;
         let driver = driver(services, &context, &packages)?;
         let toolchain = driver.toolchain(services)?;
@@ -33,7 +39,7 @@ impl Target {
             // These serve providers, which are never built for a foreign target.
             context.headers.retain(|header| !header.is_shipped());
         }
-        let shipped_headers = services.cache.root().portable(&shipped.path(shipped::INCLUDE));
+        let shipped_headers = services.cache.root().movable(&shipped.path(shipped::INCLUDE));
         let can_load_libclang = services.abilities.has(Ability::Libclang);
         Ok(Self {
             context,
@@ -41,6 +47,7 @@ impl Target {
             packages,
             shipped_headers,
             empty_folder: shipped.path(shipped::EMPTY),
+            has_loader: services.abilities.has(Ability::Loader),
             toolchain,
             can_load_libclang,
             _shipped: shipped,
@@ -55,11 +62,11 @@ impl Target {
     pub fn libclang(&self) -> Option<PathBuf> {
         let toolchain = self.toolchain();
         let program = Path::new(&toolchain.compiler[0]);
-        host::libclang_beside(program, toolchain.major_version()).filter(|_| self.can_load_libclang)
+        host::libclang_beside(program, toolchain.release).filter(|_| self.can_load_libclang)
     }
 
     pub fn libclang_remedy(&self) -> String {
-        host::libclang_remedy(self.toolchain().major_version())
+        host::libclang_remedy(self.toolchain().release)
     }
 
     pub fn compiler<'a>(&'a self, services: Services<'a>) -> Compiler<'a> {
@@ -108,6 +115,11 @@ fn driver(
         }
         arguments.push(format!("--gcc-toolchain={path}"));
     }
+    let for_host = context.triple.as_deref().is_none_or(host::can_run);
+    // The user's own choice comes later, and so wins.
+    if for_host && let Some(sdk) = services.toolchains.sdk(services)? {
+        arguments.extend(["-isysroot".to_owned(), sdk]);
+    }
     if context.profile == "release" {
         arguments.push("-O2".to_owned());
     }
@@ -120,6 +132,6 @@ fn driver(
         language: Language::Cxx,
         arguments,
         directory: context.directory.clone(),
-        for_host: context.triple.as_deref().is_none_or(host::can_run),
+        for_host,
     })
 }

@@ -1,39 +1,53 @@
 //! Calls an entry by starting the provider's executable. It has the usual limits, but no sandbox.
 
-use std::fs::File;
 use std::io;
+use std::path::Path;
 
 use super::call::{Answerer, Call, CallResult};
 use super::verdict::{self, Verdict};
 use crate::platform::{SanitizerReport, executable};
-use crate::prepare::Executable;
 use crate::wire::{Code, Fallible};
 
-pub fn call(call: &Call<'_>, program: &Executable, answerer: Answerer<'_>) -> Fallible<CallResult> {
+pub fn call(
+    call: &Call<'_>,
+    program: &Path,
+    is_sanitized: bool,
+    answerer: Answerer<'_>,
+) -> Fallible<CallResult> {
     let Call { services, provider, entry, input } = *call;
     let failed = |error: io::Error| {
-        Code::ProviderInvokeFailed.error(format!("cannot start the provider's executable: {error}"))
+        let message =
+            format!("cannot start the provider's executable {}: {error}", program.display());
+        match error.kind() {
+            io::ErrorKind::PermissionDenied => Code::ProviderInvokeFailed
+                .error(message)
+                .hint("its folder must not be mounted `noexec`"),
+            _ => Code::ProviderInvokeFailed.error(message),
+        }
     };
     let limits = &services.job.limits;
-    let path = program.path();
-    let reports = tempfile::tempdir_in(path.with_file_name("")).map_err(failed)?;
-    let reports_folder = File::open(reports.path()).map_err(failed)?;
+    let reports = is_sanitized.then(|| tempfile::tempdir_in(program.with_file_name("")));
+    let reports = reports.transpose().map_err(failed)?;
 
-    let mut command = executable::command(&path, entry, &provider.directory);
+    let mut command = executable::command(program, entry, &provider.directory);
     command.environment = services.environment.for_children();
-    if program.is_sanitized {
-        executable::configure_sanitizers(&mut command, limits.memory_bytes, &reports_folder);
-    } else {
-        executable::limit_memory(&mut command, limits.memory_bytes, input);
+    match &reports {
+        Some(reports) => {
+            executable::configure_sanitizers(&mut command, limits.memory_bytes, reports.path())
+        }
+        None => executable::limit_memory(&mut command, limits.memory_bytes, input),
     }
+    // An entry cannot be run again if the host turns out to reap it, so any helper is used.
+    command.supervisor = services.helper.find(services.environment).ok();
+    services.helper.supervise(services.environment, &mut command)?;
     let slot = services.slots.acquire(services.job)?;
     let mut connection = executable::start(command).map_err(failed)?;
     let exchange = executable::call(&mut connection, input);
     let (ending, transcript) = call.follow(exchange, slot, answerer)?;
 
     let mut result = Verdict { call, images: &[] }.judge(ending, transcript);
-    if let Some(report) = SanitizerReport::find(reports.path(), &path) {
-        let bytes = std::fs::read(&path).map_err(failed)?;
+    if let Some(report) = reports.and_then(|it| SanitizerReport::find(it.path(), program)) {
+        let bytes = std::fs::read(program).map_err(failed)?;
         result.value = None;
         result.diagnostics = vec![verdict::sanitizer_error(call, &report, &bytes)];
     }

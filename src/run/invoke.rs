@@ -34,7 +34,7 @@ pub struct Invocation<'a> {
 
 #[derive(Clone, Copy)]
 pub enum Runnable<'a> {
-    Loadable { basis: &'a Basis, compiled: &'a Held<Compiled> },
+    Stored { basis: &'a Basis, compiled: &'a Held<Compiled> },
     Executable(&'a Executable),
 }
 
@@ -91,10 +91,18 @@ impl Invocation<'_> {
             let call = Call { services, provider, entry, input: settings.input };
             let answer = &mut |question: &[u8]| questions.answer(call.name(), question, &mut run);
             let result = match self.code {
-                Runnable::Loadable { basis, compiled } => {
+                Runnable::Stored { compiled, .. } if !self.has_loader() => executable::call(
+                    &call,
+                    &compiled.folder.join(provider::EXECUTABLE),
+                    false,
+                    answer,
+                )?,
+                Runnable::Stored { basis, compiled } => {
                     self.loader.call(&call, &self.load_set(basis, compiled)?, conditions, answer)?
                 }
-                Runnable::Executable(program) => executable::call(&call, program, answer)?,
+                Runnable::Executable(program) => {
+                    executable::call(&call, &program.path(), program.is_sanitized, answer)?
+                }
             };
             if !run.pending.is_empty() {
                 return Ok(run);
@@ -110,6 +118,10 @@ impl Invocation<'_> {
             run.diagnostics.extend(self.unseen_overlay());
         }
         Ok(run)
+    }
+
+    pub fn has_loader(&self) -> bool {
+        self.prepared.code_context().plan.target.has_loader
     }
 
     /// Only the sandbox can hand an unsaved text to a provider that opens the file itself.
@@ -136,7 +148,9 @@ impl Invocation<'_> {
         for library in &self.prepared.support {
             parts.push(match &library.value.form {
                 Form::Shared(path) => Part::OnDisk(path.clone()),
-                Form::Compiled | Form::Static(_) => self.loader.image(library, support::LIBRARY)?,
+                Form::Compiled | Form::Objects { .. } | Form::Static(_) => {
+                    self.loader.image(library, support::LIBRARY)?
+                }
             });
         }
         if compiled.value.uses_macro_library {

@@ -12,7 +12,7 @@ use super::quote::KnownTemplates;
 use super::verdict::{self, Verdict};
 use crate::platform::{
     Abilities, Ability, CallRequest, Ending, HelperSetup, Image, Linker, LoadOrder, Part,
-    SandboxRules, Signal, SignalKind, UnsavedFile, host,
+    SandboxRules, Signal, SignalKind, UnsavedFile, host, limits,
 };
 use crate::prepare::adapter;
 use crate::store::Entry;
@@ -45,14 +45,18 @@ pub struct LoadSet<'a> {
 /// Each image also holds a descriptor, so even a small one counts for this much.
 const MIN_IMAGE_WEIGHT: usize = 512 << 10;
 
+const MAX_IMAGES: usize = 48;
+
 impl Loader {
     pub fn new(abilities: &Abilities) -> Self {
         Self {
             pool: Pool::default(),
             templates: KnownTemplates::default(),
-            images: Memo::new(24 << 20),
+            images: Memo::new(MIN_IMAGE_WEIGHT * MAX_IMAGES.min(limits::open_files() / 8)),
             strictest_rules: OnceLock::new(),
-            lacks_sandbox: AtomicBool::new(!abilities.has(Ability::Sandbox)),
+            lacks_sandbox: AtomicBool::new(
+                !abilities.has(Ability::Sandbox) || !abilities.has(Ability::Loader),
+            ),
             has_warned: AtomicBool::new(false),
         }
     }
@@ -180,7 +184,11 @@ impl Loader {
         let copies = request.unsaved.iter().map(|file| &file.copy);
         let mut readable: Vec<_> = declared.chain(copies).map(PathBuf::as_path).collect();
         // Only the loader knows where a library's dependencies are. The filter still refuses the provider.
-        if set.replaces_allocation || set.parts.iter().any(|it| matches!(it, Part::OnDisk(_))) {
+        let is_read_from_disk = |part: &Part| match part {
+            Part::Image(image) => image.is_on_disk || image.needs_more_than(set.linker),
+            Part::OnDisk(_) => true,
+        };
+        if set.replaces_allocation || set.parts.iter().any(is_read_from_disk) {
             readable.push(Path::new("/"));
         }
         let rules = match readable.is_empty() {

@@ -58,12 +58,13 @@ pub fn run(
         return Ok(None);
     };
     let code = match (&prepared.program, &prepared.basis) {
-        (Some(Program::Loadable(compiled)), Some(basis)) => Runnable::Loadable { basis, compiled },
+        (Some(Program::Stored(compiled)), Some(basis)) => Runnable::Stored { basis, compiled },
         (Some(Program::Executable(executable)), _) => Runnable::Executable(&executable.value),
         _ => return Ok(None),
     };
     let invocation = Invocation { services, loader, prepared, provider, code, settings };
-    let is_confinable = settings.sandbox && matches!(code, Runnable::Loadable { .. });
+    let is_confinable =
+        settings.sandbox && matches!(code, Runnable::Stored { .. }) && invocation.has_loader();
     let (run, storage) = match settings.purity {
         Purity::Trust | Purity::Assume if is_confinable => {
             let held = stored::get(&invocation)?;

@@ -50,7 +50,7 @@ fn against_text(invocation: &Invocation<'_>, first: &Run) -> Fallible<Option<Dia
     let difference = match compiled.value.diagnostics.iter().find(|it| it.is_error()) {
         Some(error) => Some(format!("it does not build: {error}")),
         None => {
-            let code = Runnable::Loadable { basis: &basis, compiled: &compiled };
+            let code = Runnable::Stored { basis: &basis, compiled: &compiled };
             difference(first, &Invocation { code, ..*invocation }.run(Conditions::Usual)?)
         }
     };

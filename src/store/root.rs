@@ -18,7 +18,7 @@ use fs4::FileExt;
 use super::key::Bucket;
 use super::lock::{Lock, remove_unless_regular};
 use super::manifest;
-use crate::platform::{Port, host};
+use crate::platform::{Platform, Port, host};
 use crate::wire::{Code, Failure, Fallible};
 
 #[derive(Clone, Debug)]
@@ -60,24 +60,20 @@ impl Root {
         first.and_then(|name| name.to_str()).is_some_and(Bucket::is_folder)
     }
 
-    /// The name by which Clang knows a file in a bucket. Any other path stays as it is.
-    pub fn portable(&self, path: &str) -> String {
+    /// The name by which Clang knows a file in a bucket, wherever the cache is. Any other path stays
+    /// as it is, and so does every path on the portable platform.
+    pub fn movable(&self, path: &str) -> String {
         match Path::new(path).strip_prefix(&self.0) {
-            Ok(rest) if self.owns(path.as_ref()) => {
+            Ok(rest) if self.owns(path.as_ref()) && Platform::current() == Platform::Linux => {
                 format!("{}/{}", Port::Cache.path(), rest.display())
             }
             _ => path.to_owned(),
         }
     }
 
-    /// Undoes [`portable`](Self::portable), or gives `None` for a path that is not one.
+    /// Undoes [`movable`](Self::movable), or gives `None` for a path that is not one.
     pub fn real(&self, path: &str) -> Option<PathBuf> {
         Some(self.0.join(Path::new(path).strip_prefix(Port::Cache.path()).ok()?))
-    }
-
-    /// The folder, for [`Port::Cache`]. `None` if there is none, and so nothing to find in it.
-    pub fn open(&self) -> Option<File> {
-        File::open(&self.0).ok()
     }
 
     /// Refuses a folder in which someone else could plant code for us to run.

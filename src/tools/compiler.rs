@@ -1,11 +1,12 @@
 //! Runs Clang on files or on a unit in memory, and records in the entry being built what it read.
 
 use std::fs::File;
-use std::io::{self, Seek};
+use std::io;
 use std::path::{Component, Path};
 
 use super::process::{self, ToolOutput, Watched};
 use super::residents::NoResident;
+use super::unwatched::{self, Intake};
 use super::{Copies, Driver, Services, Toolchain, diagnostics};
 use crate::platform::{self, Command, Observation, Port, ResidentProcess, WatchScope};
 use crate::store::{Stage, Unstorable};
@@ -86,12 +87,12 @@ impl<'a> Compiler<'a> {
         Self { view: ProjectView::WithHiddenRoot(root), ..self }
     }
 
-    /// An option, with any file of the cache under its portable name.
-    pub fn portable(&self, option: &str) -> String {
+    /// An option, with any file of the cache under its movable name.
+    pub fn movable(&self, option: &str) -> String {
         let root = self.services.cache.root();
         match option.strip_prefix(MODULE_FILE) {
-            Some(module) => format!("{MODULE_FILE}{}", root.portable(module)),
-            None => root.portable(option),
+            Some(module) => format!("{MODULE_FILE}{}", root.movable(module)),
+            None => root.movable(option),
         }
     }
 
@@ -109,7 +110,27 @@ impl<'a> Compiler<'a> {
     pub fn run(&self, stage: &mut Stage<'_>, options: &[String]) -> Fallible<ToolOutput> {
         let mut command = self.command(self.arguments(options), Path::new("/"));
         command.expect_a_large_heap();
-        self.run_command(stage, command)
+        self.run_command(stage, command, Intake::Sources(&[]))
+    }
+
+    /// Runs `-cc1` on a module of the store, named in `options`.
+    pub fn run_on_module(&self, stage: &mut Stage<'_>, options: &[String]) -> Fallible<ToolOutput> {
+        let mut command = self.command(self.arguments(options), Path::new("/"));
+        command.expect_a_large_heap();
+        self.run_command(stage, command, Intake::NothingNew)
+    }
+
+    /// Makes the entry's object `name` of LLVM's text, and says whether Clang had nothing to remark.
+    pub fn assemble(&self, stage: &mut Stage<'_>, ir: &str, name: &str) -> Fallible<bool> {
+        let file = platform::memory_file(ir.as_bytes())
+            .map_err(|error| process::cannot_run(&self.toolchain.compiler[0], error))?;
+        // The run that wrote the text has optimized it already.
+        let mut options = words(&["-disable-llvm-passes", "-emit-obj", "-o", &stage.path(name)?]);
+        options.extend(words(&["-x", "ir", &Port::Source.path()]));
+        let mut command = self.command(self.arguments(&options), Path::new("/"));
+        command.give(Port::Source, &file);
+        let output = self.run_command(stage, command, Intake::NothingNew)?;
+        Ok(output.status.success() && output.stderr.is_empty())
     }
 
     /// Compiles a unit in a new `-cc1`. Its output is on stdout, unless `options` has a `-o`.
@@ -123,7 +144,7 @@ impl<'a> Compiler<'a> {
         let files = self.files_of(unit)?;
         let mut command = self.command(self.unit_arguments(options), unit.directory);
         files.attach(&mut command, Port::Source);
-        self.run_command(stage, command)
+        self.run_command(stage, command, Intake::Sources(&[unit.preamble, unit.source]))
     }
 
     /// [`compile`](Self::compile), in a fork of a Clang that has read the preamble. `modules` must
@@ -160,17 +181,34 @@ impl<'a> Compiler<'a> {
         let mut command = self.driver_command(driver, &options);
         command.directory = unit.directory;
         files.attach(&mut command, Port::Stdin);
-        self.run_command(stage, command)
+        self.run_command(stage, command, Intake::SourcesByDriver(&[unit.preamble, unit.source]))
     }
 
-    /// Has the driver itself compile or link the files named in `options`.
+    /// Has the driver itself compile the file named in `options`.
     pub fn run_driver(
         &self,
         stage: &mut Stage<'_>,
         driver: &Driver,
         options: &[String],
     ) -> Fallible<ToolOutput> {
-        self.run_command(stage, self.driver_command(driver, options))
+        self.run_command(stage, self.driver_command(driver, options), Intake::SourcesByDriver(&[]))
+    }
+
+    pub fn link_by_driver(
+        &self,
+        stage: &mut Stage<'_>,
+        driver: &Driver,
+        options: &[String],
+    ) -> Fallible<ToolOutput> {
+        let mut command = driver.command(self.services.environment, options);
+        command.arguments.push("-Qunused-arguments".to_owned());
+        stage.note_command(&command.arguments);
+        let watched = process::run_watched(self.services, command, WatchScope::Files)?;
+        if !process::is_verdict(&watched.output) {
+            stage.decline(Unstorable::ToolFailed);
+        }
+        stage.observe(&watched.observations, &|path| self.toolchain.is_system(path));
+        Ok(watched.output)
     }
 
     pub fn command<'c>(&self, arguments: Vec<String>, directory: &'c Path) -> Command<'c> {
@@ -186,7 +224,7 @@ impl<'a> Compiler<'a> {
             ProjectView::WithHiddenRoot(root) => self.toolchain.compiler_in_any_checkout(root),
         };
         arguments.extend(self.own_options());
-        arguments.extend(options.iter().map(|option| self.portable(option)));
+        arguments.extend(options.iter().map(|option| self.movable(option)));
         arguments
     }
 
@@ -220,23 +258,24 @@ impl<'a> Compiler<'a> {
     }
 
     /// Runs a program that reads files as Clang does, and takes Clang's options after its own.
-    pub fn run_command(&self, stage: &mut Stage<'_>, command: Command<'_>) -> Fallible<ToolOutput> {
-        let cache = self.services.cache.root().open();
-        let checkout = match self.view {
-            ProjectView::WithHiddenRoot(root) => File::open(root).ok(),
-            _ => None,
-        };
+    pub fn run_command(
+        &self,
+        stage: &mut Stage<'_>,
+        command: Command<'_>,
+        intake: Intake<'_>,
+    ) -> Fallible<ToolOutput> {
         let mut command: Command<'_> = command;
-        if let Some(checkout) = &checkout {
-            command.give(Port::Checkout, checkout);
+        if let ProjectView::WithHiddenRoot(root) = self.view {
+            command.give_folder(Port::Checkout, root);
         }
-        if let Some(cache) = &cache {
-            command.give(Port::Cache, cache);
-        }
+        command.give_folder(Port::Cache, self.services.cache.root().path());
         let copies = self.copies()?;
         command.arguments.extend(copies.clang_options());
         stage.note_command(&command.arguments);
-        let watched = process::run_watched(self.services, command, WatchScope::Files)?;
+        let watched = match self.toolchain.is_watched {
+            true => process::run_watched(self.services, command, WatchScope::Files)?,
+            false => unwatched::run(self, stage, command, intake)?,
+        };
         Ok(self.record(stage, &copies, watched))
     }
 
@@ -253,9 +292,6 @@ impl<'a> Compiler<'a> {
             stage.void();
         }
         copies.translate(&mut watched.observations);
-        if !self.toolchain.is_watched {
-            stage.decline(Unstorable::Unwatched);
-        }
         let output = &watched.output;
         let is_explained = output.status.success() || diagnostics::rejects_code(output);
         if !process::is_verdict(output) || !is_explained {
@@ -307,10 +343,8 @@ impl UnitFiles {
     pub fn new(unit: &Unit<'_>, source: &[u8]) -> io::Result<Self> {
         let fork_point = ResidentProcess::fork_point();
         let preamble = format!("#line 1 \"{GENERATED}\"\n{}\n{fork_point}", unit.preamble);
-        let mut source = platform::memory_file(source)?;
-        source.rewind()?;
         Ok(Self {
-            source,
+            source: platform::memory_file(source)?,
             preamble: platform::memory_file(preamble.as_bytes())?,
             own_header: platform::memory_file(unit.own_header.as_bytes())?,
         })

@@ -27,9 +27,9 @@ pub enum Language {
 
 /// Options that choose the C++ library. Those of the second list have their value after them.
 const CHOOSE_LIBRARY: &[&str] =
-    &["-stdlib", "--gcc-", "--sysroot", "--config", "-nostdinc++", "-cxx-isystem"];
+    &["-stdlib", "--gcc-", "--sysroot", "-isysroot", "--config", "-nostdinc++", "-cxx-isystem"];
 const CHOOSE_LIBRARY_BY_NEXT: &[&str] =
-    &["--sysroot", "--config", "-cxx-isystem", "-stdlib++-isystem"];
+    &["--sysroot", "-isysroot", "--config", "-cxx-isystem", "-stdlib++-isystem"];
 
 impl Driver {
     /// The same options, for a file of a support library, which exports its names.

@@ -90,13 +90,18 @@ impl Environment {
         folders.map(|folder| self.directory.join(folder))
     }
 
+    /// Each executable of this name on `PATH`.
+    pub fn programs_named(&self, name: &str) -> impl Iterator<Item = String> {
+        let paths = self.search_path().map(move |folder| folder.join(name));
+        paths.filter(|path| is_program(path)).map(|path| absolute(&self.directory, path))
+    }
+
     /// An executable, by its path or by its name on `PATH`.
     pub fn find_program(&self, name: &str) -> Option<String> {
-        let found = match name.contains('/') {
-            true => Some(self.directory.join(name)).filter(|path| is_program(path)),
-            false => self.search_path().map(|folder| folder.join(name)).find(|at| is_program(at)),
-        };
-        found.map(|path| absolute(&self.directory, path))
+        match name.contains('/') {
+            true => Some(absolute(&self.directory, name)).filter(|path| is_program(path.as_ref())),
+            false => self.programs_named(name).next(),
+        }
     }
 
     fn filtered(&self, keep: impl Fn(&OsStr) -> bool) -> Variables {

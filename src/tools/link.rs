@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::symbols::cut_off;
 use super::{Services, ToolOutput, Toolchain, process};
 use crate::platform::{
-    self, Ability, Command, Library, Linker, NeedsLinker, Object, Port, WatchScope, host,
+    self, Ability, Command, Library, Linker, NeedsLinker, Object, Port, WatchScope, host, libraries,
 };
 use crate::store::{Stage, Unstorable};
 use crate::wire::Fallible;
@@ -47,6 +47,20 @@ impl<'a> Link<'a> {
         let library = self.services.symbols.library(path)?;
         self.beside.push((path.to_string_lossy().into_owned(), library.clone()));
         Ok(library)
+    }
+
+    /// Also counts the libraries that one of our own links has asked the loader for.
+    pub fn load_needs_of(&mut self, linked: &Library) -> Fallible<()> {
+        let linker = self.linker;
+        for name in &linked.needed_libraries {
+            let is_known = self.beside.iter().any(|(path, _)| Path::new(path).ends_with(name));
+            if let Some(path) =
+                libraries::find(&format!(":{name}"), &linker.folders).filter(|_| !is_known)
+            {
+                self.load_beside(&path)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn is_beside(&self, name: &str) -> bool {

@@ -15,6 +15,7 @@ mod slots;
 mod symbols;
 mod toolchain;
 mod unsaved;
+mod unwatched;
 
 pub use self::compiler::{Compiler, GENERATED, LINE_TABLES, MODULE_FILE, Unit};
 pub use self::driver::{Driver, Language};
@@ -27,6 +28,7 @@ pub use self::slots::{Slot, Slots};
 pub use self::symbols::{Symbols, parse_object};
 pub use self::toolchain::{ClangChoice, Toolchain, Toolchains};
 pub use self::unsaved::Copies;
+pub use self::unwatched::Intake;
 use crate::job::Job;
 use crate::platform::Abilities;
 use crate::store::Cache;

@@ -5,10 +5,11 @@ use std::io::{self, ErrorKind};
 use std::process::ExitStatus;
 use std::time::Instant;
 
-use super::{Services, diagnostics};
+use super::{Services, diagnostics, helper};
 use crate::job::{Job, Priority, TICK, raise};
 use crate::platform::{
-    self, Ability, Command, Observation, Port, Signal, SignalKind, WatchLog, WatchScope, host,
+    self, Ability, Command, Observation, Port, Process, Signal, SignalKind, WatchLog, WatchScope,
+    host, limits,
 };
 use crate::wire::{Code, Failure, Fallible};
 
@@ -45,6 +46,15 @@ pub struct Streams {
 
 /// The caller must not hold a slot.
 pub fn run(services: Services<'_>, command: Command<'_>) -> Fallible<ToolOutput> {
+    loop {
+        if let Some(output) = run_once(services, command.clone())? {
+            return Ok(output);
+        }
+    }
+}
+
+/// `None` if the host has reaped the tool, and so taken its status. That happens only once.
+fn run_once(services: Services<'_>, command: Command<'_>) -> Fallible<Option<ToolOutput>> {
     let Services { job, slots, .. } = services;
     let mut slot = slots.acquire(job)?;
     let program = command.program().to_owned();
@@ -54,13 +64,16 @@ pub fn run(services: Services<'_>, command: Command<'_>) -> Fallible<ToolOutput>
     streams.attach(&mut command);
     command.max_memory = Some(memory_limit(job));
     command.has_low_priority = job.priority != Priority::Request;
+    services.helper.supervise(services.environment, &mut command)?;
     let mut process = command.spawn().map_err(failed)?;
     let mut start = Instant::now();
     let status = loop {
-        if let Some(status) = process.wait(TICK).map_err(failed)? {
-            break status;
+        match process.wait(TICK) {
+            Ok(Some(status)) => break status,
+            Ok(None) => check_time(job, &program, start)?,
+            Err(error) if Process::was_reaped_by_host(&error) => return Ok(None),
+            Err(error) => return Err(failed(error)),
         }
-        check_time(job, &program, start)?;
         if job.priority == Priority::Yielding && slots.are_wanted() {
             let paused_at = Instant::now();
             let _pause = process.pause();
@@ -71,7 +84,7 @@ pub fn run(services: Services<'_>, command: Command<'_>) -> Fallible<ToolOutput>
     };
     let output = streams.collect(status).map_err(failed)?;
     check_resources(services, &program, &output)?;
-    Ok(output)
+    Ok(Some(output))
 }
 
 /// [`run`], with a record of the paths that the tool looked at.
@@ -126,7 +139,7 @@ fn check_time(job: &Job<'_>, program: &str, start: Instant) -> Fallible<()> {
 ///
 /// A tool that rejects code exits with 1. Under a limit of the host's, even that may be an accident.
 pub fn is_verdict(output: &ToolOutput) -> bool {
-    output.status.success() || (output.status.code() == Some(1) && !host::is_constrained())
+    output.status.success() || (output.status.code() == Some(1) && limits::low().is_empty())
 }
 
 /// Fails the request if a tool failed for a reason of the machine's that we can name.
@@ -162,6 +175,7 @@ pub fn cannot_run(program: &str, error: io::Error) -> Failure {
     let code = match error.kind() {
         _ if host::is_no_program(&error) => Code::MissingClang,
         ErrorKind::FileTooLarge | ErrorKind::StorageFull => Code::CacheUnavailable,
+        ErrorKind::NotConnected => return helper::unusable(error.to_string()),
         ErrorKind::ArgumentListTooLong => Code::InvalidRequest,
         _ if error.raw_os_error().is_none() => Code::InvalidRequest,
         _ => Code::InternalError,

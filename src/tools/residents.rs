@@ -3,7 +3,6 @@
 //! A fork goes on exactly as the process would have, so its object is the same, byte for byte.
 //! Whenever a resident does anything unexpected it is dropped, and a new Clang decides.
 
-use std::io;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
@@ -180,7 +179,7 @@ impl Residents {
         let Services { job, cache, .. } = compiler.services;
         let program = setup.arguments[0].clone();
         let failed = |error| process::cannot_run(&program, error);
-        let (process, streams, log) = launch(compiler, &setup, unit).map_err(failed)?;
+        let (process, streams, log) = launch(compiler, &setup, unit)?;
         match process::wait(job, &program, start, || process.next_reply(TICK))? {
             Reply::Ready => {}
             // An error in the preamble ends Clang without a word here, and is no fault of the toolchain.
@@ -246,18 +245,18 @@ fn launch(
     compiler: &Compiler<'_>,
     setup: &ResidentSetup,
     unit: &Unit<'_>,
-) -> io::Result<(ResidentProcess, Streams, WatchLog)> {
-    let files = UnitFiles::new(unit, &[b' '; ResidentProcess::CAPACITY])?;
-    let streams = Streams::new()?;
-    let log = WatchLog::new()?;
-    let cache = compiler.services.cache.root().open();
+) -> Fallible<(ResidentProcess, Streams, WatchLog)> {
+    let Services { helper, environment, .. } = compiler.services;
+    let failed = |error| process::cannot_run(&setup.arguments[0], error);
+    let files = UnitFiles::new(unit, &vec![b' '; ResidentProcess::CAPACITY]).map_err(failed)?;
+    let streams = Streams::new().map_err(failed)?;
+    let log = WatchLog::new().map_err(failed)?;
     let mut command = compiler.command(setup.arguments.clone(), unit.directory);
-    if let Some(cache) = &cache {
-        command.give(Port::Cache, cache);
-    }
+    command.give_folder(Port::Cache, compiler.services.cache.root().path());
     command.max_memory = Some(setup.memory);
     streams.attach(&mut command);
     files.attach(&mut command, Port::Source);
-    log.attach(&mut command, WatchScope::Files)?;
-    Ok((ResidentProcess::spawn(command)?, streams, log))
+    log.attach(&mut command, WatchScope::Files).map_err(failed)?;
+    helper.supervise(environment, &mut command)?;
+    Ok((ResidentProcess::spawn(command).map_err(failed)?, streams, log))
 }

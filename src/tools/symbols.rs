@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::platform::{self, Library, Object, Stamp};
+use crate::platform::{self, Library, Object, Stamp, ir};
 use crate::store::Entry;
 use crate::util::memo::Memo;
 use crate::wire::{Code, Failure, Fallible};
@@ -53,8 +53,11 @@ impl Symbols {
     }
 }
 
-/// Reads an object that a tool has just made.
+/// Reads code that Clang has just made, as an object or as LLVM's text.
 pub fn parse_object(bytes: &[u8]) -> Fallible<Object> {
+    if ir::is_ir(bytes) {
+        return Ok(ir::read_object(str::from_utf8(bytes).map_err(cut_off)?));
+    }
     platform::read_object(bytes).map_err(cut_off)
 }
 

@@ -29,6 +29,7 @@ codes! {
     LinkerStarted "linker-started"
     BuildingBehind "building-behind"
     PlainExecutable "plain-executable"
+    PlatformLacks "platform-lacks"
     NoLibclang "no-libclang"
     NotStored "not-stored"
     CacheReadOnly "cache-read-only"

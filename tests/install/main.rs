@@ -27,7 +27,7 @@ static HOME: LazyLock<PathBuf> = LazyLock::new(|| {
 
 /// The unpacked binary archive.
 static ARCHIVE: LazyLock<PathBuf> = LazyLock::new(|| {
-    let name = format!("cosmo-eval-{VERSION}-x86_64-linux");
+    let name = format!("cosmo-eval-{VERSION}-{}-linux", std::env::consts::ARCH);
     run(Command::new("tar").arg("-xf").arg(dist(&format!("{name}.tar.gz"))).current_dir(&*HOME));
     HOME.join(name)
 });

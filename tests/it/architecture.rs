@@ -80,7 +80,7 @@ fn imports_point_one_way() {
         if at > 0 {
             assert_eq!(upward_imports(&code, &modules[at..]), [""; 0], "in {path}");
         }
-        assert!(!code.contains("super::super"), "{path} could leave its module unseen");
+        assert!(!code.contains("super::super::"), "{path} could leave its module unseen");
     }
 }
 

@@ -90,7 +90,7 @@ fn after_warm_in_one_checkout_a_second_builds_no_module_and_has_its_own_paths() 
             header
         );
         let answer = ask(in_default("deref(nullptr)"));
-        assert_has(&answer.fails("provider-crashed", "").to_string(), &header.to_string());
+        assert_has(&answer.fails("provider-invoke-failed", "").to_string(), &header.to_string());
         let answer = ask(json!({"context": "default", "requestedFacts": [{"lookup": "Pair"}]}));
         assert_eq!(answer["requestedCppFacts"][0]["declarations"][0]["location"]["file"], header);
 

@@ -194,7 +194,7 @@ fn a_header_that_is_edited_during_the_compile_and_then_restored() {
     eventually("Clang builds the module", || descendants(child.id()).iter().any(is_building));
     let clang = descendants(child.id()).into_iter().find(is_building).unwrap();
     world.write("late.h", "#define V 2");
-    let log = format!("/proc/{clang}/fd/101");
+    let log = format!("/proc/{clang}/fd/21");
     eventually("Clang reads the edit", || {
         fs::read(&log).map_or(true, |log| String::from_utf8_lossy(&log).contains("late.h"))
     });
@@ -223,7 +223,7 @@ fn another_clang_behind_the_same_script_or_link() {
 }
 
 #[test]
-fn a_compiler_that_cannot_be_watched_stores_nothing() {
+fn a_compiler_that_cannot_be_watched_still_has_modules_and_sees_edits() {
     // A static program ignores LD_PRELOAD. This one stands in for a static Clang.
     let world = World::cold();
     let real = world.tool("readlink", &["-f", &format!("/usr/bin/{CLANG}")]).trim().to_owned();
@@ -231,14 +231,13 @@ fn a_compiler_that_cannot_be_watched_stores_nothing() {
     world.tool("cc", &["-static", "static.c", "-o", "static"]);
     let rename = format!("s|\"{real}\"|\"{}\"|", world.path("static").display());
     let driver = world.script("driver", &format!("{real} \"$@\" 2>&1 | sed '{rename}' >&2"));
-    for value in ["1", "2"] {
-        world.write("a.h", format!("#define V {value}"));
-        let answer = world
-            .ask(&value_in("a.h").with(json!({"toolchainIdentity": {"clangExecutable": driver}})));
-        assert_eq!(answer.value(), value);
-        assert_eq!(["state", "provider", "result"].map(|it| answer.summary(it)), ["disabled"; 3]);
+    let request = value_in("a.h").with(json!({"toolchainIdentity": {"clangExecutable": driver}}));
+    world.write("a.h", "#include <v.h>");
+    for (file, value) in [("late/v.h", "1"), ("late/v.h", "2"), ("early/v.h", "3")] {
+        let answer = world.write(file, format!("#define V {value}")).ask(&request);
+        assert_eq!((answer.value(), answer.summary("mode")), (value, "modules"));
+        assert_eq!(world.ask_anew(&request).summary("provider"), "reused");
     }
-    assert!(world.cached(".so").is_empty());
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! They are one program so that they are linked once. `./dev test` installs what they need.
 
+mod kernel;
 mod servers;
 mod trap;
 mod world;
@@ -14,6 +15,7 @@ mod bounds;
 mod build_steps;
 mod checkouts;
 mod commands;
+mod conda;
 mod containment;
 mod contexts;
 mod corpus;
@@ -30,12 +32,14 @@ mod hooks;
 mod host_queries;
 mod layouts;
 mod linking;
+mod machines;
 mod macro_traps;
 mod macros;
 mod notes;
 mod overlays;
 mod plain;
 mod planner;
+mod portable;
 mod prelude;
 mod promises;
 mod purity;
@@ -48,5 +52,6 @@ mod serve;
 mod support;
 mod survival;
 mod teeth;
+mod toolchains;
 mod upkeep;
 mod watch;

@@ -83,11 +83,11 @@ fn each_slower_way_has_its_cause_on_a_hit_too() {
 #[test]
 fn a_missing_ability_costs_only_speed() {
     for (ability, code) in [
-        ("watch", "headers-as-text"),
+        ("watch", "no-resident-compiler"),
         ("residents", "no-resident-compiler"),
         ("shared-code", "code-not-shared"),
         ("linking", "linker-started"),
-        ("loader", "plain-executable"),
+        ("loader", "platform-lacks"),
         ("sandbox", "not-stored"),
     ] {
         let world = World::new();

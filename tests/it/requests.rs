@@ -284,7 +284,7 @@ fn each_ingredient_changes_the_key_and_no_label_does() {
 fn a_missing_or_foreign_helper_says_what_to_do() {
     let world = World::new();
     let other =
-        world.script("other", "printf 'H0.0.1+old it is another version\\0' > /proc/self/fd/199");
+        world.script("other", "printf 'H0.0.1+old it is another version\\0' > /proc/self/fd/19");
     for (helper, part) in [
         ("/nonexistent", "helperPath"),
         ("/bin/true", "did not answer"),

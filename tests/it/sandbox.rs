@@ -1,10 +1,8 @@
 //! The sandbox, tried against files, a listener and a process that the tests make themselves.
 
 use std::net::TcpListener;
-use std::os::unix::process::CommandExt;
 
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, TargetArch};
-
+use crate::kernel;
 use crate::world::*;
 
 const HEADERS: &[&str] = &[
@@ -233,22 +231,7 @@ fn a_package_can_turn_it_off_and_then_nothing_is_stored() {
 fn a_kernel_without_the_features_gets_one_warning_and_stores_nothing() {
     for missing in [libc::SYS_landlock_create_ruleset, libc::SYS_seccomp] {
         let world = World::cold();
-        let absent = SeccompAction::Errno(libc::ENOSYS as u32);
-        let filter = SeccompFilter::new(
-            [(missing, Vec::new())].into(),
-            SeccompAction::Allow,
-            absent,
-            TargetArch::x86_64,
-        );
-        let filter: BpfProgram = filter.unwrap().try_into().unwrap();
-        let mut command = world.command(&["serve"]);
-        // SAFETY: applying a filter only makes system calls.
-        unsafe {
-            command.pre_exec(move || {
-                seccompiler::apply_filter(&filter).map_err(|_| std::io::ErrorKind::Other.into())
-            })
-        };
-        let mut server = Server::start(&mut command);
+        let mut server = Server::start(kernel::without(&[missing], &mut world.command(&["serve"])));
         let answers = [(); 2].map(|()| server.ask(&returning("1")));
         assert!(
             answers

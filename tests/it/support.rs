@@ -112,7 +112,7 @@ fn debians_zlib_and_sqlite_work_shared_and_static() {
           sqlite3_step(query);
           return crc32(0, (const Bytef *)"123456789", 9) + sqlite3_column_int(query, 0);
         }"#;
-    let folder = "/usr/lib/x86_64-linux-gnu";
+    let folder = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
     let archives = format!(
         "support.z.library = '{folder}/libz.a'\nsupport.db.library = '{folder}/libsqlite3.a'"
     );
@@ -164,4 +164,43 @@ fn a_rust_static_library_works() {
         (answer.value(), answer.summary("result"), &answer["supportBindingMetadata"]),
         ("5", "created", &json!(["rust-sys"]))
     );
+}
+
+#[test]
+fn ncurses_whose_library_is_a_linker_script_works() {
+    let text = "#include <curses.h>\nauto cosmo_eval_entry() { return curses_version(); }";
+    let world = World::new();
+    let answer = world.config("support.n.pkg-config = 'ncursesw'").ask(&using(&["n"], text));
+    assert_has(answer.value(), "ncurses 6");
+}
+
+#[test]
+fn what_a_script_a_thin_archive_or_a_flag_points_to_is_tracked() {
+    for (libs, cflags) in [
+        ("-lscript", "-DW=0"),
+        ("-lthin", "-DW=0"),
+        ("-l:libplain.a", "-DW=0"),
+        ("-lplain", "-include ${pcfiledir}/../w.h"),
+    ] {
+        let world = World::new();
+        world.config("support.p.pkg-config = 'mine'");
+        world.write("lib/libscript.so", "/* GNU ld script */\nGROUP ( AS_NEEDED(-lm) libplain.a )");
+        let flags = format!("Cflags: {cflags}\nLibs: -L${{pcfiledir}}/../lib {libs}\n");
+        world.write("pc/mine.pc", format!("Name: mine\nDescription: x\nVersion: 1\n{flags}"));
+        let mut server = Server::start(world.command(&["serve"]).env("PKG_CONFIG_PATH", "pc"));
+        let request =
+            using(&["p"], "extern \"C\" int v(); int cosmo_eval_entry() { return v() + W; }");
+        for value in [1, 2] {
+            world.write("v.c", format!("int v(void) {{ return {value}; }}"));
+            world.write("w.h", format!("#define W {value}0"));
+            world.tool("cc", &["-c", "-fPIC", "v.c", "-o", "lib/v.o"]);
+            world.tool("ar", &["rcs", "lib/libplain.a", "lib/v.o"]);
+            if value == 1 {
+                world.tool("ar", &["rcsT", "lib/libthin.a", "lib/v.o"]);
+            }
+            let expected = if cflags.contains("w.h") { value * 11 } else { value };
+            assert_eq!(server.ask(&request).value(), expected.to_string(), "{libs} {cflags}");
+            assert_eq!(server.ask(&request).summary("result"), "reused", "{libs} {cflags}");
+        }
+    }
 }

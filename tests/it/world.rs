@@ -288,7 +288,7 @@ pub fn command_line(pid: u32) -> String {
 
 /// Whether a helper's fork has been handed a provider.
 pub fn has_provider(pid: u32) -> bool {
-    Path::new(&format!("/proc/{pid}/fd/301")).exists()
+    Path::new(&format!("/proc/{pid}/fd/33")).exists()
 }
 
 /// A process's state, such as `R` for running, unless it has ended.

@@ -442,7 +442,7 @@ export type Status = "succeeded" | "failed" | "unsupported" | "pending";
 /**
  * What is happening to something that a call needs.
  */
-export type ProgressEvent = "waiting" | "building" | "built";
+export type ProgressEvent = "waiting" | "building" | "built" | "fetching";
 
 /**
  * An argument of a call or attribute.
@@ -1006,6 +1006,10 @@ export interface CacheSummary {
    * How many modules this request built.
    */
   modulesBuilt: number;
+  /**
+   * How many it took from the remote cache.
+   */
+  modulesFetched: number;
   /**
    * Every rebuild, and every faster way that was not taken, with its cause.
    */

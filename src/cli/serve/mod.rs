@@ -17,7 +17,7 @@ use self::protocol::{Line, Task, Work, refuse, reply};
 use super::Exit;
 use crate::evaluator::{Extras, parse_request};
 use crate::job::{Budget, Observer, Progress, cancelled};
-use crate::platform::{Patient, host};
+use crate::platform::{Patient, limits};
 use crate::wire::{Code, Fallible};
 use crate::{CancelToken, Evaluator, Hooks, WarmReport};
 use parking_lot::{Condvar, Mutex};
@@ -63,7 +63,6 @@ struct Running {
 }
 
 pub fn run(evaluator: &Evaluator) -> Fallible<Exit> {
-    host::allow_many_open_files();
     let jobs = evaluator.jobs();
     protocol::greet(jobs);
     let server = Server {
@@ -117,9 +116,22 @@ impl Server<'_> {
     /// Makes sure that a thread will see to the queue.
     fn ensure_worker<'scope>(&'scope self, state: &mut Workload, scope: &'scope Scope<'scope, '_>) {
         let is_needed = !state.queued.is_empty() && (!state.is_watched || self.can_start(state));
-        if is_needed && !self.has_work.notify_one() && state.threads < 32 + 8 * self.jobs {
-            state.threads += 1;
-            scope.spawn(|| self.work(scope));
+        let most = (32 + 8 * self.jobs).min(limits::requests_at_once());
+        if !is_needed || self.has_work.notify_one() || state.threads >= most {
+            return;
+        }
+        match std::thread::Builder::new().spawn_scoped(scope, || self.work(scope)) {
+            Ok(_) => state.threads += 1,
+            Err(_) if state.threads > 0 => {}
+            Err(error) => {
+                state.queued_bytes = 0;
+                for task in state.queued.drain(..) {
+                    refuse(
+                        &task.id,
+                        Code::InternalError.error(format!("cannot start a thread: {error}")),
+                    );
+                }
+            }
         }
     }
 

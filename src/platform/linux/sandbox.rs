@@ -8,8 +8,6 @@ use landlock::{
     Scope, path_beneath_rules,
 };
 
-pub struct SandboxRules(pub(super) OwnedFd);
-
 /// What the C library reads for time zones, locales and character sets.
 pub(super) const RUNTIME_DATA: &[&str] = &[
     "/etc/localtime",
@@ -18,6 +16,7 @@ pub(super) const RUNTIME_DATA: &[&str] = &[
     "/usr/lib/locale",
     "/usr/share/locale",
     "/usr/lib/x86_64-linux-gnu/gconv",
+    "/usr/lib/aarch64-linux-gnu/gconv",
     "/usr/lib64/gconv",
     "/usr/lib/gconv",
 ];
@@ -35,13 +34,8 @@ pub(super) const MACHINE_FILES: &[&str] = &[
     "/proc/self/cgroup",
 ];
 
-impl SandboxRules {
-    /// Forbids everything but reading `readable` and the lists above.
-    /// Older kernels enforce what they can, and one
-    /// without Landlock has no rules.
-    pub fn reading(readable: &[&Path]) -> Option<Self> {
-        ruleset(readable).ok().flatten().map(Self)
-    }
+pub fn sandbox_rules(readable: &[&Path]) -> Option<OwnedFd> {
+    ruleset(readable).ok().flatten()
 }
 
 fn ruleset(readable: &[&Path]) -> Result<Option<OwnedFd>, RulesetError> {

@@ -6,6 +6,7 @@
 mod ast;
 mod compiled;
 mod query;
+mod trial;
 
 use std::collections::BTreeMap;
 
@@ -72,6 +73,9 @@ impl Facts<'_> {
     fn answer(self, queries: &[Query]) -> Fallible<Vec<Answer>> {
         if queries.is_empty() {
             return Ok(Vec::new());
+        }
+        if self.plan.target.toolchain().is_newer_than_known() {
+            trial::check(self)?;
         }
         let listing = serde_json::json!(queries).to_string();
         let libclang = self.plan.target.libclang();

@@ -1,6 +1,6 @@
 //! One try at compiling and linking a provider on one basis.
 
-use super::{Basis, Compiled, ProviderBuild, link};
+use super::{Basis, Compiled, ProviderBuild, link, link_executable};
 use crate::plan::layer::is_about_modules;
 use crate::plan::retreat::Setback;
 use crate::plan::{TextCause, errors};
@@ -19,7 +19,7 @@ pub struct Attempt<'a> {
 impl Attempt<'_> {
     /// The inner `Ok` is final: the provider works, or fails as it does with plain Clang.
     pub fn run(&self, stage: &mut Stage<'_>) -> Fallible<Result<Compiled, Setback>> {
-        let ProviderBuild { services, provider, .. } = *self.build;
+        let ProviderBuild { services, plan, provider, .. } = *self.build;
         let uses_modules = !self.basis.chain.modules.is_empty();
         let (output, no_resident) = self.compile_object(stage)?;
         if self.basis.chain.is_noticed(stage) {
@@ -40,7 +40,8 @@ impl Attempt<'_> {
             return Ok(Ok(Compiled { diagnostics, ..Compiled::default() }));
         }
 
-        let link = || link::link(self.build, self.basis, stage, &output.stdout);
+        let link = if plan.target.has_loader { link::link } else { link_executable::link };
+        let link = || link(self.build, self.basis, stage, &output.stdout);
         let mut compiled = match services.job.phase("link", link)? {
             Ok(compiled) => compiled,
             setback => return Ok(setback),
@@ -72,7 +73,7 @@ impl Attempt<'_> {
         if classes.is_empty() {
             return Ok(Some(said));
         }
-        if plan.target.toolchain().major_version() < errors::LOADS_MEMBERS_SINCE {
+        if plan.target.toolchain().release < errors::LOADS_MEMBERS_SINCE {
             return Ok(None);
         }
 
@@ -88,10 +89,10 @@ impl Attempt<'_> {
     }
 
     fn compile_object(&self, stage: &mut Stage<'_>) -> Fallible<(ToolOutput, Option<NoResident>)> {
-        let source = adapter::adapted(self.build.provider, &self.basis.text);
+        let source = self.main_file();
         let preamble = self.basis.chain.preamble();
         let unit = self.unit(&preamble, &source);
-        let options = [self.basis.options(), words(&LINE_TABLES), words(&["-emit-obj"])].concat();
+        let options = [self.basis.options(), self.action()].concat();
         let is_reference = self.build.plan.target.context.backend != Backend::Modules;
         let mut no_resident = None;
         if !is_reference {
@@ -102,6 +103,25 @@ impl Attempt<'_> {
             }
         }
         Ok((self.compiler().compile(stage, &unit, &options)?, no_resident))
+    }
+
+    fn main_file(&self) -> String {
+        match self.build.plan.target.has_loader {
+            true => adapter::adapted(self.build.provider, &self.basis.text),
+            false => adapter::dispatching(self.build.provider, &self.basis.text),
+        }
+    }
+
+    /// An executable gives no backtrace, and its code is only read where a layer may share some.
+    fn action(&self) -> Vec<String> {
+        let plan = self.build.plan;
+        if plan.target.has_loader {
+            words(&[&LINE_TABLES[..], &["-emit-obj"]].concat())
+        } else if plan.shares_code() && !self.basis.chain.modules.is_empty() {
+            words(&["-emit-llvm"])
+        } else {
+            words(&["-emit-obj"])
+        }
     }
 
     fn explain_failure(

@@ -1,14 +1,16 @@
 //! What a provider is compiled against.
 
 use std::path::Path;
+use std::sync::Arc;
 
+use crate::plan::sharing::{Conflict, Linkage};
 use crate::plan::{ContextPlan, Patience, PrimingCause};
-use crate::platform::linker;
-use crate::prepare::chain::load_option;
+use crate::platform::{Object, linker};
+use crate::prepare::chain::{code_of, load_option};
 use crate::prepare::priming::Priming;
 use crate::prepare::{Chain, LayerEntry, MODULE, lessons};
 use crate::resolve::Provider;
-use crate::tools::Services;
+use crate::tools::{Services, Symbols};
 use crate::util::text::words;
 use crate::wire::{Diagnostic, Fallible};
 
@@ -73,6 +75,26 @@ impl Basis {
     /// The chain's modules, and then the priming layer.
     pub fn layers(&self) -> impl Iterator<Item = &LayerEntry> {
         self.chain.modules.iter().chain(self.priming.layer())
+    }
+
+    /// For each of the [`layers`](Self::layers), its code if it shares that.
+    pub(super) fn shared_code(&self, symbols: &Symbols) -> Fallible<Vec<Option<Arc<Object>>>> {
+        self.layers().map(|layer| code_of(symbols, layer)).collect()
+    }
+
+    /// Which of `layers` a provider calls into. [`Linkage`] says what the others mean.
+    pub(super) fn layers_needed(
+        &self,
+        provider: &Object,
+        layers: &[Option<&Object>],
+        wanted: &[String],
+        is_outside: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<usize>, Conflict> {
+        let literals = self.chain.traces().flat_map(|traces| &traces.literals);
+        let literals = &Vec::from_iter(literals.map(String::as_str));
+        let exposes_function_names = self.chain.traces().any(|it| it.exposes_function_names);
+        Linkage { provider, layers, wanted, is_outside, literals, exposes_function_names }
+            .layers_needed()
     }
 
     /// Why the priming that there is cannot be used, and what its author should be told.

@@ -1,13 +1,11 @@
-//! Links a provider's object, and checks that all which it needs will be loaded with it.
+//! Links a provider's object for the loader, and checks that all which it needs will be loaded with it.
 
 use super::{Basis, Compiled, LIBRARY, ProviderBuild};
 use crate::plan::lessons::Footprint;
 use crate::plan::retreat::Setback;
-use crate::plan::sharing::Linkage;
 use crate::plan::{TextCause, checkout};
 use crate::platform::{NeedsLinker, Object, Port};
 use crate::prepare::adapter;
-use crate::prepare::chain::code_of;
 use crate::prepare::support::{self, Form};
 use crate::resolve::support::SupportKind;
 use crate::store::Stage;
@@ -34,8 +32,7 @@ pub fn link(
     if basis.chain.hides_root() && checkout::code_holds_path(&object, &Port::Checkout.path()) {
         return Ok(Err(Setback::NeedsText(TextCause::NamesPlace)));
     }
-    let code = basis.layers().map(|layer| code_of(services.symbols, layer));
-    let code = code.collect::<Fallible<Vec<_>>>()?;
+    let code = basis.shared_code(services.symbols)?;
     let layers: Vec<_> = code.iter().map(Option::as_deref).collect();
 
     let mut link = Link::new(services, plan.target.toolchain())?;
@@ -47,16 +44,7 @@ pub fn link(
         link.load_beside(&support::path(&support::macro_library(services, &plan.target)?))?;
     }
 
-    let literals = basis.chain.traces().flat_map(|traces| &traces.literals);
-    let linkage = Linkage {
-        provider: &object,
-        layers: &layers,
-        wanted: &wanted,
-        is_outside: &|name| link.is_beside(name),
-        literals: &literals.map(String::as_str).collect::<Vec<_>>(),
-        exposes_function_names: basis.chain.traces().any(|it| it.exposes_function_names),
-    };
-    let needed = match linkage.layers_needed() {
+    let needed = match basis.layers_needed(&object, &layers, &wanted, &|it| link.is_beside(it)) {
         Ok(needed) => needed,
         Err(conflict) => return Ok(Err(Setback::Conflict(conflict))),
     };
@@ -78,7 +66,7 @@ pub fn link(
             if !has_all {
                 add_static_libraries(build, &mut link);
             }
-            error = run_linker(build, stage, &link, &object, &layers, wanted)?;
+            error = run_linker(build, stage, &mut link, &object, &layers, wanted)?;
         }
     }
     if error.is_some() {
@@ -102,6 +90,7 @@ fn load_support(build: &ProviderBuild<'_>, link: &mut Link<'_>) -> Fallible<Vec<
     for library in build.support {
         let symbols = link.load_beside(&support::path(library))?;
         if matches!(library.value.form, Form::Compiled) {
+            link.load_needs_of(&symbols)?;
             wanted.extend_from_slice(&symbols.undefined);
         }
     }
@@ -128,7 +117,7 @@ fn add_static_libraries(build: &ProviderBuild<'_>, link: &mut Link<'_>) {
 fn run_linker(
     build: &ProviderBuild<'_>,
     stage: &mut Stage<'_>,
-    link: &Link<'_>,
+    link: &mut Link<'_>,
     object: &Object,
     layers: &[Option<&Object>],
     mut wanted: Vec<String>,
@@ -137,6 +126,7 @@ fn run_linker(
         Ok(linked) => linked,
         Err(message) => return Ok(Some(Code::ProviderLinkFailed.error(message))),
     };
+    link.load_needs_of(&linked)?;
     wanted.extend_from_slice(&linked.undefined);
     wanted.retain(|name| !linked.exports(name) && !is_defined(link, object, layers, name));
     Ok((!wanted.is_empty()).then(|| undefined(build, &wanted)))

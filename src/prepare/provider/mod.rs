@@ -1,4 +1,4 @@
-//! Compiles and links a provider as a shared object.
+//! Compiles and links a provider as a shared object, or without a loader as an executable.
 //!
 //! It tries the fastest way first, and steps down at any doubt, as `plan::retreat` says.
 
@@ -6,6 +6,7 @@ mod attempt;
 mod basis;
 mod hazards;
 mod link;
+mod link_executable;
 mod lookup;
 
 use serde::{Deserialize, Serialize};
@@ -27,8 +28,9 @@ use crate::tools::{NoResident, Services};
 use crate::wire::{CacheMode, Diagnostic, Fallible};
 
 pub const LIBRARY: &str = "provider.so";
+pub const EXECUTABLE: &str = "provider";
 
-/// A provider's entry in the store. It has a [`LIBRARY`] unless a diagnostic is an error.
+/// A provider's entry in the store. It has a [`LIBRARY`] or an [`EXECUTABLE`] unless a diagnostic is an error.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Compiled {
     pub diagnostics: Vec<Diagnostic>,

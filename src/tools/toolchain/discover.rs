@@ -12,8 +12,22 @@ pub struct ClangChoice {
     pub configured: Option<String>,
 }
 
+/// Programs that run the compiler whose name they are started by.
+const LAUNCHERS: &[&str] = &["ccache", "sccache", "distcc", "icecc"];
+
 impl ClangChoice {
+    /// A launcher's link stands for the next program of its name, and only adds to the time.
     pub fn find(&self, environment: &Environment) -> Fallible<String> {
+        let chosen = self.choose(environment)?;
+        if !is_launcher(&chosen) {
+            return Ok(chosen);
+        }
+        let name = chosen.rsplit('/').next().unwrap_or_default();
+        let behind = environment.programs_named(name).find(|program| !is_launcher(program));
+        Ok(behind.unwrap_or_else(|| chosen.clone()))
+    }
+
+    fn choose(&self, environment: &Environment) -> Fallible<String> {
         let in_prefix =
             environment.get("COSMO_LLVM_PATH").map(|prefix| format!("{prefix}/bin/clang++"));
         let chosen = [
@@ -37,6 +51,10 @@ pub fn missing(message: impl Into<String>) -> Failure {
     let select =
         "or select one with COSMO_EVAL_CLANG, or `clang` under [toolchain] in cosmo-eval.toml";
     Code::MissingClang.error(message).hint(install).hint(select).into()
+}
+
+fn is_launcher(program: &str) -> bool {
+    fs::canonicalize(program).is_ok_and(|real| LAUNCHERS.iter().any(|name| real.ends_with(name)))
 }
 
 fn newest(environment: &Environment) -> Option<String> {

@@ -6,16 +6,17 @@
 mod commands;
 mod discover;
 mod probe;
+mod version;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::discover::ClangChoice;
-use super::{Driver, Environment, Services};
-use crate::platform::{Linker, Port, host};
+use super::{Driver, Environment, Services, process};
+use crate::platform::{Command, Linker, Port, host};
 use crate::store::{Entry, SYSTEM_RECHECK};
 use crate::util::memo::Memo;
 use crate::util::paths::rebased;
@@ -27,6 +28,8 @@ use crate::wire::{Code, Failure, Fallible};
 pub struct Toolchain {
     pub executable: String,
     pub version: String,
+    /// The release of LLVM that it is made from.
+    pub release: u32,
     /// A digest of the compiler, the linker with its options, and the runtime libraries.
     pub identity: String,
     /// A digest of the identity and every option.
@@ -39,7 +42,7 @@ pub struct Toolchain {
     /// Absent for a foreign target.
     pub linker: Option<Linker>,
     pub system_folders: Vec<PathBuf>,
-    /// Whether the compiler's use of files can be logged. If not, nothing that it builds is stored.
+    /// Whether the compiler's use of files can be logged. If not, `unwatched` works that out.
     pub is_watched: bool,
 }
 
@@ -53,12 +56,13 @@ const FIRST_OPTION: usize = 2;
 pub struct Toolchains {
     executables: Memo<ClangChoice, (String, Instant)>,
     /// Some are kept only here: those of a script, or about this very processor.
-    probed: Memo<Driver, Arc<Entry<Toolchain>>>,
+    probed: Memo<Driver, (Arc<Entry<Toolchain>>, Instant)>,
+    sdk: OnceLock<String>,
 }
 
 impl Default for Toolchains {
     fn default() -> Self {
-        Self { executables: Memo::new(32), probed: Memo::new(512) }
+        Self { executables: Memo::new(32), probed: Memo::new(512), sdk: OnceLock::new() }
     }
 }
 
@@ -72,6 +76,25 @@ impl Toolchains {
         let executable = choice.find(environment)?;
         self.executables.insert(choice.clone(), (executable.clone(), Instant::now()), 1);
         Ok(executable)
+    }
+
+    /// The folder with the system's headers and libraries, on a system where Clang must be told.
+    pub fn sdk(&self, services: Services<'_>) -> Fallible<Option<String>> {
+        let Some(query) = host::SDK_QUERY else { return Ok(None) };
+        if let Some(known) = services.environment.get("SDKROOT").or(self.sdk.get().map(|it| &**it))
+        {
+            return Ok(Some(known.to_owned()));
+        }
+        let mut command = Command::new(words(query), Path::new("/"));
+        command.environment = services.environment.only(&["DEVELOPER_DIR"]);
+        let output = process::run(services, command)?;
+        if !output.status.success() {
+            let error =
+                Code::MissingClang.error(format!("there is no SDK: {}", output.stderr.trim()));
+            return Err(error.hint("run `xcode-select --install`, or set SDKROOT").into());
+        }
+        let path = String::from_utf8_lossy(&output.stdout).trim_end().to_owned();
+        Ok(Some(self.sdk.get_or_init(|| path).clone()))
     }
 }
 
@@ -92,22 +115,24 @@ impl Driver {
 
     fn probed(&self, services: Services<'_>) -> Fallible<Arc<Entry<Toolchain>>> {
         let probed = &services.toolchains.probed;
-        if let Some(known) = probed.get(self)
+        // An unwatched driver may have come to find other files, and only it can say.
+        if let Some((known, at)) = probed.get(self)
+            && (known.value.is_watched || at.elapsed() < SYSTEM_RECHECK)
             && known.state().inputs.check(services.cache.digests(), &Default::default()).is_ok()
         {
             return Ok(known);
         }
         let held = probe::probe(services, self)?;
         if probe::is_lasting(&held.provenance) {
-            probed.insert(self.clone(), held.entry().clone(), 1);
+            probed.insert(self.clone(), (held.entry().clone(), Instant::now()), 1);
         }
         Ok(held.entry().clone())
     }
 }
 
 impl Toolchain {
-    pub fn major_version(&self) -> u32 {
-        major(&self.version)
+    pub fn is_newer_than_known(&self) -> bool {
+        self.release > version::NEWEST_KNOWN
     }
 
     pub fn is_foreign(&self) -> bool {
@@ -174,7 +199,9 @@ impl Toolchain {
     pub fn can_hide(&self, root: &Path) -> bool {
         let name = root.to_string_lossy();
         let command = self.compiler_in_any_checkout(root);
-        !self.is_system(root) && !command.iter().any(|argument| argument.contains(&*name))
+        self.is_watched
+            && !self.is_system(root)
+            && !command.iter().any(|argument| argument.contains(&*name))
     }
 
     fn with_include_folders(&self, folders: &[&str]) -> Self {
@@ -211,7 +238,7 @@ impl Toolchain {
 
     /// The `-cc1` options that make `__DATE__` and its kin the same on every day.
     pub(super) fn pinned_dates(&self) -> &'static [&'static str] {
-        match self.major_version() {
+        match self.release {
             16.. => &["-source-date-epoch", "0"],
             _ => &[
                 "-Wno-builtin-macro-redefined",
@@ -221,8 +248,4 @@ impl Toolchain {
             ],
         }
     }
-}
-
-fn major(version: &str) -> u32 {
-    version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0)
 }

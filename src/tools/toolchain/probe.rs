@@ -1,21 +1,18 @@
 //! Runs the driver and the compiler to learn what they are, and stores the answers.
 
 use std::ffi::OsStr;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::discover::missing;
-use super::{Toolchain, commands, major};
+use super::{Toolchain, commands, version};
 use crate::platform::{Ability, Command, Linker, Observation, Port, Seen, WatchScope, host};
-use crate::store::{Bucket, Held, Key, Provenance, Stage, Unstorable, unavailable};
+use crate::store::{Bucket, Held, Key, Provenance, Stage, Unstorable};
 use crate::tools::process::{self, Watched};
 use crate::tools::{Driver, Services};
-use crate::util::text::{digest, first_version, words};
+use crate::util::text::{digest, words};
 use crate::wire::{Code, Fallible};
-
-const OLDEST_VERSION: u32 = 14;
 
 /// Every supported Clang takes these, so they need no check.
 const SAFE_OPTIONS: &[&str] = &["-std=c++17"];
@@ -27,6 +24,7 @@ const FOLDER_OPTIONS: &[&str] =
 #[derive(Serialize, Deserialize)]
 struct CompilerIdentity {
     version: String,
+    release: u32,
     digest: String,
     is_watched: bool,
 }
@@ -57,6 +55,7 @@ fn key(services: Services<'_>, subject: String) -> Key {
     Key::new(Bucket::Toolchains, subject)
         .with("library path", library_path.unwrap_or_default())
         .with("watched", services.abilities.has(Ability::Watch))
+        .with("loader", services.abilities.has(Ability::Loader))
 }
 
 fn learn(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fallible<Toolchain> {
@@ -73,10 +72,20 @@ fn learn(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fall
     stage.inherit(&compiler.state().inputs);
 
     let triple = commands::values(cc1, &["-triple"]).next().unwrap_or_default().to_owned();
-    let object = commands::values(cc1, &["-o"]).next().unwrap_or_default();
+    // An assembler may run between the compiler and the linker.
+    let before_link = all.iter().rev().nth(1).unwrap_or(cc1);
+    let object = commands::values(before_link, &["-o"]).next().unwrap_or_default();
     let link = all.last().filter(|_| driver.for_host && host::can_run(&triple));
     let linker = link.map(|link| Linker::from_driver(link, cc1, object).map_err(missing));
-    let linker = linker.transpose()?;
+    let mut linker = linker.transpose()?;
+    if let Some(linker) = linker.as_mut().filter(|_| services.abilities.has(Ability::Loader)) {
+        let mut trial = Command::new(linker.trial(), Path::new("/"));
+        trial.environment = services.environment.for_children();
+        linker.takes_fewer_mappings = process::run(services, trial)?.status.success();
+    }
+    let configs =
+        output.stderr.lines().filter_map(|line| line.strip_prefix("Configuration file: "));
+    observations.extend(configs.map(|file| Observation::now(&driver.directory.join(file))));
     let mut digests = vec![compiler.value.digest.clone()];
     digests.extend(linker.iter().flat_map(Linker::arguments).cloned());
     for file in linker.iter().flat_map(Linker::files) {
@@ -88,6 +97,7 @@ fn learn(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fall
     let mut toolchain = Toolchain {
         executable: driver.executable.clone(),
         version: compiler.value.version.clone(),
+        release: compiler.value.release,
         identity: digest(digests),
         fingerprint: String::new(),
         shared_fingerprint: String::new(),
@@ -124,10 +134,9 @@ fn dry_run(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fa
     let options = words(&[&["-###"], action, &files].concat());
     // It makes a file for the object even so. In the folder's real path, it would replace a `%`.
     let scratch = stage.path("")?;
-    let scratch = File::open(&scratch).map_err(|error| unavailable(Path::new(&scratch), error))?;
     let mut command = driver.command(services.environment, &options);
     command.set("TMPDIR", &Port::Scratch.path());
-    command.give(Port::Scratch, &scratch);
+    command.give_folder(Port::Scratch, scratch.as_ref());
     stage.note_command(&command.arguments);
     let watched = run_program(services, command)?;
     stage.clear();
@@ -189,21 +198,30 @@ fn identify(services: Services<'_>, program: &str) -> Fallible<Held<CompilerIden
     services.cache.get_own(&key, |stage| {
         let mut command = Command::new(words(&[program, "-cc1", "-version"]), Path::new("/"));
         command.environment = services.environment.for_children();
-        let Watched { output, observations } = run_program(services, command)?;
+        let Watched { output, mut observations } = run_program(services, command)?;
+        // The one look that is always there is our own.
+        let is_watched = observations.len() > 1;
+        if !is_watched {
+            let libraries = host::clangs_libraries(program.as_ref());
+            observations.extend(libraries.iter().map(|path| Observation::now(path)));
+        }
         services.cache.digests().learn_large(observations.iter().map(|look| &*look.path));
         stage.observe(&observations, &host::is_system_path);
 
         let report = String::from_utf8_lossy(&output.stdout);
-        let version = report.split_once("version").and_then(|(_, rest)| first_version(rest));
-        let version = version.ok_or_else(|| missing(format!("{program} reports no version")))?;
-        if major(version) < OLDEST_VERSION {
+        let (version, release) = version::read(&report)
+            .ok_or_else(|| missing(format!("{program} reports no version")))?;
+        if release < version::OLDEST {
             return Err(missing(format!("{program} is Clang {version}, which is too old")));
         }
         let mut digests: Vec<_> = stage.inputs().files().map(|(_, digest)| digest).collect();
         digests.sort_unstable();
-        // The one look that is always there is our own.
-        let is_watched = observations.len() > 1;
-        Ok(CompilerIdentity { version: version.to_owned(), digest: digest(digests), is_watched })
+        Ok(CompilerIdentity {
+            version: version.to_owned(),
+            release,
+            digest: digest(digests),
+            is_watched,
+        })
     })
 }
 

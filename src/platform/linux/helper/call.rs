@@ -11,10 +11,10 @@ use std::sync::{Mutex, OnceLock};
 use libloading::os::unix::{Library, RTLD_LAZY};
 
 use super::declared::Declared;
-use super::protocol::{CallRequest, HelperSetup};
 use super::{events, filter, traps};
-use crate::platform::linux::shared::{CHANNEL_FD, FIRST_IMAGE_FD};
-use crate::platform::linux::{fd, frame};
+use crate::platform::posix::{fd, frame};
+use crate::platform::preload::protocol::{CallRequest, HelperSetup};
+use crate::platform::shared::{CHANNEL_FD, FIRST_IMAGE_FD};
 
 /// The constants of `module-maps/adapter.hpp`.
 mod kind {
@@ -89,9 +89,10 @@ pub fn run(shim: &Shim) -> io::Result<()> {
     let input = read_frame()?;
     let rules = fds.split_off(request.images.min(fds.len())).pop();
     confine(&request, input.len(), rules)?;
-    for (number, image) in (FIRST_IMAGE_FD..).zip(fds) {
+    // Each came at a lower number than it is given, so from the last down none lands on another.
+    for (at, image) in fds.into_iter().enumerate().rev() {
         // SAFETY: nothing else in this process uses descriptors that high.
-        unsafe { libc::dup2(image.as_raw_fd(), number) };
+        unsafe { libc::dup2(image.as_raw_fd(), FIRST_IMAGE_FD + at as c_int) };
     }
     shim.watcher.store(events::watcher as *const () as usize, std::sync::atomic::Ordering::Relaxed);
     let mut call = Loading { request: &request, input: &input, shim: *shim };

@@ -5,7 +5,8 @@ use std::ffi::{CStr, c_int, c_void};
 use libc::*;
 
 use super::events::{Text, emit};
-use crate::platform::linux::shared::{EVENT_CRASHED, EVENT_FRAME};
+use super::machine;
+use crate::platform::shared::{EVENT_CRASHED, EVENT_FRAME};
 
 pub const SIGNALS: [c_int; 6] = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP];
 
@@ -26,8 +27,7 @@ pub unsafe extern "C" fn on_crash(signal: c_int, _: *mut siginfo_t, context: *mu
     emit(EVENT_CRASHED, format_args!("{signal}"));
     // SAFETY: the process is ending. If its state makes any of this fault, it ends by that signal.
     unsafe {
-        let faulting = (*context.cast::<ucontext_t>()).uc_mcontext.gregs[REG_RIP as usize] as usize;
-        emit_backtrace(faulting);
+        emit_backtrace(machine::instruction(&*context.cast()));
         _exit(128 + signal);
     }
 }

@@ -10,8 +10,8 @@ use std::sync::OnceLock;
 use libc::*;
 
 use super::filter::trusted;
-use super::protocol::CallRequest;
-use crate::platform::linux::shared::DESCRIPTOR_FOLDER;
+use crate::platform::preload::protocol::CallRequest;
+use crate::platform::shared::DESCRIPTOR_FOLDER;
 
 #[derive(Default)]
 pub struct Declared {
@@ -88,8 +88,8 @@ impl PathBuffer {
         write!(&mut link[..31], "{DESCRIPTOR_FOLDER}{}", descriptor as c_int).ok()?;
         let mut path = Self::empty();
         let room = path.bytes.len() - 1;
-        let arguments = [link.as_ptr() as usize, path.bytes.as_mut_ptr() as usize, room, 0, 0];
-        path.length = usize::try_from(trusted(SYS_readlink, arguments)).ok()?;
+        let arguments = [0, link.as_ptr() as usize, path.bytes.as_mut_ptr() as usize, room, 0];
+        path.length = usize::try_from(trusted(SYS_readlinkat, arguments)).ok()?;
         Some(path)
     }
 

@@ -6,7 +6,7 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::{crash, filter};
-use crate::platform::linux::shared::{
+use crate::platform::shared::{
     EVENT_CLOCK, EVENT_ENTROPY, EVENT_MACHINE, EVENT_PROGRAM, EVENTS_FD,
 };
 

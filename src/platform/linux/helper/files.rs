@@ -14,7 +14,7 @@ use super::events::{Text, emit, note, refuse};
 use super::filter::trusted;
 use crate::platform::files::nanos;
 use crate::platform::linux::sandbox::{MACHINE_FILES, RUNTIME_DATA};
-use crate::platform::linux::shared::*;
+use crate::platform::shared::*;
 
 /// The loader may read any library. The provider may read only what it declared.
 #[derive(Clone, Copy, PartialEq, Eq)]

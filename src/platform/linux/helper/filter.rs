@@ -11,8 +11,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use libc::*;
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
-    SeccompRule, TargetArch,
+    SeccompRule,
 };
+
+use super::machine;
 
 const TOKEN: u64 = 0x636f_736d_6f2d_6576;
 
@@ -25,17 +27,17 @@ const HARMLESS: &[c_long] = &[
     SYS_mlock, SYS_munlock, SYS_membarrier, SYS_sysinfo,
     // Descriptors that it already has, or that lead nowhere else
     SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_write, SYS_writev, SYS_pwrite64, SYS_lseek,
-    SYS_close, SYS_close_range, SYS_dup, SYS_dup2, SYS_dup3, SYS_fcntl, SYS_ioctl, SYS_fsync,
+    SYS_close, SYS_close_range, SYS_dup, SYS_dup3, SYS_fcntl, SYS_ioctl, SYS_fsync,
     SYS_fdatasync, SYS_fadvise64, SYS_flock, SYS_sendto, SYS_sendmsg, SYS_recvfrom, SYS_recvmsg,
-    SYS_pipe, SYS_pipe2, SYS_eventfd2, SYS_poll, SYS_ppoll, SYS_select, SYS_pselect6,
-    SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_wait, SYS_epoll_pwait, SYS_fstat, SYS_getdents64,
+    SYS_pipe2, SYS_eventfd2, SYS_ppoll, SYS_pselect6,
+    SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait, SYS_fstat, SYS_getdents64,
     // Threads, signals and waiting
     SYS_futex, SYS_rseq, SYS_set_robust_list, SYS_set_tid_address, SYS_sched_yield,
     SYS_sched_getparam, SYS_sched_getscheduler, SYS_sched_get_priority_min,
     SYS_sched_get_priority_max, SYS_getcpu, SYS_nanosleep, SYS_clock_nanosleep, SYS_clock_getres,
-    SYS_pause, SYS_alarm, SYS_setitimer, SYS_rt_sigreturn,
+    SYS_setitimer, SYS_rt_sigreturn,
     SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_rt_sigpending, SYS_sigaltstack,
-    SYS_restart_syscall, SYS_wait4, SYS_waitid, SYS_exit, SYS_exit_group, SYS_prctl, SYS_arch_prctl,
+    SYS_restart_syscall, SYS_wait4, SYS_waitid, SYS_exit, SYS_exit_group, SYS_prctl,
     // Who it is
     SYS_getpid, SYS_getppid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid,
     SYS_getrlimit,
@@ -48,9 +50,9 @@ const ABSENT: &[c_long] = &[SYS_clone3];
 /// Calls that the helper makes for itself, or for a provider once it has checked them.
 #[rustfmt::skip]
 const TRUSTED: &[c_long] = &[
-    SYS_openat, SYS_newfstatat, SYS_stat, SYS_lstat, SYS_access, SYS_faccessat, SYS_faccessat2,
-    SYS_readlink, SYS_readlinkat, SYS_chdir, SYS_kill, SYS_tgkill, SYS_prlimit64, SYS_rt_sigaction,
-    SYS_landlock_restrict_self, SYS_getrandom, SYS_clock_gettime, SYS_gettimeofday, SYS_time,
+    SYS_openat, SYS_newfstatat, SYS_faccessat, SYS_faccessat2,
+    SYS_readlinkat, SYS_chdir, SYS_kill, SYS_tgkill, SYS_prlimit64, SYS_rt_sigaction,
+    SYS_landlock_restrict_self, SYS_getrandom, SYS_clock_gettime, SYS_gettimeofday,
     SYS_times, SYS_getrusage, SYS_sched_getaffinity,
 ];
 
@@ -64,8 +66,9 @@ pub fn install() -> Result<(), Box<dyn std::error::Error>> {
         )?])
     };
     let always = |call: &c_long| (*call, Vec::new());
-    let mut allowed: BTreeMap<_, _> = HARMLESS.iter().chain(ABSENT).map(always).collect();
-    for call in TRUSTED {
+    let mut allowed: BTreeMap<_, _> =
+        HARMLESS.iter().chain(machine::HARMLESS).chain(ABSENT).map(always).collect();
+    for call in TRUSTED.iter().chain(machine::READ_THE_CLOCK) {
         allowed.insert(*call, vec![when(5, SeccompCmpOp::Eq, TOKEN)?]);
     }
     allowed.entry(SYS_prlimit64).or_default().push(when(2, SeccompCmpOp::Eq, 0)?);
@@ -92,7 +95,7 @@ pub fn install() -> Result<(), Box<dyn std::error::Error>> {
     for (calls, otherwise, action) in [absent, (allowed, SeccompAction::Trap, SeccompAction::Allow)]
     {
         let program: BpfProgram =
-            SeccompFilter::new(calls, otherwise, action, TargetArch::x86_64)?.try_into()?;
+            SeccompFilter::new(calls, otherwise, action, machine::ARCHITECTURE)?.try_into()?;
         seccompiler::apply_filter(&program)?;
     }
     INSTALLED.store(true, Ordering::Relaxed);

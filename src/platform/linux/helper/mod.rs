@@ -9,30 +9,28 @@ mod declared;
 mod events;
 mod files;
 mod filter;
-pub mod protocol;
+mod machine;
 mod traps;
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
+use std::sync::atomic::{AtomicI32, Ordering};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
 use self::events::emit;
-use self::protocol::{HelperSetup, StartFault};
-use super::shared::{EVENT_EXITED, EVENT_HELLO, SHIM_FD};
+use crate::platform::preload::protocol::{self, HelperSetup, StartFault};
+use crate::platform::shared::{EVENT_EXITED, EVENT_HELLO, SHIM_FD};
 use crate::util::BUILD_ID;
 
-static SERVES_AS_HELPER: AtomicBool = AtomicBool::new(false);
 static CHILD: AtomicI32 = AtomicI32::new(0);
 
 /// How a call's process says that the host has gone.
 const HOST_GONE: c_int = 86;
 
 /// Runs providers for good, if that is what this process was started for.
-pub fn helper_main() {
+pub fn loader_main() {
     let mut arguments = std::env::args_os().skip(1);
     if arguments.next().is_none_or(|first| first != protocol::ARGUMENT) {
-        SERVES_AS_HELPER.store(true, Ordering::Relaxed);
         return;
     }
     let arguments: Vec<_> = arguments.filter_map(|text| text.into_string().ok()).collect();
@@ -43,10 +41,6 @@ pub fn helper_main() {
         Ok(shim) => serve(&shim),
         Err(_) => std::process::exit(1),
     }
-}
-
-pub fn serves_as_helper() -> bool {
-    SERVES_AS_HELPER.load(Ordering::Relaxed)
 }
 
 fn read_setup(arguments: &[String]) -> Result<HelperSetup, StartFault> {

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use libc::*;
 
-use super::crash;
 use super::events::{Text, note, refuse};
 use super::files::{Caller, GivenPath};
 use super::filter::trusted;
-use crate::platform::linux::shared::*;
+use super::{crash, machine};
+use crate::platform::shared::*;
 
 type Handler = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
@@ -59,11 +59,8 @@ unsafe extern "C" fn on_trap(_: c_int, _: *mut siginfo_t, context: *mut c_void) 
     // afterwards. The arguments that are read as addresses are those that the call would have read.
     unsafe {
         let context = &mut *context.cast::<ucontext_t>();
-        let registers = &mut context.uc_mcontext.gregs;
-        let call = registers[REG_RAX as usize];
-        let arguments =
-            [REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8].map(|at| registers[at as usize] as usize);
-        let from = (registers[REG_RIP as usize] as u64).wrapping_sub(getauxval(AT_BASE));
+        let (call, arguments) = machine::system_call(context);
+        let from = (machine::instruction(context) as u64).wrapping_sub(getauxval(AT_BASE));
         let caller = if from >= LOADER_BYTES {
             Caller::Provider
         } else if LOADING.load(Ordering::Relaxed) {
@@ -76,7 +73,7 @@ unsafe extern "C" fn on_trap(_: c_int, _: *mut siginfo_t, context: *mut c_void) 
         } else {
             use_path(call, arguments, caller).unwrap_or_else(|| decide(call, arguments))
         };
-        registers[REG_RAX as usize] = outcome as i64;
+        machine::set_outcome(context, outcome);
     }
 }
 
@@ -89,31 +86,20 @@ unsafe fn use_path(call: c_long, arguments: [usize; 5], caller: Caller) -> Optio
         // SAFETY: see `on_trap`.
         _ => unsafe { CStr::from_ptr(at as *const c_char) },
     };
-    let first = || GivenPath { folder: AT_FDCWD as usize, path: path(a), caller };
-    let second = || GivenPath { folder: a, path: path(b), caller };
-    let proceed = |position: usize, path: &CStr| {
-        let mut arguments = arguments;
-        arguments[position] = path.as_ptr() as usize;
-        trusted(call, arguments)
-    };
-    let at_first = &|path: &CStr| proceed(0, path);
-    let at_second = &|path: &CStr| proceed(1, path);
+    let given = || GivenPath { folder: a, path: path(b), caller };
+    let proceed = &|path: &CStr| trusted(call, [a, path.as_ptr() as usize, c, d, 0]);
     Some(match call {
-        SYS_open => first().open(b as c_int),
-        SYS_openat => second().open(c as c_int),
+        SYS_openat => given().open(c as c_int),
         SYS_newfstatat if path(b).is_empty() && (a as c_int) >= 0 => trusted(call, arguments),
-        SYS_newfstatat if d as c_int & AT_SYMLINK_NOFOLLOW != 0 => second().look_at_link(at_second),
-        SYS_newfstatat | SYS_faccessat | SYS_faccessat2 => second().look(at_second),
-        SYS_stat | SYS_access => first().look(at_first),
-        SYS_lstat | SYS_readlink => first().look_at_link(at_first),
-        SYS_readlinkat => second().look_at_link(at_second),
+        SYS_newfstatat if d as c_int & AT_SYMLINK_NOFOLLOW != 0 => given().look_at_link(proceed),
+        SYS_newfstatat | SYS_faccessat | SYS_faccessat2 => given().look(proceed),
+        SYS_readlinkat => given().look_at_link(proceed),
         SYS_chdir | SYS_statfs => refuse(EVENT_LOOK, Text(path(a))),
-        SYS_creat | SYS_unlink | SYS_rename | SYS_mkdir | SYS_rmdir | SYS_truncate | SYS_chmod
-        | SYS_chown | SYS_mknod | SYS_utime | SYS_utimes => refuse(EVENT_WRITE, Text(path(a))),
+        SYS_truncate => refuse(EVENT_WRITE, Text(path(a))),
         SYS_unlinkat | SYS_renameat | SYS_renameat2 | SYS_mkdirat | SYS_fchmodat | SYS_fchownat
-        | SYS_mknodat | SYS_utimensat | SYS_link | SYS_symlink => {
-            refuse(EVENT_WRITE, Text(path(b)))
-        }
+        | SYS_mknodat | SYS_utimensat => refuse(EVENT_WRITE, Text(path(b))),
+        SYS_symlinkat => refuse(EVENT_WRITE, Text(path(c))),
+        SYS_linkat => refuse(EVENT_WRITE, Text(path(d))),
         SYS_execve => refuse(EVENT_PROGRAM, Text(path(a))),
         _ => return None,
     })
@@ -143,7 +129,7 @@ unsafe fn decide(call: c_long, arguments @ [a, b, c, d, _]: [usize; 5]) -> isize
         }
         // The C library then uses the older calls, as it does on an older kernel.
         SYS_statx | SYS_openat2 => -ENOSYS as isize,
-        SYS_execveat | SYS_fork | SYS_vfork | SYS_clone => refuse(EVENT_PROGRAM, "a new process"),
+        SYS_execveat | SYS_clone => refuse(EVENT_PROGRAM, "a new process"),
         SYS_socket | SYS_socketpair | SYS_connect | SYS_bind => {
             refuse(EVENT_OTHER, "open a socket")
         }
@@ -155,9 +141,10 @@ unsafe fn decide(call: c_long, arguments @ [a, b, c, d, _]: [usize; 5]) -> isize
         SYS_uname => refuse(EVENT_OTHER, "ask for the machine's name"),
         SYS_sched_getaffinity => noted(EVENT_MACHINE, "its processors"),
         SYS_getrandom => noted(EVENT_ENTROPY, "getrandom"),
-        SYS_clock_gettime | SYS_gettimeofday | SYS_time | SYS_times | SYS_getrusage => {
+        SYS_clock_gettime | SYS_gettimeofday | SYS_times | SYS_getrusage => {
             noted(EVENT_CLOCK, "a system call")
         }
+        _ if machine::READ_THE_CLOCK.contains(&call) => noted(EVENT_CLOCK, "a system call"),
         _ => refuse(EVENT_OTHER, format_args!("make system call {call}")),
     }
 }

@@ -234,7 +234,11 @@ SPAWN(posix_spawnp)
 // Calls `body` as if it were the bottom of the stack. An exception that nothing
 // catches then ends the process where it was thrown, with its frames intact.
 void cosmo_eval_root(void (*body)(void *), void *data) {
+#ifdef __x86_64__
   __asm__ volatile(".cfi_undefined rip");
+#else
+  __asm__ volatile(".cfi_undefined x30");
+#endif
   body(data);
   __asm__ volatile("" ::: "memory");
 }

@@ -3,25 +3,27 @@
 
 #pragma once
 
-// The descriptors that a child is given.
+// The descriptors that a child is given. They are low enough for `ulimit -n
+// 64`, and each has two digits.
 enum {
-  SHIM_FD = 100,
-  WATCH_FD = 101,
-  SOURCE_FD = 102,
-  PREAMBLE_FD = 103,
-  OWN_HEADER_FD = 104,
-  CONTROL_FD = 105,
-  PRODUCT_FD = 106,
-  SCRATCH_FD = 107,
-  OBJECT_FD = 108,
-  CACHE_FD = 109,
-  CHECKOUT_FD = 110,
-  CHANNEL_FD = 198,
-  EVENTS_FD = 199,
+  CHANNEL_FD = 18,
+  EVENTS_FD = 19,
+  SHIM_FD = 20,
+  WATCH_FD = 21,
+  SOURCE_FD = 22,
+  PREAMBLE_FD = 23,
+  OWN_HEADER_FD = 24,
+  CONTROL_FD = 25,
+  PRODUCT_FD = 26,
+  SCRATCH_FD = 27,
+  OBJECT_FD = 28,
+  CACHE_FD = 29,
+  CHECKOUT_FD = 30,
+  FILES_READ_FD = 31,
   // All of the above are below this, so a descriptor can wait here.
-  FIRST_SPARE_FD = 200,
+  FIRST_SPARE_FD = 32,
   // A call's shared objects have this one and those after it.
-  FIRST_IMAGE_FD = 300,
+  FIRST_IMAGE_FD = 32,
 };
 
 // Where a process opens its own descriptors. It needs no quoting anywhere.

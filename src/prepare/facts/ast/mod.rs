@@ -11,13 +11,14 @@ pub use self::reader::reader_main;
 use super::Facts;
 use super::query::AstQuery;
 use crate::platform::{self, Observation, Port};
-use crate::store::Stage;
-use crate::tools::{helper, process};
+use crate::store::{Stage, Unstorable};
+use crate::tools::{Intake, helper, process};
 use crate::util::BUILD_ID;
 use crate::util::text::words;
 use crate::wire::{FactAnswer, Failure, Fallible, MethodFacts, TypeFacts};
 
-/// The first argument of a helper that is to read the AST.
+/// The first argument of a helper that is to read the AST. The build's id follows, then the
+/// paths of its request and its output, and then more options for Clang.
 const ARGUMENT: &str = "--cosmo-eval-libclang";
 
 /// The exit status of a Rust program that has panicked.
@@ -79,7 +80,13 @@ pub fn solve(
         return Ok(questions.into_iter().map(|(number, _)| (number, Err(why.clone()))).collect());
     };
     // With an error in the headers, libclang would answer from what it could make of them.
-    Failure::check(&facts.chain.check(facts.services, facts.plan)?.value)?;
+    let headers = facts.chain.check(facts.services, facts.plan)?;
+    Failure::check(&headers.value)?;
+    // Those are all that it reads, which counts where it cannot be watched.
+    stage.inherit(&headers.state().inputs);
+    if !headers.is_stored() {
+        stage.decline(Unstorable::OnUnstored);
+    }
     stage.observe(&[Observation::now(&library)], &|_| true);
     let needs_inventory = questions.iter().any(|(_, question)| question.needs_inventory());
     let inventory = if needs_inventory { Some(inventory::get(facts)?) } else { None };
@@ -137,11 +144,13 @@ fn run_helper(
     let input =
         platform::memory_file(json.as_bytes()).map_err(|it| process::cannot_run(&program, it))?;
     let compiler = plan.target.compiler(services);
-    let mut command = compiler.command(words(&[&program, ARGUMENT, BUILD_ID]), Path::new("/"));
+    let arguments =
+        words(&[&program, ARGUMENT, BUILD_ID, &Port::Source.path(), &Port::Product.path()]);
+    let mut command = compiler.command(arguments, Path::new("/"));
     command.set("LIBCLANG_PATH", &library.to_string_lossy());
     command.set("LIBCLANG_DISABLE_CRASH_RECOVERY", "1");
     command.give(Port::Source, &input);
-    let output = compiler.run_command(stage, command)?;
+    let output = compiler.run_command(stage, command, Intake::NothingNew)?;
     match (output.status.code(), serde_json::from_slice(&output.product)) {
         (Some(0), Ok(outcomes)) => Ok(Ok(outcomes)),
         (None | Some(PANICKED), _) => {
@@ -175,7 +184,7 @@ fn arguments(facts: Facts<'_>) -> Vec<String> {
     }
     let own = words(&["-idirafter", &target.shipped_headers, "-ferror-limit", "0"]);
     let compiler = target.compiler(facts.services);
-    let modules = Vec::from_iter(facts.chain.options().iter().map(|it| compiler.portable(it)));
+    let modules = Vec::from_iter(facts.chain.options().iter().map(|it| compiler.movable(it)));
     for option in [&toolchain.compiler[2..], &modules, &own].concat() {
         arguments.extend(["-Xclang".to_owned(), option]);
     }

@@ -17,7 +17,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, MAX_RUNS = 8192, HEAP_ROOM = 16 << 20 };
+enum { MAX_RUNS = 8192, HEAP_ROOM = 16 << 20 };
 
 struct run {
   char *start;
@@ -57,19 +57,20 @@ static int advice_for(uint64_t entry) {
 static size_t record_mapping(int pagemap, char *at, const char *end,
                              size_t count) {
   const size_t first = count;
+  const size_t page = (size_t)getpagesize();
   uint64_t entries[512];
   while (at < end) {
     const ssize_t bytes = pread(pagemap, entries, sizeof entries,
-                                (off_t)((uintptr_t)at / PAGE * 8));
+                                (off_t)((uintptr_t)at / page * 8));
     if (bytes <= 0)
       break;
-    for (ssize_t i = 0; i < bytes / 8 && at < end; i++, at += PAGE) {
+    for (ssize_t i = 0; i < bytes / 8 && at < end; i++, at += page) {
       const int advice = advice_for(entries[i]);
       struct run *last = count > first ? &used->runs[count - 1] : NULL;
       if (last && last->advice == advice && last->start + last->size == at)
-        last->size += PAGE;
+        last->size += page;
       else if (advice && count < MAX_RUNS)
-        used->runs[count++] = (struct run){at, PAGE, advice};
+        used->runs[count++] = (struct run){at, page, advice};
     }
   }
   return count;
@@ -77,8 +78,10 @@ static size_t record_mapping(int pagemap, char *at, const char *end,
 
 // The process ends right after this, so it closes nothing.
 void pages_record(void) {
-  const int pagemap = (int)syscall(SYS_open, "/proc/self/pagemap", O_RDONLY);
-  FILE *maps = fdopen((int)syscall(SYS_open, "/proc/self/maps", O_RDONLY), "r");
+  const int pagemap =
+      (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/pagemap", O_RDONLY);
+  FILE *maps = fdopen(
+      (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY), "r");
   if (!used || !maps)
     return;
   size_t count = 0;

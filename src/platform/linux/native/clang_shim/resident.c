@@ -1,5 +1,5 @@
 // Stops a resident Clang at the end of the preamble, and forks it once per
-// provider. ../../resident.rs is the other end.
+// provider. src/platform/preload/resident.rs is the other end.
 
 #include "shim.h"
 

@@ -1,5 +1,5 @@
 // Logs every path that Clang looks at, found or not, which no depfile does.
-// ../../watch.rs reads the log.
+// src/platform/preload/watch.rs reads the log.
 
 #include "shim.h"
 
@@ -43,7 +43,8 @@ static bool settled(const struct stat *file) {
 }
 
 static long examine(const char *path, int fd, struct stat *file) {
-  return fd >= 0 ? syscall(SYS_fstat, fd, file) : syscall(SYS_stat, path, file);
+  return fd >= 0 ? syscall(SYS_fstat, fd, file)
+                 : syscall(SYS_newfstatat, AT_FDCWD, path, file, 0);
 }
 
 // Logs what is at `path`. `fd` is the file if Clang opened it, and `error` is
@@ -131,7 +132,7 @@ int __open_2(const char *path, int flags) { return open(path, flags); }
 int __open64_2(const char *path, int flags) { return open(path, flags); }
 int __xstat(int version, const char *path, struct stat *out) {
   (void)version;
-  return noted(path, syscall(SYS_stat, path, out));
+  return noted(path, syscall(SYS_newfstatat, AT_FDCWD, path, out, 0));
 }
 int __xstat64(int version, const char *path, struct stat64 *out) {
   return __xstat(version, path, (struct stat *)out);
@@ -144,7 +145,7 @@ int stat64(const char *path, struct stat64 *out) {
 }
 
 int access(const char *path, int mode) {
-  const int outcome = (int)syscall(SYS_access, path, mode);
+  const int outcome = (int)syscall(SYS_faccessat, AT_FDCWD, path, mode);
   note(path, -1, outcome < 0 && errno != EACCES ? errno : 0, SEEN_FOLDER);
   return outcome;
 }

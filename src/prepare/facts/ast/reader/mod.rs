@@ -27,7 +27,6 @@ use self::places::Places;
 use self::unit::{ParsedUnit, SpellChecking, UnitParser};
 use super::{ARGUMENT, AstOutcome, AstRequest, Question, Response};
 use crate::plan::errors;
-use crate::platform::Port;
 use crate::prepare::facts::query::AstQuery;
 use crate::util::BUILD_ID;
 use crate::wire::{Access, FactAnswer};
@@ -82,8 +81,10 @@ pub fn reader_main() {
 }
 
 fn serve() -> Result<(), Box<dyn std::error::Error>> {
-    let mut request: AstRequest = serde_json::from_slice(&std::fs::read(Port::Source.path())?)?;
-    request.arguments.extend(std::env::args().skip(3));
+    let mut arguments = std::env::args().skip(3);
+    let (input, output) = arguments.next().zip(arguments.next()).ok_or("it lacks arguments")?;
+    let mut request: AstRequest = serde_json::from_slice(&std::fs::read(input)?)?;
+    request.arguments.extend(arguments);
     let clang = Clang::new()?;
     let found = clang::get_version();
     if !found.contains(&request.version) {
@@ -91,10 +92,10 @@ fn serve() -> Result<(), Box<dyn std::error::Error>> {
     }
     let index = Index::new(&clang, false, false);
     let reader = Reader {
-        parser: UnitParser::new(&index, &request),
+        parser: UnitParser::new(&index, &request, &output),
         places: Places::load(request.inventory.as_deref())?,
     };
-    std::fs::write(Port::Product.path(), serde_json::to_vec(&reader.answer(&request.questions))?)?;
+    std::fs::write(&output, serde_json::to_vec(&reader.answer(&request.questions))?)?;
     // Taking the AST apart would only cost time.
     exit(0)
 }

@@ -7,7 +7,6 @@ use clang::diagnostic::{Diagnostic, Severity};
 use clang::{Entity, EntityKind, Index, TranslationUnit, Type, Unsaved};
 
 use super::Unfinished;
-use crate::platform::Port;
 use crate::prepare::facts::ast::AstRequest;
 use crate::prepare::facts::error_text;
 use crate::prepare::facts::query::{GUARD_FILE, NAMESPACE, QUERY_FILE, asking, guarding};
@@ -29,6 +28,8 @@ const TAKES_OPTIONS: &str = "libclang takes the options that its Clang took";
 pub struct UnitParser<'a> {
     index: &'a Index<'a>,
     request: &'a AstRequest,
+    /// The file for the helper's output, which is free until the end.
+    output: &'a str,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,8 +75,8 @@ pub fn attempt(text: &str) -> String {
 }
 
 impl<'a> UnitParser<'a> {
-    pub fn new(index: &'a Index<'a>, request: &'a AstRequest) -> Self {
-        Self { index, request }
+    pub fn new(index: &'a Index<'a>, request: &'a AstRequest, output: &'a str) -> Self {
+        Self { index, request, output }
     }
 
     pub fn parse(&self, questions: &[&[String]], spell_checking: SpellChecking) -> ParsedUnit<'a> {
@@ -128,16 +129,16 @@ impl<'a> UnitParser<'a> {
         let line = text.lines().count() as u32;
         let column = text.lines().last().map_or(0, str::len) as u32 + 1;
         // The binding's completer cannot take a file in memory, so this borrows the one for our output.
-        let path = Port::Product.path();
-        std::fs::write(&path, text + "\n").expect("the host has given us this file");
+        let path = self.output;
+        std::fs::write(path, text + "\n").expect("the host has given us this file");
         let unit = self
             .index
-            .parser(&path)
+            .parser(path)
             .arguments(&self.request.arguments)
             .incomplete(true)
             .parse()
             .expect(TAKES_OPTIONS);
-        let offers = unit.completer(&path, line, column).complete();
+        let offers = unit.completer(path, line, column).complete();
         offers.get_results().iter().filter_map(|offer| offer.string.get_typed_text()).collect()
     }
 }

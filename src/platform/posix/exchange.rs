@@ -1,0 +1,370 @@
+//! The host's end of a process that runs entries: a helper, or a plain executable.
+//!
+//! Both of its channels are private descriptors, so nothing that a provider prints can damage them.
+//! The socket carries *frames*. The pipe carries a helper's *events*: short records that end in
+//! NUL, each written at once, so that signal handlers and threads can share it.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use rustix::event::PollFlags;
+
+use super::command::Command;
+use super::process::Process;
+use super::signal::Signal;
+use super::{fd, frame};
+use crate::platform::preload::watch;
+use crate::platform::shared::*;
+use crate::platform::{
+    Crash, Effect, EffectUse, Ending, Frame, LoadFailure, Message, Observation, Returned, Seen,
+    Transcript, UsedPath,
+};
+
+pub struct Connection {
+    peer: Peer,
+    socket: UnixStream,
+    pub events: File,
+    pub stdout: File,
+    pub stderr: File,
+    pub process: Process,
+    /// Whether the last call's process is known to have ended.
+    pub call_has_exited: bool,
+    /// With the far ends open, a program that closes its own cannot make a wait return at once.
+    _far_ends: Vec<OwnedFd>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Peer {
+    /// It forks for each call, and reports how the fork ended.
+    Helper,
+    /// It makes one call, and ends.
+    Executable,
+}
+
+/// One call in progress.
+pub struct Exchange<'a> {
+    connection: &'a mut Connection,
+    outgoing: Vec<u8>,
+    sent: usize,
+    /// They go with the first bytes.
+    attachments: Vec<BorrowedFd<'a>>,
+    incoming: Vec<u8>,
+    has_told_of_large_value: bool,
+    events: Vec<u8>,
+    transcript: Transcript,
+}
+
+/// The longest query that a provider may make, and the most bytes of events that are kept.
+const MAX_SIDE_BYTES: usize = 1 << 20;
+
+/// A value is large if it cannot lie whole in the socket.
+const LARGE_BYTES: u64 = 256 << 10;
+
+/// The loader exits with this, and says this, when a function that it binds late is missing.
+const LOOKUP_FAILED_STATUS: i32 = 127;
+const LOOKUP_FAILED: &str = "symbol lookup error: ";
+
+impl Connection {
+    pub fn start(command: Command<'_>, peer: Peer) -> io::Result<Self> {
+        let (stdout, their_stdout) = pipe()?;
+        let (stderr, their_stderr) = pipe()?;
+        let (events, their_events) = pipe()?;
+        let (socket, their_socket) = UnixStream::pair()?;
+        socket.set_nonblocking(true)?;
+        let nothing = File::open("/dev/null")?;
+
+        let mut command: Command<'_> = command;
+        command.give_descriptor(libc::STDIN_FILENO, &nothing);
+        command.give_descriptor(libc::STDOUT_FILENO, &their_stdout);
+        command.give_descriptor(libc::STDERR_FILENO, &their_stderr);
+        command.give_descriptor(CHANNEL_FD, &their_socket);
+        if peer == Peer::Helper {
+            command.give_descriptor(EVENTS_FD, &their_events);
+        }
+        let process = command.spawn()?;
+        let _far_ends = match peer {
+            Peer::Helper => Vec::new(),
+            Peer::Executable => vec![their_stdout, their_stderr, their_events, their_socket.into()],
+        };
+        Ok(Self {
+            peer,
+            socket,
+            events,
+            stdout,
+            stderr,
+            process,
+            call_has_exited: false,
+            _far_ends,
+        })
+    }
+}
+
+impl<'a> Exchange<'a> {
+    pub fn new(
+        connection: &'a mut Connection,
+        outgoing: Vec<u8>,
+        attachments: Vec<BorrowedFd<'a>>,
+    ) -> Self {
+        Self {
+            connection,
+            outgoing,
+            sent: 0,
+            attachments,
+            incoming: Vec::new(),
+            has_told_of_large_value: false,
+            events: Vec::new(),
+            transcript: Transcript::default(),
+        }
+    }
+
+    /// Moves bytes both ways for up to `timeout`. A value of more than `max_value` bytes ends it.
+    pub fn next_message(&mut self, timeout: Duration, max_value: u64) -> Option<Message> {
+        self.send_some();
+        let process_has_ended = self.wait(timeout);
+        // A call's exit is looked for first, and its frames next, so none of them is missed.
+        self.read_events();
+        let exit = self.call_exit();
+        let Connection { socket, stdout, stderr, .. } = &mut *self.connection;
+        drain(socket, |bytes| self.incoming.extend(bytes));
+        drain(stdout, |bytes| self.transcript.stdout.add(bytes));
+        drain(stderr, |bytes| self.transcript.stderr.add(bytes));
+
+        if let Some(message) = self.take_frames(max_value) {
+            return Some(message);
+        }
+        match exit {
+            Some(status) => Some(Message::Ended(self.early_exit(status))),
+            None if process_has_ended => Some(Message::Ended(self.end_of_process())),
+            None => None,
+        }
+    }
+
+    pub fn answer(&mut self, answer: &[u8]) {
+        self.outgoing = frame::whole(frame::ANSWER, answer);
+        self.sent = 0;
+    }
+
+    /// The loader's relative paths start at `directory`.
+    pub fn finish(mut self, directory: &Path) -> Transcript {
+        self.read_events();
+        self.connection.call_has_exited = self.call_exit().is_some_and(|status| status.success());
+        for (kind, text) in events(&self.events) {
+            add_event(&mut self.transcript, kind, text, directory);
+        }
+        self.transcript
+    }
+
+    fn is_sending(&self) -> bool {
+        self.sent < self.outgoing.len()
+    }
+
+    fn send_some(&mut self) {
+        if !self.is_sending() {
+            return;
+        }
+        match fd::send(&self.connection.socket, &self.outgoing[self.sent..], &self.attachments) {
+            Ok(0) => {}
+            Ok(count) => {
+                self.sent += count;
+                self.attachments.clear();
+            }
+            // The process has gone, which the wait shows.
+            Err(_) => self.sent = self.outgoing.len(),
+        }
+    }
+
+    /// Waits for anything to happen, and says whether the process has ended.
+    fn wait(&self, timeout: Duration) -> bool {
+        let Connection { socket, events, stdout, stderr, process, .. } = &*self.connection;
+        let writing = if self.is_sending() { PollFlags::OUT } else { PollFlags::empty() };
+        let wanted = [
+            (socket.as_fd(), PollFlags::IN | writing),
+            (events.as_fd(), PollFlags::IN),
+            (stdout.as_fd(), PollFlags::IN),
+            (stderr.as_fd(), PollFlags::IN),
+            (process.as_fd(), PollFlags::IN),
+        ];
+        let [.., ended] = fd::wait(wanted, timeout);
+        !ended.is_empty()
+    }
+
+    fn read_events(&mut self) {
+        drain(&mut self.connection.events, |bytes| {
+            if self.events.len() < MAX_SIDE_BYTES {
+                self.events.extend(bytes);
+            }
+        });
+    }
+
+    fn call_exit(&self) -> Option<ExitStatus> {
+        call_exit(&self.events)
+    }
+
+    fn take_frames(&mut self, max_value: u64) -> Option<Message> {
+        while let Some((tag, length)) = frame::read_header(&self.incoming) {
+            let is_value = matches!(tag, frame::TEXT | frame::MACRO);
+            let limit = if is_value { max_value } else { MAX_SIDE_BYTES as u64 };
+            if length > limit {
+                return Some(Message::Ended(Ending::TooLarge(length)));
+            }
+            let end = frame::HEADER_LENGTH + length as usize;
+            if self.incoming.len() < end {
+                if length > LARGE_BYTES && !self.has_told_of_large_value {
+                    self.has_told_of_large_value = true;
+                    return Some(Message::LargeValue(length));
+                }
+                self.incoming.reserve_exact(end + frame::HEADER_LENGTH - self.incoming.len());
+                break;
+            }
+            let rest = self.incoming.split_off(end);
+            let mut body = std::mem::replace(&mut self.incoming, rest);
+            body.drain(..frame::HEADER_LENGTH);
+            self.transcript.returned = Some(match tag {
+                frame::DONE => return Some(Message::Ended(Ending::Done)),
+                frame::QUERY => return Some(Message::Query(body)),
+                frame::EXHAUSTED => {
+                    self.transcript.ran_out = true;
+                    continue;
+                }
+                frame::TEXT => Returned::Text(body),
+                frame::MACRO => Returned::Macro(body),
+                frame::LOAD_FAILED => not_loaded(&String::from_utf8_lossy(&body)),
+                _ => Returned::NullPointer,
+            });
+        }
+        None
+    }
+
+    fn end_of_process(&mut self) -> Ending {
+        if self.connection.peer == Peer::Helper {
+            return Ending::HelperDied;
+        }
+        match self.connection.process.wait(Duration::ZERO) {
+            Ok(Some(status)) if status.success() && self.transcript.returned.is_some() => {
+                Ending::Done
+            }
+            Ok(Some(status)) => self.early_exit(status),
+            _ => Ending::HelperDied,
+        }
+    }
+
+    fn early_exit(&mut self, status: ExitStatus) -> Ending {
+        let stderr = String::from_utf8_lossy(&self.transcript.stderr.tail);
+        if status.code() == Some(LOOKUP_FAILED_STATUS)
+            && let Some((_, message)) = stderr.rsplit_once(LOOKUP_FAILED)
+        {
+            self.transcript.returned = Some(not_loaded(message.trim()));
+        }
+        Ending::Exited(status)
+    }
+}
+
+/// Hands `keep` what can be read without waiting, up to a bound that an endless writer cannot pass.
+pub fn drain(from: &mut impl Read, mut keep: impl FnMut(&[u8])) {
+    let mut buffer = [0; 16 << 10];
+    for _ in 0..128 {
+        let Ok(count @ 1..) = from.read(&mut buffer) else { return };
+        keep(&buffer[..count]);
+        if count < buffer.len() {
+            return;
+        }
+    }
+}
+
+/// The kind and text of each whole event.
+pub fn events(bytes: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
+    let records = bytes.split_inclusive(|byte| *byte == 0).filter_map(|it| it.strip_suffix(b"\0"));
+    records.filter_map(|record| record.split_first()).map(|(kind, text)| (*kind, text))
+}
+
+pub fn call_exit(bytes: &[u8]) -> Option<ExitStatus> {
+    let (_, status) = events(bytes).find(|(kind, _)| *kind == EVENT_EXITED)?;
+    std::str::from_utf8(status).ok()?.parse().ok().map(ExitStatus::from_raw)
+}
+
+fn add_event(transcript: &mut Transcript, kind: u8, bytes: &[u8], directory: &Path) {
+    let text = String::from_utf8_lossy(bytes);
+    match (kind, &mut transcript.crash) {
+        (EVENT_LOADED, _) => transcript.loaded.extend(watch::observation(bytes, directory)),
+        (EVENT_USED, _) => transcript.used.extend(watch::observation(bytes, directory).map(used)),
+        (EVENT_EXHAUSTED, _) => transcript.ran_out = true,
+        (EVENT_METADATA, _) => transcript.saw_metadata = true,
+        (EVENT_CRASHED, None) => transcript.crash = crash(&text),
+        (EVENT_FRAME, Some(crash)) => crash.frames.extend(frame_in_image(&text)),
+        (EVENT_FRAME, None) => {
+            if let Some(last) = transcript.effects.last_mut() {
+                last.frames.extend(frame_in_image(&text));
+                last.libraries.extend(library_on_disk(&text));
+            }
+        }
+        _ => transcript.effects.extend(effect(kind).map(|effect| EffectUse {
+            effect,
+            subject: text.into_owned(),
+            frames: Vec::new(),
+            libraries: Vec::new(),
+        })),
+    }
+}
+
+/// The name of a frame's library, unless that is part of every process.
+fn library_on_disk(frame: &str) -> Option<String> {
+    const RUNTIME: &[&str] = &["libc.so", "libgcc_s.so", "ld-linux", "linux-vdso"];
+    let name = frame.rsplit_once('/')?.1;
+    let is_runtime = RUNTIME.iter().any(|it| name.starts_with(it));
+    (name.contains(".so") && !is_runtime).then(|| name.to_owned())
+}
+
+fn used(Observation { path, seen }: Observation) -> UsedPath {
+    let stamp = match seen {
+        Seen::File(stamp) => Some(stamp),
+        _ => None,
+    };
+    UsedPath { path: path.into(), stamp }
+}
+
+fn effect(kind: u8) -> Option<Effect> {
+    match kind {
+        EVENT_READ => Some(Effect::Read),
+        EVENT_LOOK => Some(Effect::Look),
+        EVENT_WRITE => Some(Effect::Write),
+        EVENT_PROGRAM => Some(Effect::Program),
+        EVENT_OTHER => Some(Effect::Other),
+        EVENT_CLOCK => Some(Effect::Clock),
+        EVENT_ENTROPY => Some(Effect::Entropy),
+        EVENT_MACHINE => Some(Effect::Machine),
+        EVENT_UNRECORDED => Some(Effect::Unrecorded),
+        _ => None,
+    }
+}
+
+fn crash(signal: &str) -> Option<Crash> {
+    Some(Crash { signal: Signal(signal.parse().ok()?), frames: Vec::new() })
+}
+
+fn frame_in_image(text: &str) -> Option<Frame> {
+    let (offset, library) = text.split_once(' ')?;
+    let descriptor: i32 = library.strip_prefix(DESCRIPTOR_FOLDER)?.parse().ok()?;
+    let image = usize::try_from(descriptor - FIRST_IMAGE_FD).ok()?;
+    Some(Frame { image, offset: offset.parse().ok()? })
+}
+
+/// Reads a message of the loader's.
+fn not_loaded(message: &str) -> Returned {
+    Returned::NotLoaded(match message.split_once("undefined symbol: ") {
+        Some((_, symbol)) => LoadFailure::Undefined { symbol: symbol.to_owned() },
+        None => LoadFailure::Other { message: message.to_owned() },
+    })
+}
+
+/// Our end, which never blocks, and the child's.
+fn pipe() -> io::Result<(File, OwnedFd)> {
+    let (ours, theirs) = io::pipe()?;
+    rustix::io::ioctl_fionbio(&ours, true)?;
+    Ok((OwnedFd::from(ours).into(), theirs.into()))
+}

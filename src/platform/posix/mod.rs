@@ -1,0 +1,17 @@
+//! What every platform does in the same way.
+
+pub mod command;
+pub mod exchange;
+pub mod executable;
+pub mod fd;
+pub mod frame;
+pub mod host;
+pub mod launch;
+pub mod libraries;
+pub mod limits;
+pub mod linker;
+pub mod ports;
+pub mod process;
+pub mod signal;
+pub mod stream;
+pub mod supervisor;

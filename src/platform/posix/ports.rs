@@ -1,0 +1,119 @@
+//! The files that a child is handed, and the paths by which it opens them.
+//!
+//! On Linux a port is a descriptor, which has a path under `/proc`. On the portable platform its
+//! path is a placeholder, which a command replaces by that of a real file as it starts.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::RawFd;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::fd;
+use crate::platform::Platform;
+use crate::platform::shared::*;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Port {
+    Stdin,
+    Stdout,
+    Stderr,
+    Source,
+    Preamble,
+    OwnHeader,
+    /// An output that cannot go to stdout.
+    Product,
+    /// Where Clang lists the files that it has read.
+    FilesRead,
+    /// A folder for the child's own files.
+    Scratch,
+    /// The cache's folder, so that a module names the files below it the same wherever that is.
+    Cache,
+    /// A package's root, so that a module names its files the same in every checkout.
+    Checkout,
+    Object,
+}
+
+/// The real files that stand for one child's ports, on the portable platform.
+#[derive(Default)]
+pub struct PortFiles {
+    folder: Option<TempDir>,
+    /// Each that the child writes, and the file that it stands for.
+    outputs: Vec<(PathBuf, File)>,
+}
+
+const PLACEHOLDER_FOLDER: &str = "/cosmo-eval-ports/";
+
+/// How the name of each real file starts.
+const FILE_PREFIX: &str = "cosmo-eval-port-";
+
+impl Port {
+    /// The path by which a command names it.
+    pub fn path(self) -> String {
+        match Platform::current() {
+            Platform::Linux => fd::path(self.descriptor()),
+            Platform::Portable => format!("{PLACEHOLDER_FOLDER}{}", self.descriptor()),
+        }
+    }
+
+    /// Whether a path in a child's message is that of a port, and no file of the user's.
+    pub fn is_path(path: &str) -> bool {
+        match Platform::current() {
+            Platform::Linux => {
+                path.starts_with(DESCRIPTOR_FOLDER)
+                    && !Path::new(path).starts_with(Self::Checkout.path())
+            }
+            Platform::Portable => {
+                path.rsplit('/').next().is_some_and(|it| it.starts_with(FILE_PREFIX))
+            }
+        }
+    }
+
+    pub(super) fn is_standard_stream(self) -> bool {
+        matches!(self, Self::Stdin | Self::Stdout | Self::Stderr)
+    }
+
+    pub(super) fn descriptor(self) -> RawFd {
+        match self {
+            Self::Stdin => libc::STDIN_FILENO,
+            Self::Stdout => libc::STDOUT_FILENO,
+            Self::Stderr => libc::STDERR_FILENO,
+            Self::Source => SOURCE_FD,
+            Self::Preamble => PREAMBLE_FD,
+            Self::OwnHeader => OWN_HEADER_FD,
+            Self::Product => PRODUCT_FD,
+            Self::FilesRead => FILES_READ_FD,
+            Self::Scratch => SCRATCH_FD,
+            Self::Cache => CACHE_FD,
+            Self::Checkout => CHECKOUT_FD,
+            Self::Object => OBJECT_FD,
+        }
+    }
+}
+
+impl PortFiles {
+    /// Returns the path of a copy of `file`.
+    pub(super) fn add(&mut self, port: Port, file: &File) -> io::Result<PathBuf> {
+        let folder = match self.folder.take() {
+            Some(folder) => folder,
+            None => tempfile::Builder::new().prefix("cosmo-eval-").tempdir()?,
+        };
+        let name = format!("{FILE_PREFIX}{}", port.descriptor());
+        let path = self.folder.insert(folder).path().join(name);
+        fs::write(&path, fd::contents(file, u64::MAX)?)?;
+        if matches!(port, Port::Product | Port::FilesRead) {
+            self.outputs.push((path.clone(), file.try_clone()?));
+        }
+        Ok(path)
+    }
+
+    /// Copies back what the child wrote. Clang deletes an output that it cannot finish.
+    pub(super) fn collect(&self) -> io::Result<()> {
+        for (path, file) in self.outputs.iter().filter(|(path, _)| path.exists()) {
+            file.write_all_at(&fs::read(path)?, 0)?;
+        }
+        Ok(())
+    }
+}
