@@ -260,7 +260,7 @@ fn touching_relabelling_and_restoring_rebuild_nothing() {
         let answer = world.ask_anew(&request);
         assert_eq!(
             ["state", "provider", "result"].map(|it| answer.succeeds().summary(it)),
-            ["reused"; 3]
+            ["reused", "reused", if is_portable() { "disabled" } else { "reused" }]
         );
     };
     world.tool("touch", &["a.h"]);

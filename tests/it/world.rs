@@ -47,6 +47,11 @@ pub fn clangs() -> Vec<String> {
     versions.split_whitespace().map(|version| format!("clang++-{version}")).collect()
 }
 
+/// Whether the tests are being run on the portable platform, which stores no result.
+pub fn is_portable() -> bool {
+    std::env::var("COSMO_EVAL_PLATFORM").is_ok_and(|name| name == "portable")
+}
+
 /// The folder of each frozen release.
 pub fn releases() -> Vec<PathBuf> {
     let entries = fs::read_dir(format!("{REPOSITORY}/tests/releases")).unwrap();

@@ -4,6 +4,7 @@ pub mod command;
 pub mod exchange;
 pub mod executable;
 pub mod fd;
+#[cfg_attr(target_os = "macos", allow(dead_code, reason = "only C++ writes some frames there"))]
 pub mod frame;
 pub mod host;
 pub mod launch;

@@ -21,8 +21,11 @@ pub struct Search<'a> {
     steadiness: HashMap<PathBuf, Option<bool>>,
 }
 
-/// The options that name a folder of headers.
+/// The options that name a folder of headers, or a part of one.
 const SEARCHED: &[&str] = &[
+    "-iprefix",
+    "-iwithprefixbefore",
+    "-iwithprefix",
     "-I",
     "-iquote",
     "-isystem",
@@ -35,28 +38,38 @@ const SEARCHED: &[&str] = &[
 
 /// How the options start that make Clang look elsewhere too.
 const UNFOLLOWED: &[&str] =
-    &["-F", "-I-", "-iframework", "-iwith", "-isystem-after", "-include-pch"];
+    &["-F", "-I-", "-iframework", "-iwithsysroot", "-isystem-after", "-include-pch"];
 
 /// `None` if the options lead to other places as well.
-pub fn search_folders(options: &[String]) -> Option<Vec<&str>> {
+pub fn search_folders(options: &[String]) -> Option<Vec<String>> {
     let mut folders = Vec::new();
+    let mut prefix = "";
     let mut rest = options.iter().peekable();
     while let Some(option) = rest.next() {
         if UNFOLLOWED.iter().any(|start| option.starts_with(start)) {
             return None;
         }
-        match SEARCHED.iter().find_map(|name| option.strip_prefix(name)) {
-            Some("") => folders.push(rest.next()?.as_str()),
-            Some(folder) => folders.push(folder),
+        let found = SEARCHED.iter().find_map(|name| Some((*name, option.strip_prefix(name)?)));
+        match found {
+            Some((name, joined)) => {
+                let value = if joined.is_empty() { rest.next()? } else { joined };
+                match name {
+                    "-iprefix" => prefix = value,
+                    "-iwithprefixbefore" | "-iwithprefix" => {
+                        folders.push(format!("{prefix}{value}"))
+                    }
+                    _ => folders.push(value.to_owned()),
+                }
+            }
             // A forced header is first looked for in the working folder.
             None if ["-include", "-imacros"].contains(&option.as_str()) => {
-                folders.extend(rest.next_if(|name| !name.starts_with('/')).map(|_| "."));
+                folders.extend(rest.next_if(|name| !name.starts_with('/')).map(|_| ".".to_owned()));
             }
             None => {}
         }
     }
     let starts_at_sysroot =
-        |folder: &&str| folder.starts_with('=') || folder.starts_with("$SYSROOT");
+        |folder: &String| folder.starts_with('=') || folder.starts_with("$SYSROOT");
     (!folders.iter().any(starts_at_sysroot)).then_some(folders)
 }
 
