@@ -27,6 +27,9 @@ const SWEEP_SECONDS: u64 = 24 * 60 * 60;
 /// A longer wait for a lock is announced.
 const QUIET_WAIT: Duration = Duration::from_millis(500);
 
+/// How long a waiting request may take to notice that it is cancelled.
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
 /// A manifest's lock. It deletes the manifest if nothing was ever published in it.
 pub(super) struct Claim {
     pub lock: Lock,
@@ -164,7 +167,7 @@ impl Store {
                 has_told = true;
             }
             std::thread::sleep(pause);
-            pause = TICK.min(pause * 2);
+            pause = next_pause(pause, start.elapsed());
         }
     }
 
@@ -254,4 +257,9 @@ fn announce(job: &Job<'_>, event: ProgressEvent, key: &Key) {
     if !matches!(key.bucket, super::Bucket::Results | super::Bucket::Headers) {
         job.tell(event, &key.subject);
     }
+}
+
+/// A long wait looks less often, or many waiters on a slow machine would starve the builder.
+fn next_pause(last: Duration, waited: Duration) -> Duration {
+    (last * 2).min((waited / 32).clamp(TICK, LONGEST_PAUSE))
 }

@@ -16,7 +16,9 @@ fn the_fast_way_leaves_no_note() {
     let world = World::new();
     let request = with_header(&world, "inline int f() { return 1; }", "f()");
     for answer in [world.ask(&request), world.ask(&request), world.ask_anew(&request)] {
-        assert_eq!((answer.value(), answer.notes()), ("1", &[][..]));
+        let mut codes = codes(&answer);
+        codes.retain(|code| links_in_process() || *code != "linker-started");
+        assert_eq!((answer.value(), codes), ("1", Vec::new()));
     }
 }
 

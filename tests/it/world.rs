@@ -52,6 +52,11 @@ pub fn is_portable() -> bool {
     std::env::var("COSMO_EVAL_PLATFORM").is_ok_and(|name| name == "portable")
 }
 
+/// Otherwise every provider has a `linker-started` note.
+pub fn links_in_process() -> bool {
+    cfg!(target_arch = "x86_64") && !is_portable()
+}
+
 /// The folder of each frozen release.
 pub fn releases() -> Vec<PathBuf> {
     let entries = fs::read_dir(format!("{REPOSITORY}/tests/releases")).unwrap();
