@@ -58,7 +58,8 @@ fn warm_in(runner: &Path, key: &Value) -> Command {
 
 fn assert_nothing_built(warmed: &str) {
     let warmed: Value = serde_json::from_str(warmed).unwrap();
-    for (name, result) in warmed["contexts"].as_object().unwrap() {
+    let results = ["contexts", "providers"].map(|kind| warmed[kind].as_object().unwrap());
+    for (name, result) in results.into_iter().flatten() {
         assert_eq!(result["cacheSummary"]["modulesBuilt"], 0, "{name}: {}", result["cacheSummary"]);
     }
 }

@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::layer::Layer;
+use super::layer::{Author, Layer};
 use crate::platform::Object;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,14 +21,17 @@ pub enum Tie {
 const PATH_BUILTINS: &[&str] =
     &["__builtin_FILE", "__builtin_source_location", "__builtin_dump_struct"];
 
+/// Our header asks only for constructors that are not `constexpr`, so the path is always in code.
+const QUOTING: &str = "/cosmo/detail/quote.hpp";
+
 /// Whether preprocessed output has the stand-in anywhere but in its line markers.
 pub fn output_holds_path(output: &str, stand_in: &str) -> bool {
     output.lines().any(|line| !line.starts_with("# ") && line.contains(stand_in))
 }
 
-/// `names` has each name between two line breaks.
-pub fn asks_for_path(names: &str) -> bool {
-    names.lines().any(|name| PATH_BUILTINS.contains(&name))
+/// Whether a token in `file` could give a path to a constant expression.
+pub fn asks_for_path(token: &str, file: &str, author: Author) -> bool {
+    PATH_BUILTINS.contains(&token) && !(author == Author::Toolchain && file.ends_with(QUOTING))
 }
 
 /// With this pragma, a module keeps the file's name as text.

@@ -73,6 +73,8 @@ pub struct Traces {
     pub exposes_function_names: bool,
     /// Whether it asks what the compiler knows of a value, which a later definition can change.
     pub has_late_constants: bool,
+    /// Whether a constant expression could get a file's path from it.
+    pub asks_for_path: bool,
     pub functions: Functions,
 }
 

@@ -11,9 +11,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::Leak;
 use super::layer::{Author, Traces};
 use super::outline::Outline;
-use super::priming;
 use super::sharing::stem;
 use super::vocabulary::{Vocabulary, is_name};
+use super::{checkout, priming};
 use crate::util::guard::Guard;
 use crate::util::lex::{self, Kind};
 
@@ -75,9 +75,9 @@ struct Surveyor<'a> {
     /// Whether the header's own text has started.
     has_begun: bool,
     in_system_header: bool,
-    is_in_command_line: bool,
     /// Whether it is among the arguments that `assert` gives the C library.
     is_in_assertion: bool,
+    file: &'a str,
     author: Author,
     vocabulary: Vocabulary<'a>,
     defined: BTreeSet<&'a str>,
@@ -131,6 +131,7 @@ impl<'a> Surveyor<'a> {
         self.survey.has_content = true;
         self.survey.body_tokens += usize::from(self.outline.is_in_body());
         self.vocabulary.add_name(token);
+        self.survey.traces.asks_for_path |= checkout::asks_for_path(token, self.file, self.author);
         if let Some(holder) = self.outline.unnamed_namespace_at(token) {
             let author = self.survey.traces.unnamed_namespaces.entry(holder).or_insert(self.author);
             *author = self.author.max(*author);
@@ -197,7 +198,7 @@ impl<'a> Surveyor<'a> {
             let flags = marker.rsplit('"').next().unwrap_or_default();
             self.in_system_header = flags.contains('3');
             let file = marker.split('"').nth(1).unwrap_or_default();
-            self.is_in_command_line = file == "<command line>";
+            self.file = file;
             self.author = match author_of(file) {
                 Author::Project if self.in_system_header => Author::Library,
                 author => author,
@@ -218,7 +219,7 @@ impl<'a> Surveyor<'a> {
     fn change_macro(&mut self, name: &'a str, definition: Option<&'a str>) {
         if !self.has_begun {
             self.predefined.insert(name, definition);
-            if self.is_in_command_line {
+            if self.file == "<command line>" {
                 self.survey.traces.given_macros.extend([name, " "]);
             }
             return;

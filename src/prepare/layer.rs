@@ -224,9 +224,9 @@ impl<'a, 's> LayerBuild<'a, 's> {
         }
         let renames =
             |path| text_of(self.stage, path).is_none_or(|it| checkout::renames_itself(&it));
-        let may_hold_path = checkout::asks_for_path(&survey.names)
-            || checkout::asks_for_path(&self.below.spelled_names()?)
-            || self.below.traces().chain([&survey.traces]).any(|it| it.exposes_function_names)
+        let hands_out_path =
+            |traces: &Traces| traces.asks_for_path || traces.exposes_function_names;
+        let may_hold_path = self.below.traces().chain([&survey.traces]).any(hands_out_path)
             || self.stage.inputs().project_files().any(renames);
         if may_hold_path { Err(Tie::MayHoldPath.into()) } else { Ok(()) }
     }

@@ -110,6 +110,8 @@ fn every_way_to_a_path_gives_what_an_executable_does_in_each_checkout() {
         "template <class T> const char *name(T) { return __PRETTY_FUNCTION__; }\ninline const char *place() { return name([] {}); }",
         "constexpr int length = sizeof(__FILE__);\ninline int place() { return length; }",
         "inline int place() { assert(!\"never\"); return 0; }",
+        "#include <cosmo/macro.hpp>\ninline const char *place() { return cosmo::quote::Source(\"1\").file; }",
+        "#include <cosmo/macro.hpp>\ntemplate <int = 0> auto place() { return cosmo::quote::Source(\"1\").file; }",
         "#warning look here\ninline int place() { return 0; }",
         "template <int n = 0> int place() { static_assert(n, \"zero\"); return 0; }",
     ];
@@ -147,6 +149,22 @@ fn every_way_to_a_path_gives_what_an_executable_does_in_each_checkout() {
             "{header}: {outcomes:?}"
         );
     }
+}
+
+#[test]
+fn the_macro_library_ties_no_layer_to_a_checkout() {
+    let cache = World::cold();
+    let request = macro_with("return expr::integer(a() + b());")
+        .with(json!({"headers": ["a.h", "<cosmo/macro.hpp>", "b.h"]}));
+    let built = [(); 2].map(|()| {
+        let world = checkout(&cache);
+        world.write("a.h", "inline int a() { return 1; }");
+        world.write("b.h", "inline int b() { return 2; }");
+        let answer = world.ask(&request);
+        assert_eq!(answer.literal(), "3");
+        answer.modules_built()
+    });
+    assert!(built[0] >= 3 && built[1] == 0, "{built:?}");
 }
 
 #[test]
