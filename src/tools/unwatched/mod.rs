@@ -101,7 +101,7 @@ fn repeat(
     let each_was_read = Vec::from_iter(files.iter().map(|file| search.note_read(file)));
     folders?;
     for (file, text) in files.iter().zip(each_was_read) {
-        search.follow(&text::lookups(&text?)?, file.parent()?);
+        search.follow(&*text::remembered_lookups(&text?)?, file.parent()?);
     }
     let defined = text::definitions(options);
     for text in texts.iter().copied().chain([defined.as_str()]) {

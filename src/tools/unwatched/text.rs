@@ -1,6 +1,10 @@
 //! Reads from a text which names it may have Clang look for, beyond those of the files that it read.
 
+use std::sync::{Arc, LazyLock};
+
 use crate::util::lex::{self, Kind, Token};
+use crate::util::memo::Memo;
+use crate::util::text::digest;
 
 /// Conditions are not followed, so it has those of skipped lines too.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -17,6 +21,20 @@ const OTHER_READS: &[&str] = &["__has_embed", "include_alias"];
 
 /// The same, for the assembler.
 const ASSEMBLERS_READS: &[&str] = &[".incbin", ".include"];
+
+const REMEMBERED_HEADERS: usize = 16_384;
+
+/// [`lookups`], for a header. Clang lists those of every module each time that it imports them.
+pub fn remembered_lookups(text: &str) -> Option<Arc<Lookups>> {
+    static BY_DIGEST: LazyLock<Memo<String, Option<Arc<Lookups>>>> =
+        LazyLock::new(|| Memo::new(REMEMBERED_HEADERS));
+    let digest = digest([text]);
+    BY_DIGEST.get(&digest).unwrap_or_else(|| {
+        let found = lookups(text).map(Arc::new);
+        BY_DIGEST.insert(digest, found.clone(), 1);
+        found
+    })
+}
 
 /// `None` if it may look for a name that it does not spell.
 pub fn lookups(text: &str) -> Option<Lookups> {
