@@ -23,7 +23,9 @@ pub fn observe(
         true => plan.shares_code(),
         false => priming::obstacle(plan, chain).is_none(),
     };
-    if !plan.is_adaptive() || footprint.is_slight() || !can_be_primed {
+    // Warming would wait for its own lessons, and so build what no other checkout or remote has.
+    let is_warming = plan.patience == Patience::Everything;
+    if !plan.is_adaptive() || is_warming || footprint.is_slight() || !can_be_primed {
         return;
     }
     let own_headers = provider.leading_headers();

@@ -152,6 +152,25 @@ fn every_way_to_a_path_gives_what_an_executable_does_in_each_checkout() {
 }
 
 #[test]
+fn providers_that_repeat_templates_leave_a_second_warm_nothing_to_build() {
+    let cache = World::cold();
+    let reports = [(); 2].map(|()| {
+        let world = checkout(&cache).adaptive();
+        let mut config = "context.default.headers = ['<list>']\n".to_owned();
+        for at in 0..3 {
+            config += &format!("provider.p{at}.source = 'p{at}.cpp'\n");
+            let body = format!("std::list<long> all{{{at}, 1}}; all.sort(); return all.front();");
+            world.write(&format!("p{at}.cpp"), format!("long cosmo_eval_entry() {{ {body} }}"));
+        }
+        world.config(&config).run(&["warm", "--json"]).succeeds().json()
+    });
+    let results = ["contexts", "providers"].map(|kind| reports[1][kind].as_object().unwrap());
+    for (name, result) in results.into_iter().flatten() {
+        assert_eq!(Answer(result.clone()).modules_built(), 0, "{name}");
+    }
+}
+
+#[test]
 fn the_macro_library_ties_no_layer_to_a_checkout() {
     let cache = World::cold();
     let request = macro_with("return expr::integer(a() + b());")
