@@ -173,7 +173,7 @@ fn every_process_ends_when_the_host_is_killed() {
     world.config("sandbox.enabled = false").write("slow.h", SLOW_HEADER);
     let mut server = world.serve(&["-j3"]);
     let forks = libc(
-        "int cosmo_eval_entry() { std::signal(SIGTERM, SIG_IGN); fork(); dup2(0, 301); for (volatile int i = 0;; i = i + 1) {} }",
+        "int cosmo_eval_entry() { std::signal(SIGTERM, SIG_IGN); fork(); dup2(0, 33); for (volatile int i = 0;; i = i + 1) {} }",
     );
     server
         .send(json!({"id": 1, "request": forks.with(limited(json!({"timeoutMillis": 600_000})))}));

@@ -40,6 +40,7 @@ pub const DYNAMIC_TLS_OPTIONS: &[&str] = &[
 
 /// How the options start that leave the binding of names between shared objects as it is.
 const HARMLESS_OPTIONS: &[&str] = &[
+    "-EL",
     "-L",
     "-l",
     "-m",
@@ -50,6 +51,7 @@ const HARMLESS_OPTIONS: &[&str] = &[
     "--as-needed",
     "--eh-frame-hdr",
     "--enable-new-dtags",
+    "--fix-cortex-a53-843419",
     "--gc-sections",
     "--hash-style",
     "--no-as-needed",
