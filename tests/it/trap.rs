@@ -143,6 +143,8 @@ impl Trap {
             "target": {"cxxStandard": self.standard.as_deref().unwrap_or(setting.standard)},
             "toolchainIdentity": {"clangExecutable": setting.clang},
             "backend": setting.backend,
+            // Under emulation, one run of Clang can take minutes.
+            "resourceLimits": {"compileTimeoutMillis": 900_000},
         }))
     }
 }
