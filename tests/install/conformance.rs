@@ -39,7 +39,10 @@ fn recorded(mut result: Value) -> Value {
     let outputs = Vec::from_iter(
         result["outputs"].as_array().unwrap().iter().map(|it| output(&it["serializedOutput"])),
     );
-    for diagnostic in result["diagnostics"].as_array_mut().unwrap() {
+    let diagnostics = result["diagnostics"].as_array_mut().unwrap();
+    // The cases were recorded with the sandbox.
+    diagnostics.retain(|it| !is_portable() || it["code"] != "cosmo.eval.sandbox-unavailable");
+    for diagnostic in diagnostics {
         diagnostic.as_object_mut().unwrap().remove("rendered");
     }
     let outputs = if outputs.len() == 1 {
