@@ -35,12 +35,8 @@ pub const SYSTEM_RUNTIME: &[&str] = &[];
 pub const SYSTEM_FOLDERS: &[&str] =
     &["/Applications/Xcode.app", "/Library/Developer", "/System", "/bin", "/usr/bin", "/usr/lib"];
 
-pub fn can_run(triple: &str) -> bool {
-    let names =
-        if cfg!(target_arch = "x86_64") { ["x86_64", "amd64"] } else { ["aarch64", "arm64"] };
-    let is_ours = |system: &str| system.starts_with("macos") || system.starts_with("darwin");
-    let parts: Vec<_> = triple.split('-').collect();
-    names.contains(&parts[0]) && matches!(parts[1..], ["apple", system] if is_ours(system))
+pub fn is_this_system(parts: &[&str]) -> bool {
+    matches!(parts, ["apple", name] if name.starts_with("macos") || name.starts_with("darwin"))
 }
 
 pub fn whole_archive(archive: &str) -> Vec<String> {

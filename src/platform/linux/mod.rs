@@ -76,12 +76,9 @@ pub const SYSTEM_FOLDERS: &[&str] = &[
     "/usr/share/zoneinfo",
 ];
 
-/// Whether code for `triple` can be run here.
-pub fn can_run(triple: &str) -> bool {
-    let names =
-        if cfg!(target_arch = "x86_64") { ["x86_64", "amd64"] } else { ["aarch64", "arm64"] };
-    let parts: Vec<_> = triple.split('-').collect();
-    names.contains(&parts[0]) && matches!(parts[1..], [.., "linux", "gnu"] | [.., "linux"])
+/// Whether the parts of a triple that follow its processor name this system.
+pub fn is_this_system(parts: &[&str]) -> bool {
+    matches!(parts, [.., "linux", "gnu"] | [.., "linux"])
 }
 
 /// False where `/proc` is not mounted.

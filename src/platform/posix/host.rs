@@ -13,8 +13,8 @@ use rustix::time::clock_gettime;
 use crate::platform::files::nanos;
 use crate::platform::os;
 pub use crate::platform::os::{
-    CACHES_IN_HOME, LIBRARY_PATH_VARIABLE, NAME, PRELOAD_VARIABLE, SDK_QUERY, can_run,
-    libclang_remedy, own_program, release_free_memory,
+    CACHES_IN_HOME, LIBRARY_PATH_VARIABLE, NAME, PRELOAD_VARIABLE, SDK_QUERY, libclang_remedy,
+    own_program, release_free_memory,
 };
 use crate::platform::shared::COARSE_TICK_NANOS;
 
@@ -27,6 +27,16 @@ pub const SANDBOX_REMEDY: &str = "use Linux 5.13 or later with Landlock enabled"
 
 /// How the names of Clang's own shared libraries start.
 const CLANGS_LIBRARIES: &[&str] = &["libclang-cpp.", "libLLVM.", "libLLVM-"];
+
+/// What a triple may call this machine's processor.
+const PROCESSOR_NAMES: [&str; 2] =
+    if cfg!(target_arch = "x86_64") { ["x86_64", "amd64"] } else { ["aarch64", "arm64"] };
+
+/// Whether code for `triple` can be run here.
+pub fn can_run(triple: &str) -> bool {
+    let parts: Vec<_> = triple.split('-').collect();
+    PROCESSOR_NAMES.contains(&parts[0]) && os::is_this_system(&parts[1..])
+}
 
 pub fn is_system_path(path: &Path) -> bool {
     os::SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
