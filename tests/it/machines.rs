@@ -43,7 +43,7 @@ fn few_descriptors_cost_nothing() {
     for limit in ["--nofile=256", "--nofile=64"] {
         let world = World::cold();
         let answer = check_serves(&world, &mut command(&world, &["prlimit", limit], "serve"));
-        assert_eq!((answer.notes(), answer.summary("result")), (&[][..], "created"), "{limit}");
+        assert_eq!((answer.note_codes(), answer.summary("result")), (vec![], "created"), "{limit}");
     }
 }
 
@@ -126,7 +126,7 @@ fn a_host_may_ignore_or_reap_its_children() {
         world.tool("cc", &["-shared", "-fPIC", "habit.c", "-o", "habit.so"]);
         let mut serve = world.command(&["serve"]);
         let answer = check_serves(&world, serve.env("LD_PRELOAD", world.path("habit.so")));
-        assert_eq!((answer.notes(), answer.summary("result")), (&[][..], "created"), "{habit}");
+        assert_eq!((answer.note_codes(), answer.summary("result")), (vec![], "created"), "{habit}");
     }
 }
 
@@ -136,7 +136,11 @@ fn a_kernel_without_pidfd_or_memfd_loses_nothing_else() {
     for calls in [&pidfd[..], &[libc::SYS_memfd_create]] {
         let world = World::cold();
         let answer = check_serves(&world, kernel::without(calls, &mut world.command(&["serve"])));
-        assert_eq!((answer.notes(), answer.summary("result")), (&[][..], "created"), "{calls:?}");
+        assert_eq!(
+            (answer.note_codes(), answer.summary("result")),
+            (vec![], "created"),
+            "{calls:?}"
+        );
     }
 }
 

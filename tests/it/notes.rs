@@ -7,18 +7,12 @@ fn with_header(world: &World, header: &str, expression: &str) -> Value {
     returning(expression).with(json!({"headers": ["h.h"]}))
 }
 
-fn codes(answer: &Answer) -> Vec<&str> {
-    answer.notes().iter().map(|note| note["code"].as_str().unwrap()).collect()
-}
-
 #[test]
 fn the_fast_way_leaves_no_note() {
     let world = World::new();
     let request = with_header(&world, "inline int f() { return 1; }", "f()");
     for answer in [world.ask(&request), world.ask(&request), world.ask_anew(&request)] {
-        let mut codes = codes(&answer);
-        codes.retain(|code| links_in_process() || *code != "linker-started");
-        assert_eq!((answer.value(), codes), ("1", Vec::new()));
+        assert_eq!((answer.value(), answer.note_codes()), ("1", Vec::new()));
     }
 }
 
@@ -99,7 +93,7 @@ fn a_missing_ability_costs_only_speed() {
             let header = format!("inline int f() {{ return {value}; }}");
             let answer = server.ask(&with_header(&world, &header, "f()"));
             assert_eq!(answer.value(), value, "without {ability}");
-            assert!(codes(&answer).contains(&code), "without {ability}: {:?}", answer.notes());
+            assert!(answer.note(code).is_some(), "without {ability}: {:?}", answer.notes());
         }
     }
     let mut misspelled = World::new().command(&["eval"]);

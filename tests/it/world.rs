@@ -52,11 +52,6 @@ pub fn is_portable() -> bool {
     std::env::var("COSMO_EVAL_PLATFORM").is_ok_and(|name| name == "portable")
 }
 
-/// Otherwise every provider has a `linker-started` note.
-pub fn links_in_process() -> bool {
-    cfg!(target_arch = "x86_64") && !is_portable()
-}
-
 /// The folder of each frozen release.
 pub fn releases() -> Vec<PathBuf> {
     let entries = fs::read_dir(format!("{REPOSITORY}/tests/releases")).unwrap();
@@ -359,6 +354,12 @@ impl Answer {
 
     pub fn notes(&self) -> &[Value] {
         self["cacheSummary"]["notes"].as_array().unwrap()
+    }
+
+    /// The codes of its notes, less the one that every provider has on aarch64.
+    pub fn note_codes(&self) -> Vec<&str> {
+        let codes = self.notes().iter().map(|note| note["code"].as_str().unwrap());
+        codes.filter(|code| cfg!(target_arch = "x86_64") || *code != "linker-started").collect()
     }
 
     /// The message of the first note with this code.
