@@ -104,12 +104,22 @@ fn faulty(treat: fn(TcpStream)) -> (String, Arc<AtomicUsize>) {
 
 #[test]
 fn a_runner_with_an_empty_cache_builds_nothing_from_each_kind_of_store() {
-    for store in [Store::s3, Store::http, Store::folder] {
+    for store in [Store::s3, Store::http, Store::https, Store::folder] {
         let team = Team::filled(store());
         let answer = team.ask(&team.runner());
         assert_eq!(account(&answer), ("7", 0, 2), "{}", team.store.url);
         assert_eq!(answer.note("remote-not-used"), None);
     }
+}
+
+#[test]
+fn a_server_whose_certificate_is_not_trusted_is_not_used() {
+    let mut team = Team::filled(Store::https());
+    let stranger = Store::https();
+    team.store.variables.clone_from(&stranger.variables);
+    let answer = team.ask(&team.runner());
+    assert_eq!(account(&answer), ("7", 2, 0));
+    assert_has(answer.note("remote-not-used").unwrap(), "invalid peer certificate");
 }
 
 #[test]

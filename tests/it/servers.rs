@@ -45,25 +45,46 @@ impl Store {
 
     /// nginx, which anyone may read and only `builder` write.
     pub fn http() -> Self {
-        let (mut store, port) = (Self::folder(), free_port());
-        let base = store.folder.path().to_owned();
+        Self::folder().behind_nginx("http", "")
+    }
+
+    /// The same with TLS. Only its own clients trust its certificate.
+    #[allow(dead_code, reason = "the benchmark does not use it")]
+    pub fn https() -> Self {
+        let mut store = Self::folder();
+        let mut openssl = Command::new("openssl");
+        openssl.args(["req", "-x509", "-newkey", "ed25519", "-noenc", "-subj", "/CN=cache"]);
+        openssl.args(["-addext", "subjectAltName=IP:127.0.0.1"]);
+        openssl.args(["-addext", "basicConstraints=CA:FALSE"]);
+        openssl.args(["-keyout", "key", "-out", "certificate"]);
+        let made = openssl.current_dir(store.folder.path()).output().unwrap();
+        assert!(made.status.success(), "{made:?}");
+
+        let certificate = store.folder.path().join("certificate");
+        store.variables.push(("SSL_CERT_FILE", certificate.display().to_string()));
+        store.behind_nginx("https", "ssl; ssl_certificate certificate; ssl_certificate_key key")
+    }
+
+    /// `listening` follows the address in its config.
+    fn behind_nginx(mut self, scheme: &str, listening: &str) -> Self {
+        let (base, port) = (self.folder.path().to_owned(), free_port());
         let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
         let temporary = temporary.map(|kind| format!("{kind}_temp_path {kind};")).concat();
         let config = format!(
             "daemon off; master_process off; pid pid; events {{}}
              http {{ {temporary} log_format short '$request_method $body_bytes_sent';
                access_log requests short; client_max_body_size 1g;
-               server {{ listen 127.0.0.1:{port}; root objects;
+               server {{ listen 127.0.0.1:{port} {listening}; root objects;
                  location / {{ dav_methods PUT; create_full_put_path on;
                    limit_except GET {{ auth_basic cache; auth_basic_user_file users; }} }} }} }}"
         );
         fs::write(base.join("nginx.conf"), config).unwrap();
         fs::write(base.join("users"), format!("builder:{{PLAIN}}{PASSWORD}\n")).unwrap();
-        fs::create_dir(store.objects()).unwrap();
+        fs::create_dir(self.objects()).unwrap();
         let mut nginx = Command::new(tool("nginx/usr/sbin/nginx"));
-        store.start(nginx.args(["-e", "errors", "-c", "nginx.conf", "-p"]).arg(base), port);
-        store.url = format!("http://builder:{PASSWORD}@127.0.0.1:{port}/team");
-        store
+        self.start(nginx.args(["-e", "errors", "-c", "nginx.conf", "-p"]).arg(base), port);
+        self.url = format!("{scheme}://builder:{PASSWORD}@127.0.0.1:{port}/team");
+        self
     }
 
     /// Where the server keeps its files.
