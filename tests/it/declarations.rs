@@ -501,11 +501,21 @@ fn a_provider_and_a_person_can_ask_too() {
               .summary(cxx::members("n::Colour", "G")[0].value())
               .summary(cxx::expr("d.get()", {{"d", "n::Derived &"}}).callee().qualified_name())
               .summary(cxx::shape("n::Id *").element().canonical())
+              .summary(cxx::shape("n::Box<char>").template_name())
+              .summary(cxx::shape("const n::Id *").element().is_const() ? "const" : "mutable")
               .summary(both[0].text("error")).summary(both[1].text("value"));
         }"#;
     let request = source(provider).with(json!({"headers": ["h.h"]}));
-    let expected =
-        json!(["2 + 3", "-2", "n::Base::get", "unsigned short", "unknown type name 'nope'", "12"]);
+    let expected = json!([
+        "2 + 3",
+        "-2",
+        "n::Base::get",
+        "unsigned short",
+        "n::Box",
+        "const",
+        "unknown type name 'nope'",
+        "12"
+    ]);
     assert_eq!(world.ask(&request).record()["generatedSourceSummary"], expected);
     assert_eq!(world.ask_anew(&request).summary("result"), "reused");
 
