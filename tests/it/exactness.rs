@@ -8,7 +8,7 @@ const LIBRARY: &str = "struct L {\n#ifdef WIDE\nlong v;\n#else\nint v;\n#endif\n
 fn check(settings: &[Setting<'_>]) {
     let mut faults = Vec::new();
     for setting in settings {
-        for trap in trap::all() {
+        for trap in trap::chosen_for(*setting) {
             if let Some(fault) = trap.fault(*setting) {
                 faults.push(format!("{} with {}: {fault}", trap.name, setting.clang));
             }

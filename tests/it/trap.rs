@@ -58,6 +58,19 @@ pub fn all() -> Vec<Trap> {
     traps
 }
 
+/// Every trap. With `COSMO_EVAL_TEST_TRAPS_ONE_IN`, a setting with another Clang, standard or option
+/// than the usual gets only a sample, which is its own and the same in each run.
+pub fn chosen_for(setting: Setting<'_>) -> Vec<Trap> {
+    let Setting { clang, standard, options, .. } = setting;
+    let is_usual = (clang, standard, options) == (USUAL.clang, USUAL.standard, USUAL.options);
+    let one_in = match std::env::var("COSMO_EVAL_TEST_TRAPS_ONE_IN") {
+        Ok(number) if !is_usual => number.parse().unwrap(),
+        _ => 1,
+    };
+    let first = blake3::hash(format!("{setting:?}").as_bytes()).as_bytes()[0];
+    all().into_iter().skip(usize::from(first) % one_in).step_by(one_in).collect()
+}
+
 impl Trap {
     fn parse(name: &str, text: &str) -> Self {
         let mut parts = text.split("\n--- ");
