@@ -16,6 +16,23 @@ fn the_fast_way_leaves_no_note() {
     }
 }
 
+/// Each of these is a call into the compiler's own library on some processor.
+#[test]
+fn the_fast_way_takes_atomic_and_wide_arithmetic() {
+    let world = World::new();
+    for (body, value) in [
+        ("static int n = 40; return __atomic_add_fetch(&n, by, __ATOMIC_ACQ_REL);", "42"),
+        ("static char c = 7; return __sync_val_compare_and_swap(&c, 7, by) + c;", "9"),
+        ("return (__int128(by) << 100) / (__int128(by) << 95);", "32"),
+        ("return 9.0L / by * by;", "9"),
+        ("_Complex double z = {0, 1.0 * by}; return __real__(z * z);", "-4"),
+    ] {
+        let header = format!("inline int f(int by) {{ {body} }}");
+        let answer = world.ask(&with_header(&world, &header, "f(2)"));
+        assert_eq!((answer.value(), answer.note("code-not-shared")), (value, None), "{body}");
+    }
+}
+
 #[test]
 fn each_rebuild_has_its_cause() {
     let world = World::cold();

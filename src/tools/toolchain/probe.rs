@@ -129,7 +129,7 @@ fn learn(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fall
 
 /// Has the driver print the commands that it would run.
 fn dry_run(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fallible<Watched> {
-    let action: &[&str] = if driver.for_host { &["-fPIC", "-shared"] } else { &["-c"] };
+    let action: &[&str] = if driver.for_host { host::SHARED_OBJECT_OPTIONS } else { &["-c"] };
     let files = ["-x", driver.language.name(), "/dev/null", "-o", "/dev/null"];
     let options = words(&[&["-###"], action, &files].concat());
     // It makes a file for the object even so. In the folder's real path, it would replace a `%`.
