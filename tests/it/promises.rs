@@ -119,7 +119,7 @@ fn a_released_package_passes_its_cases_and_an_update_changes_none() {
 
 #[test]
 fn a_released_cache_is_ignored_but_not_misread_and_can_be_evicted() {
-    for release in releases() {
+    for release in releases_with("cache") {
         let world = World::cold();
         let copy = [release.join("cache"), world.cache.clone()];
         world.tool("cp", &["-r", copy[0].to_str().unwrap(), copy[1].to_str().unwrap()]);

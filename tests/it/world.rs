@@ -60,6 +60,13 @@ pub fn releases() -> Vec<PathBuf> {
     folders
 }
 
+/// Those of the [`releases`] that have this file or folder.
+pub fn releases_with(part: &str) -> Vec<PathBuf> {
+    let folders = Vec::from_iter(releases().into_iter().filter(|it| it.join(part).exists()));
+    assert!(!folders.is_empty());
+    folders
+}
+
 /// A request whose entry returns `expression`.
 pub fn returning(expression: &str) -> Value {
     source(&format!("auto cosmo_eval_entry() {{ return {expression}; }}"))
