@@ -8,6 +8,7 @@ use serde_json::json;
 use super::arguments::Output;
 use super::ui::{self, CAUTION, GOOD};
 use super::{Exit, require_package, warm};
+use crate::store::Purpose;
 use crate::store::remote::{PushReport, Remote, SecretKey, UsedBuild};
 use crate::tools::REMOTE_VARIABLE;
 use crate::wire::{Code, Diagnostic, Fallible, Status};
@@ -38,7 +39,7 @@ pub fn push(evaluator: &Evaluator, output: Output) -> Fallible<Exit> {
     let pusher = Pusher::new(evaluator);
     let (mut report, mut used) = (WarmReport::default(), Vec::new());
     if pusher.0.is_ok() {
-        (report, used) = warm::warm(evaluator, &[])?;
+        (report, used) = warm::warm(evaluator, &[], Purpose::Push)?;
     }
     if report.status != Status::Succeeded {
         warm::show(&report);

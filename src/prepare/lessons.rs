@@ -43,7 +43,7 @@ pub fn observe(
 }
 
 pub fn recall(services: Services<'_>, plan: &ContextPlan, headers: &[Header]) -> Lessons {
-    if !plan.is_adaptive() {
+    if !plan.is_adaptive() || services.cache.is_for_push() {
         return Lessons::default();
     }
     services.cache.recall(&key(plan, headers)).unwrap_or_default()
@@ -55,7 +55,7 @@ pub fn priming(services: Services<'_>, plan: &ContextPlan, chain: &Chain) -> Fal
     let with = |lessons: &[String]| {
         let all = sources(own, &chain.headers, lessons);
         let all = if all.len() > own.len() { &all[..] } else { &[] };
-        Priming::of(services, plan, chain, all, Patience::Everything)
+        Priming::of(services, plan, chain, all, !lessons.is_empty(), Patience::Everything)
     };
     let lessons = recall(services, plan, &chain.headers);
     if plan.patience != Patience::Everything {
@@ -101,9 +101,10 @@ fn defer_proposals(services: Services<'_>, plan: &ContextPlan, lessons: &Lessons
     }
 }
 
-/// It has the headers' names, but not their content or the project's folders, so that lessons outlast
-/// an edit and serve other checkouts.
+/// A lesson is a package's own text, so no other package gets it. The key has the headers' names but
+/// not their content, so that lessons outlast an edit.
 fn key(plan: &ContextPlan, headers: &[Header]) -> Key {
     plan.key_for(Scope::Shared, Bucket::History, SUBJECT)
+        .with("package", plan.target.context.root.display())
         .with_each("lessons for the header", headers.iter().map(Header::ingredient))
 }

@@ -8,6 +8,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::mock_remote::{Front, Mock, reply};
 use crate::servers::{PASSWORD, Store};
 use crate::world::*;
 
@@ -281,8 +282,9 @@ fn a_remote_that_fails_is_asked_and_told_of_once() {
         (team.store.url, connections) = faulty(treat);
         let world = team.runner();
         let mut server = Server::start(&mut team.command(&world, &["serve"]));
-        let first = server.ask(&request());
-        assert_eq!(account(&first), ("7", 2, 0));
+        let first = server.ask(&json!({"context": "default"}));
+        assert_eq!(first.succeeds().modules_built(), 2);
+        assert_eq!(server.ask(&request()).value(), "7");
         assert_has(first.note("remote-not-used").unwrap(), cause);
         let second = server.ask(&returning("1").with(json!({"headers": ["<climits>"]})));
         assert_eq!((second.value(), second.note("remote-not-used")), ("1", None));
@@ -385,4 +387,263 @@ fn no_secret_reaches_a_log_the_cache_clang_or_a_provider() {
     let refused = world.run(&["warm"]).exits(2);
     assert_has(&refused.stderr, "this is a secret key");
     assert!(!refused.stderr.contains(&team.secret), "{}", refused.stderr);
+}
+
+const TEMPLATES: &str = "template <class T> T one(T x) { return x; }
+    template <class T> T two(T x) { return one(x) + one(x); }
+    template <class T> T four(T x) { return two(x) + two(x); }";
+
+/// Has four similar providers, each of which holds `words`, become priming for the default context.
+fn teach(world: &World, words: &str, more: Value) {
+    let context = json!({"context": "default"}).with(more);
+    for number in 0..4 {
+        let text = format!(
+            "std::string cosmo_eval_entry() {{ return \"{words}\" + std::to_string(four({number}.0)); }}"
+        );
+        world.ask(&source(&text).with(context.clone())).succeeds();
+    }
+    let lessons = world.run(&["explain", "default"]).stdout;
+    assert!(lessons.contains("so far") && !lessons.contains(" 0 so far, and 0"), "{lessons}");
+}
+
+/// A checkout whose context has templates, from a folder that every package can share.
+fn with_templates(team: &Team, library: &World) -> World {
+    let world = team.runner();
+    let folder = library.write("templates.h", TEMPLATES).root.display();
+    let headers =
+        format!("headers = ['<string>', '<templates.h>']\noptions = ['-isystem', '{folder}']");
+    let config = world.read("cosmo-eval.toml");
+    world.write(
+        "cosmo-eval.toml",
+        config.replace("headers = ['<cstdint>', 'include/size.h']", &headers),
+    );
+    world.write("size.cpp", "int cosmo_eval_entry() { return four(1.75); }");
+    world
+}
+
+impl Team {
+    /// Whether any of what was pushed holds `words`, packed or not.
+    fn has_uploaded(&self, words: &str) -> bool {
+        self.objects("").iter().any(|path| {
+            let bytes = fs::read(path).unwrap();
+            let bytes = zstd::decode_all(&bytes[..]).unwrap_or(bytes);
+            String::from_utf8_lossy(&bytes).contains(words)
+        })
+    }
+}
+
+#[test]
+fn a_push_holds_no_lesson_and_lessons_belong_to_one_package() {
+    let (team, library) = (Team::on(Store::folder()), World::cold());
+    let private = with_templates(&team, &library);
+    let mut public = with_templates(&team, &library);
+    public.cache.clone_from(&private.cache);
+    teach(&private, "a private remark", json!({}));
+    assert_has(&public.run(&["explain", "default"]).stdout, " 0 so far, and 0");
+    finish(start(&mut team.pusher(&public), b"")).succeeds();
+    assert!(!team.has_uploaded("a private remark"));
+
+    // Nor does its own, though its provider has been built on the lessons.
+    private.run(&["warm"]).succeeds();
+    finish(start(&mut team.pusher(&private), b"")).succeeds();
+    assert!(!team.has_uploaded("a private remark") && team.has_uploaded("_Z4fourIdET_S0_"));
+    fs::remove_dir_all(&private.cache).unwrap();
+    let answer = team.ask(&private);
+    assert_eq!(
+        (answer.value(), answer.modules_built(), answer.summary("provider")),
+        ("7", 0, "reused")
+    );
+}
+
+#[test]
+fn a_provider_whose_download_fails_is_built_and_run_on_the_local_priming() {
+    let (team, library) = (Team::on(Store::folder()), World::cold());
+    let world = with_templates(&team, &library);
+    world.write("prime.cpp", "auto primed() { return four('a'); }");
+    let config =
+        world.read("cosmo-eval.toml").replace("options =", "prime = ['prime.cpp']\noptions =");
+    finish(start(&mut team.pusher(world.write("cosmo-eval.toml", config)), b"")).succeeds();
+    for archive in team.objects("/archives/") {
+        let files = zstd::decode_all(&fs::read(&archive).unwrap()[..]).unwrap();
+        if String::from_utf8_lossy(&files).contains("__cosmo_eval_entry_0") {
+            fs::remove_file(archive).unwrap();
+        }
+    }
+    fs::remove_dir_all(&world.cache).unwrap();
+    teach(&world, "a lesson", json!({}));
+    world.settle(&json!({"context": "default"}));
+    let answer = team.ask(&world);
+    assert_eq!((answer.value(), answer.summary("provider")), ("7", "created"));
+    assert_has(answer.note("remote-not-used").unwrap(), "is damaged or gone");
+}
+
+#[test]
+fn three_branches_that_push_in_turn_can_all_be_fetched() {
+    let team = Team::on(Store::folder());
+    let branch = |size: u32| {
+        let world = team.runner();
+        world.write("include/size.h", format!("inline std::int32_t size() {{ return {size}; }}"));
+        world
+    };
+    let branches = [1, 2, 3].map(branch);
+    for world in &branches {
+        world.run(&["warm"]).succeeds();
+    }
+    for world in &branches {
+        finish(start(&mut team.pusher(world), b"")).succeeds();
+    }
+    for size in [1, 2, 3] {
+        assert_eq!(account(&team.ask(&branch(size))), (&*size.to_string(), 0, 2));
+    }
+    // The same, where they are branches of one checkout, whose providers travel too.
+    let world = &branches[0];
+    for pushes in [true, false] {
+        for size in [4, 5, 6] {
+            fs::remove_dir_all(&world.cache).unwrap();
+            world.write(
+                "include/size.h",
+                format!("inline std::int32_t size() {{ return {size}; }}"),
+            );
+            if pushes {
+                finish(start(&mut team.pusher(world), b"")).succeeds();
+            } else {
+                let answer = team.ask(world);
+                assert_eq!(
+                    (account(&answer), answer.summary("provider")),
+                    ((&*size.to_string(), 0, 2), "reused")
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_push_that_cannot_be_read_back_fails() {
+    let sign_in_pages: [Front; 2] = [
+        |request| {
+            (request.method == "PUT")
+                .then(|| reply("303 See Other", "location: /sign-in\r\n", ""))
+                .or_else(|| (request.path == "/sign-in").then(|| reply("200 OK", "", "<html>")))
+        },
+        |request| (request.method == "PUT").then(|| reply("200 OK", "", "<html>")),
+    ];
+    let mut team = Team::on(Store::folder());
+    for front in sign_in_pages {
+        team.store.url = Mock::start(front).url;
+        let ran = finish(start(&mut team.pusher(&team.runner()), b"")).exits(1);
+        assert_has(&ran.stderr, "cannot push");
+    }
+}
+
+#[test]
+fn chunked_answers_redirects_and_a_passing_fault_work() {
+    let fronts: [Front; 4] = [
+        |_| None,
+        |request| request.moved("307 Temporary Redirect"),
+        |request| request.moved("308 Permanent Redirect"),
+        |request| (request.number % 3 == 0).then(|| reply("503 Service Unavailable", "", "")),
+    ];
+    let mut team = Team::on(Store::folder());
+    for front in fronts {
+        team.store.url = Mock::start(front).url;
+        finish(start(&mut team.pusher(&team.runner()), b"")).succeeds();
+        let answer = team.ask(&team.runner());
+        assert_eq!((account(&answer), answer.note("remote-not-used")), (("7", 0, 2), None));
+    }
+}
+
+#[test]
+fn a_mistyped_address_gets_a_note() {
+    for store in [Store::s3, Store::http, Store::folder] {
+        let mut team = Team::filled(store());
+        team.store.url = team
+            .store
+            .url
+            .replace("bucket", "buckett")
+            .replace("/team", "/taem")
+            .replace("objects", "object");
+        let answer = team.ask(&team.runner());
+        assert_has(answer.note("remote-not-used").unwrap(), "nothing has been pushed");
+    }
+}
+
+#[test]
+fn a_token_in_the_address_is_sent_or_refused_and_never_printed() {
+    let mut team = Team::on(Store::folder());
+    let mock = Mock::start(|_| None);
+    team.store.url = mock.url.replace("//", "//hunter2@");
+    let pushed = finish(start(&mut team.pusher(&team.runner()), b"")).succeeds();
+    assert!(!pushed.stderr.contains("hunter2"));
+    assert!(mock.heads().iter().all(|head| head.contains("Basic aHVudGVyMjo=")));
+
+    let folder = World::cold();
+    let with_fragment = format!("file://{}/c#/hunter2", folder.root.display());
+    for url in
+        [format!("{}?token=hunter2", mock.url), "s3://hunter2@bucket".to_owned(), with_fragment]
+    {
+        team.store.url.clone_from(&url);
+        let refused = finish(start(&mut team.pusher(&team.runner()), b"")).exits(2);
+        assert!(!refused.stderr.contains("hunter2"), "{}", refused.stderr);
+        let refused =
+            folder.config(&format!("[cache.remote]\nurl = '{url}'")).run(&["warm"]).exits(2);
+        assert!(!refused.stderr.contains("hunter2"), "{}", refused.stderr);
+    }
+    assert!(!folder.path("c").exists());
+}
+
+#[test]
+fn the_body_of_a_miss_is_not_read_to_its_end() {
+    static SENT: AtomicUsize = AtomicUsize::new(0);
+    let (url, _) = faulty(|mut stream| {
+        let _ = stream.write_all(b"HTTP/1.1 404 Not Found\r\ncontent-length: 314572800\r\n\r\n");
+        let sent = (0..4800).take_while(|_| stream.write_all(&[0; 1 << 16]).is_ok()).count();
+        SENT.fetch_max(sent << 16, Ordering::SeqCst);
+    });
+    let mut team = Team::on(Store::folder());
+    team.store.variables = vec![("AWS_ENDPOINT", url.clone())];
+    for address in [url, "s3://bucket".to_owned()] {
+        team.store.url = address;
+        assert_eq!(account(&team.ask(&team.runner())), ("7", 2, 0));
+    }
+    assert!((1..32 << 20).contains(&SENT.load(Ordering::SeqCst)));
+}
+
+#[test]
+fn an_http_address_needs_no_certificates() {
+    let mut team = Team::on(Store::http());
+    team.store.variables =
+        vec![("SSL_CERT_FILE", "/dev/null".into()), ("SSL_CERT_DIR", "/nonexistent".into())];
+    finish(start(&mut team.pusher(&team.runner()), b"")).succeeds();
+    assert_eq!(account(&team.ask(&team.runner())), ("7", 0, 2));
+}
+
+#[test]
+fn no_login_follows_a_redirect_to_another_server_and_none_leaves_tls() {
+    let other = Mock::start(|_| None);
+    for (scheme, is_followed) in [("http", true), ("https", false)] {
+        let team = Team::on(Store::redirecting(scheme, &other.url));
+        let before = other.heads().len();
+        let answer = team.ask(&team.runner());
+        assert_eq!(other.heads().len() > before, is_followed);
+        if !is_followed {
+            assert_has(answer.note("remote-not-used").unwrap(), "without TLS");
+        }
+    }
+    assert!(other.heads().iter().all(|head| !head.to_lowercase().contains("authorization")));
+}
+
+#[test]
+fn a_full_disk_while_unpacking_is_in_the_note() {
+    let team = Team::filled(Store::folder());
+    let world = team.runner();
+    world.write("request.json", request().to_string());
+    world.ask_anew(&returning("1")).succeeds();
+    // Only the folder for layers is too small.
+    let script = "layers=$COSMO_EVAL_CACHE_DIR/layers-v1; mkdir -p $layers; \
+                  mount -t tmpfs -o size=32k,mode=700 none $layers; exec $0 eval request.json";
+    let mut command = Command::new("unshare");
+    command.args(["--user", "--map-root-user", "--mount", "sh", "-c", script, BINARY]);
+    team.store.serve(command.current_dir(&world.root).env("COSMO_EVAL_CACHE_DIR", &world.cache));
+    let answer = finish(start(&mut command, b"")).answer();
+    assert_has(answer.note("remote-not-used").unwrap(), "No space left on device");
 }

@@ -6,8 +6,8 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Remote;
 use super::parcel::Parcel;
+use super::{Remote, RemoteTrouble};
 use crate::job::{Job, ProgressEvent};
 use crate::store::entry::Folder;
 use crate::store::lock::Lock;
@@ -44,9 +44,13 @@ impl Store {
                 continue;
             }
             job.tell(ProgressEvent::Fetching, &lookup.key.subject);
-            let Some(bytes) = job.phase("fetch", || self.install(job, &remote, parcel, claim))
-            else {
-                continue;
+            let bytes = match job.phase("fetch", || self.install(job, &remote, parcel, claim)) {
+                Ok(Some(bytes)) => bytes,
+                Ok(None) => continue,
+                Err(error) => {
+                    remote.report(RemoteTrouble::NotUnpacked(error.to_string()));
+                    continue;
+                }
             };
             if let Ok(mut held) = self.find(lookup) {
                 held.provenance = Provenance::Fetched;
@@ -80,33 +84,33 @@ impl Store {
             && serde_json::from_str(record.value.get()).is_ok_and(|it| (lookup.accept)(&it).is_ok())
     }
 
+    /// `None` if the cache has a build of that name, or the download failed and has been reported.
     fn install(
         &self,
         job: &Job<'_>,
         remote: &Remote,
         mut parcel: Parcel,
         claim: &Claim,
-    ) -> Option<u64> {
+    ) -> io::Result<Option<u64>> {
         // Modules name each other's folders, so a build can only have the name that it was made with.
-        let (listed, _) =
-            manifest::retire(&claim.lock, &claim.manifest, None, &self.digests).ok()?;
+        let (listed, _) = manifest::retire(&claim.lock, &claim.manifest, None, &self.digests)?;
         let listed = Vec::from_iter(listed.iter().map(|record| record.name.as_str()));
         if listed.contains(&parcel.record.name.as_str()) {
-            return None;
+            return Ok(None);
         }
         let mut folder = None;
         if let Some(archive) = &parcel.archive {
-            let bytes = remote.download(job, archive)?;
+            let Some(bytes) = remote.download(job, archive) else { return Ok(None) };
             upkeep::sweep_key(&claim.manifest, &listed);
-            let made = new_folder(&claim.manifest.with_file_name(&parcel.record.name)).ok()?;
-            parcel.unpack(&bytes, &folder.insert(made).path).ok()?;
+            let made = new_folder(&claim.manifest.with_file_name(&parcel.record.name))?;
+            parcel.unpack(&bytes, &folder.insert(made).path)?;
         }
         parcel.record.reason = format!("it was fetched from {}", remote.url());
-        let bytes = publish(claim, &parcel.record, &self.digests).ok()?;
+        let bytes = publish(claim, &parcel.record, &self.digests)?;
         if let Some(folder) = &mut folder {
             folder.is_temporary = false;
         }
-        Some(bytes)
+        Ok(Some(bytes))
     }
 }
 

@@ -1,12 +1,12 @@
 //! Stands for `transport.rs` in a build without the `remote` feature.
 
 pub use self::NoTransport as Transport;
-use super::{Awaited, RemoteSettings};
+use super::{Awaited, RemoteSettings, Role};
 
 pub enum NoTransport {}
 
 impl NoTransport {
-    pub fn open(_: &RemoteSettings, _retries: usize) -> Result<Self, String> {
+    pub fn open(_: &RemoteSettings, _: Role) -> Result<Self, String> {
         Err("this cosmo-eval was built without the `remote` feature".to_owned())
     }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::parcel::Parcel;
 use super::signing::{Seal, SecretKey};
 use super::transport::Transport;
-use super::{Awaited, MAX_INDEX_BYTES, Remote, index_name};
+use super::{Awaited, MARKER, MAX_INDEX_BYTES, Remote, Role, index_name};
 use crate::store::lock::Lock;
 use crate::store::{Bucket, manifest};
 
@@ -31,7 +31,8 @@ pub struct PushReport {
 /// How many builds of one key an index keeps: for several branches, machines and signers.
 pub const MAX_SEALS: usize = 16;
 
-const RETRIES: usize = 2;
+/// How often an index is written, while other pushes keep replacing it.
+const INDEX_ATTEMPTS: usize = 4;
 
 impl Remote {
     /// It uploads what is there already too, so that a rule which expires objects by age spares
@@ -41,10 +42,12 @@ impl Remote {
         mut builds: Vec<UsedBuild>,
         secret: &SecretKey,
     ) -> Result<PushReport, String> {
-        let transport = Transport::open(&self.settings, RETRIES)?;
+        let transport = Transport::open(&self.settings, Role::Pusher)?;
         builds.sort_by(|a, b| a.name.cmp(&b.name));
         builds.dedup_by(|a, b| a.name == b.name);
-        let mut report = PushReport::default();
+        let marker = b"This is a remote cache of cosmo-eval.\n";
+        put_and_read_back(&transport, MARKER, marker)?;
+        let mut report = PushReport { entries: 0, bytes: marker.len() as u64 };
         for build in &builds {
             let pushed = push_one(&transport, build, secret);
             report.bytes += pushed.map_err(|why| format!("{}: {why}", build.subject))?;
@@ -65,25 +68,59 @@ fn push_one(transport: &Transport, build: &UsedBuild, secret: &SecretKey) -> Res
     let record = manifest::read(&build.manifest).into_iter().find(|it| it.name == build.name);
     let record = record.ok_or("it has left the local cache, which may be too small")?;
     let (parcel, archive) = Parcel::pack(record, &folder).map_err(|error| error.to_string())?;
-    let archive_bytes = archive.len();
     if let Some(described) = &parcel.archive {
-        outcome(transport.put(&described.name(), archive))?;
+        put_and_read_back(transport, &described.name(), &archive)?;
     }
+    Ok(archive.len() as u64 + add_to_index(transport, build, &parcel, secret)?)
+}
 
+/// A proxy or a sign-in page can answer an upload as if it had been stored.
+fn put_and_read_back(transport: &Transport, name: &str, bytes: &[u8]) -> Result<(), String> {
+    outcome(transport.put(name, bytes.to_vec()))?;
+    if outcome(transport.get(name, bytes.len() as u64))?.as_deref() != Some(bytes) {
+        return Err(not_read_back(name));
+    }
+    Ok(())
+}
+
+/// Returns the size of the index.
+fn add_to_index(
+    transport: &Transport,
+    build: &UsedBuild,
+    parcel: &Parcel,
+    secret: &SecretKey,
+) -> Result<u64, String> {
     let name = index_name(build.bucket, &build.key_id);
-    let earlier = outcome(transport.get(&name, MAX_INDEX_BYTES))?.unwrap_or_default();
-    let (mut seals, _) = Seal::read_all(&earlier);
-    seals.retain(|seal| match seal.open(&name) {
-        Some(text) if seal.signer == secret.public() => {
-            Parcel::from_text(text, &build.key_id).is_some_and(|it| !is_alike(&it, &parcel))
+    let text = parcel.to_text().map_err(|error| error.to_string())?;
+    let read = || -> Result<Vec<Seal>, String> {
+        let index = outcome(transport.get(&name, MAX_INDEX_BYTES))?;
+        Ok(Seal::read_all(&index.unwrap_or_default()).0)
+    };
+    let mut seals = read()?;
+    for _ in 0..INDEX_ATTEMPTS {
+        seals.retain(|seal| match seal.open(&name) {
+            Some(other) if seal.signer == secret.public() => {
+                Parcel::from_text(other, &build.key_id).is_some_and(|it| !is_alike(&it, parcel))
+            }
+            other => other.is_some(),
+        });
+        seals.push(secret.seal(&name, text.clone()));
+        let index = newest_that_fit(&seals);
+        let bytes = index.len() as u64;
+        outcome(transport.put(&name, index))?;
+        seals = read()?;
+        if seals
+            .iter()
+            .any(|seal| seal.signer == secret.public() && seal.open(&name) == Some(&text))
+        {
+            return Ok(bytes);
         }
-        text => text.is_some(),
-    });
-    seals.push(secret.seal(&name, parcel.to_text().map_err(|error| error.to_string())?));
-    let index = newest_that_fit(&seals);
-    let bytes = archive_bytes + index.len();
-    outcome(transport.put(&name, index))?;
-    Ok(bytes as u64)
+    }
+    Err(not_read_back(&name))
+}
+
+fn not_read_back(name: &str) -> String {
+    format!("it accepted {name}, but does not give it back")
 }
 
 fn is_alike(Parcel { record: a, .. }: &Parcel, Parcel { record: b, .. }: &Parcel) -> bool {

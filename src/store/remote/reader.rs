@@ -10,7 +10,7 @@ use super::parcel::{Archive, Parcel};
 use super::push::MAX_SEALS;
 use super::signing::{PublicKey, Seal};
 use super::transport::Transport;
-use super::{MAX_INDEX_BYTES, RemoteSettings, index_name};
+use super::{MARKER, MAX_INDEX_BYTES, RemoteSettings, Role, index_name};
 use crate::job::{Job, TICK};
 use crate::store::Bucket;
 use crate::util::memo::Memo;
@@ -30,6 +30,10 @@ pub enum RemoteTrouble {
     /// This and the next end the evaluator's use of it.
     Unreachable(String),
     TooSlow,
+    /// No push has reached it, so the address may be mistyped.
+    Empty,
+    /// This machine could not store what was downloaded.
+    NotUnpacked(String),
     Untrusted(PublicKey),
     Damaged(String),
 }
@@ -39,6 +43,8 @@ struct RemoteAccount {
     lost_time: Duration,
     is_given_up: bool,
     has_had_trouble: bool,
+    /// Whether an object was found, or the marker was asked for.
+    is_address_checked: bool,
     /// The first trouble, until a result has told of it.
     untold: Option<RemoteTrouble>,
 }
@@ -85,8 +91,13 @@ impl Remote {
         key_id: &str,
     ) -> (Vec<Parcel>, Option<RemoteTrouble>) {
         let name = index_name(bucket, key_id);
-        let Some(Some(index)) = self.get(job, &name, MAX_INDEX_BYTES, 0) else {
+        let Some(found) = self.get(job, &name, MAX_INDEX_BYTES, 0) else {
             return (Vec::new(), None);
+        };
+        let is_first = !std::mem::replace(&mut self.account.lock().is_address_checked, true);
+        let Some(index) = found else {
+            let is_empty = is_first && self.get(job, MARKER, 0, 0) == Some(None);
+            return (Vec::new(), is_empty.then_some(RemoteTrouble::Empty));
         };
         let damaged = || RemoteTrouble::Damaged(name.clone());
         let (seals, is_whole) = Seal::read_all(&index);
@@ -136,10 +147,11 @@ impl Remote {
         max_bytes: u64,
         expected_bytes: u64,
     ) -> Option<Option<Vec<u8>>> {
-        let transport = match self.transport.get_or_init(|| Transport::open(&self.settings, 0)) {
-            Ok(transport) => transport,
-            Err(why) => return self.give_up(RemoteTrouble::Unreachable(why.clone())),
-        };
+        let transport =
+            match self.transport.get_or_init(|| Transport::open(&self.settings, Role::Reader)) {
+                Ok(transport) => transport,
+                Err(why) => return self.give_up(RemoteTrouble::Unreachable(why.clone())),
+            };
         let fair_time =
             FAIR_LATENCY + Duration::from_secs_f64(expected_bytes as f64 / FAIR_BYTES_PER_SECOND);
         let start = Instant::now();

@@ -1,30 +1,32 @@
-//! Gets and puts whole objects with `object_store`, on a thread of its own so that callers can
-//! stop waiting.
+//! Gets and puts whole objects, on a thread of its own so that callers can stop waiting.
 
-use std::error::Error;
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
 
 use base64::Engine;
 use futures_util::TryStreamExt;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
-use object_store::http::HttpBuilder;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{ClientOptions, HeaderMap, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{GetOptions, ObjectStore, ObjectStoreExt, RetryConfig};
+use reqwest::header::AUTHORIZATION;
+use reqwest::{Method, Request, StatusCode};
 use tokio::runtime::Runtime;
 
-use super::{Awaited, RemoteSettings, RemoteUrl};
+use super::http::{Client, Error, MaxBytes};
+use super::{Awaited, RemoteSettings, RemoteUrl, Role};
 use crate::platform::host;
 
 pub struct Transport {
-    store: Arc<dyn ObjectStore>,
-    prefix: Path,
+    backend: Arc<Backend>,
     /// Absent only while it is dropped.
     runtime: Option<Runtime>,
 }
 
-type ClientError = Box<dyn Error + Send + Sync>;
+enum Backend {
+    /// S3 or a folder, and the prefix there.
+    Store(Box<dyn ObjectStore>, Path),
+    Http(Client, RemoteUrl),
+}
 
 /// With none of these, `object_store` would ask the machine's metadata service, which takes
 /// seconds to fail where there is none.
@@ -42,49 +44,29 @@ const CREDENTIAL_SOURCE_PAIRS: &[[AmazonS3ConfigKey; 2]] = &[
     ],
 ];
 
-/// Readers stop waiting much sooner. This bounds a push.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
-
 impl Transport {
-    pub fn open(settings: &RemoteSettings, retries: usize) -> Result<Self, String> {
-        let (store, prefix) = store(settings, retries).map_err(in_words)?;
+    pub fn open(settings: &RemoteSettings, role: Role) -> Result<Self, String> {
+        let backend = Arc::new(Backend::open(settings, role).map_err(in_words)?);
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         builder.worker_threads(1).thread_name("cosmo-remote").enable_all();
         let runtime = builder.on_thread_start(host::survive_closed_pipes).build();
-        Ok(Self { store, prefix, runtime: Some(runtime.map_err(|error| error.to_string())?) })
+        Ok(Self { backend, runtime: Some(runtime.map_err(|error| error.to_string())?) })
     }
 
-    /// `None` if there is no such object. It stops reading at `max_bytes`, whatever the server says.
+    /// `None` if there is no such object. It stops reading just past `max_bytes`.
     pub fn get(&self, name: &str, max_bytes: u64) -> Awaited<Option<Vec<u8>>> {
-        let (store, path) = (self.store.clone(), self.path(name));
-        self.start(async move {
-            let found = match store.get(&path).await {
-                Err(object_store::Error::NotFound { .. }) => return Ok(None),
-                found => found?,
-            };
-            let mut bytes = Vec::new();
-            let mut chunks = found.into_stream();
-            while bytes.len() as u64 <= max_bytes
-                && let Some(chunk) = chunks.try_next().await?
-            {
-                bytes.extend_from_slice(&chunk);
-            }
-            Ok(Some(bytes))
-        })
+        let (backend, name) = (self.backend.clone(), name.to_owned());
+        self.start(async move { backend.get(&name, max_bytes).await })
     }
 
     pub fn put(&self, name: &str, bytes: Vec<u8>) -> Awaited<()> {
-        let (store, path) = (self.store.clone(), self.path(name));
-        self.start(async move { Ok(store.put(&path, bytes.into()).await.map(drop)?) })
-    }
-
-    fn path(&self, name: &str) -> Path {
-        self.prefix.parts().chain(Path::from(name).parts()).collect()
+        let (backend, name) = (self.backend.clone(), name.to_owned());
+        self.start(async move { backend.put(&name, bytes).await })
     }
 
     fn start<T: Send + 'static>(
         &self,
-        operation: impl Future<Output = Result<T, ClientError>> + Send + 'static,
+        operation: impl Future<Output = Result<T, Error>> + Send + 'static,
     ) -> Awaited<T> {
         let (outcome, awaited) = mpsc::channel();
         if let Some(runtime) = &self.runtime {
@@ -103,36 +85,94 @@ impl Drop for Transport {
     }
 }
 
-fn store(
-    settings: &RemoteSettings,
-    retries: usize,
-) -> Result<(Arc<dyn ObjectStore>, Path), ClientError> {
-    choose_cryptography();
-    let url = settings.url.without_login();
-    let retry = RetryConfig { max_retries: retries, ..RetryConfig::default() };
-    let client = ClientOptions::new().with_timeout(REQUEST_TIMEOUT).with_allow_http(true);
-    let store: Arc<dyn ObjectStore> = match url.scheme() {
-        "file" => Arc::new(LocalFileSystem::new()),
-        "s3" => {
-            let builder = AmazonS3Builder::new().with_client_options(client).with_retry(retry);
-            Arc::new(with_credentials(builder, settings).with_url(url.as_str()).build()?)
+impl Backend {
+    fn open(settings: &RemoteSettings, role: Role) -> Result<Self, Error> {
+        let RemoteUrl(url) = &settings.url;
+        let client = Client::new(role == Role::Pusher);
+        let store: Box<dyn ObjectStore> = match url.scheme() {
+            "file" => Box::new(LocalFileSystem::new()),
+            "s3" => {
+                let leave_to_client = RetryConfig { max_retries: 0, ..RetryConfig::default() };
+                let builder =
+                    AmazonS3Builder::new().with_http_connector(client).with_retry(leave_to_client);
+                Box::new(with_credentials(builder, settings).with_url(url.as_str()).build()?)
+            }
+            _ => return Ok(Self::Http(client, settings.url.clone())),
+        };
+        Ok(Self::Store(store, Path::from_url_path(url.path())?))
+    }
+
+    async fn get(&self, name: &str, max_bytes: u64) -> Result<Option<Vec<u8>>, Error> {
+        match self {
+            Self::Store(store, prefix) => get_object(store, &path(prefix, name), max_bytes).await,
+            Self::Http(client, url) => {
+                let reply =
+                    client.send(request(Method::GET, url, name)?, MaxBytes(max_bytes)).await?;
+                match reply.status {
+                    StatusCode::OK => Ok(Some(reply.body)),
+                    StatusCode::NOT_FOUND => Ok(None),
+                    status => Err(refusal(status)),
+                }
+            }
         }
-        _ => {
-            let client = client.with_default_headers(login(&settings.url)?);
-            let builder = HttpBuilder::new().with_client_options(client).with_retry(retry);
-            Arc::new(builder.with_url(&url[..url::Position::BeforePath]).build()?)
+    }
+
+    async fn put(&self, name: &str, bytes: Vec<u8>) -> Result<(), Error> {
+        match self {
+            Self::Store(store, prefix) => {
+                Ok(store.put(&path(prefix, name), bytes.into()).await.map(drop)?)
+            }
+            Self::Http(client, url) => {
+                let mut request = request(Method::PUT, url, name)?;
+                *request.body_mut() = Some(bytes.into());
+                let status = client.send(request, MaxBytes(0)).await?.status;
+                if status.is_success() { Ok(()) } else { Err(refusal(status)) }
+            }
         }
-    };
-    Ok((store, Path::from_url_path(url.path())?))
+    }
 }
 
-/// It does nothing if the host has chosen already.
-#[allow(
-    deprecated,
-    reason = "ring lacks only post-quantum key exchange, and is far smaller to build"
-)]
-fn choose_cryptography() {
-    let _ = rustls::crypto::ring::default_provider().install_default();
+async fn get_object(
+    store: &dyn ObjectStore,
+    path: &Path,
+    max_bytes: u64,
+) -> Result<Option<Vec<u8>>, Error> {
+    let mut options = GetOptions::default();
+    options.extensions.insert(MaxBytes(max_bytes));
+    let found = match store.get_opts(path, options).await {
+        Err(object_store::Error::NotFound { .. }) => return Ok(None),
+        found => found?,
+    };
+    let mut bytes = Vec::new();
+    let mut chunks = found.into_stream();
+    while bytes.len() as u64 <= max_bytes
+        && let Some(chunk) = chunks.try_next().await?
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(Some(bytes))
+}
+
+fn path(prefix: &Path, name: &str) -> Path {
+    prefix.parts().chain(Path::from(name).parts()).collect()
+}
+
+/// A login in the address becomes a header. A token alone is a user with no password.
+fn request(method: Method, remote: &RemoteUrl, name: &str) -> Result<Request, Error> {
+    let address = format!("{}/{name}", remote.without_login().as_str().trim_end_matches('/'));
+    let mut request = Request::new(method, address.parse()?);
+    if remote.has_login() {
+        let RemoteUrl(url) = remote;
+        let both = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+        let both = Vec::from_iter(percent_encoding::percent_decode_str(&both));
+        let encoded = base64::engine::general_purpose::STANDARD.encode(both);
+        request.headers_mut().insert(AUTHORIZATION, format!("Basic {encoded}").parse()?);
+    }
+    Ok(request)
+}
+
+fn refusal(status: StatusCode) -> Error {
+    format!("it answered {status}").into()
 }
 
 fn with_credentials(mut builder: AmazonS3Builder, settings: &RemoteSettings) -> AmazonS3Builder {
@@ -147,21 +187,10 @@ fn with_credentials(mut builder: AmazonS3Builder, settings: &RemoteSettings) -> 
     if has_source { builder } else { builder.with_skip_signature(true) }
 }
 
-/// The header for the user and password in a URL.
-fn login(RemoteUrl(url): &RemoteUrl) -> Result<HeaderMap, ClientError> {
-    let mut headers = HeaderMap::new();
-    if let Some(password) = url.password() {
-        let both = format!("{}:{password}", url.username());
-        let both = Vec::from_iter(percent_encoding::percent_decode_str(&both));
-        let encoded = base64::engine::general_purpose::STANDARD.encode(both);
-        headers.insert("authorization", format!("Basic {encoded}").parse()?);
-    }
-    Ok(headers)
-}
-
 /// The innermost cause says the most, such as that a connection was refused.
-fn in_words(fault: ClientError) -> String {
-    let causes = std::iter::successors(Some(&*fault as &dyn Error), |it| (*it).source());
+fn in_words(fault: Error) -> String {
+    let causes =
+        std::iter::successors(Some(&*fault as &dyn std::error::Error), |it| (*it).source());
     let text = causes.last().map(ToString::to_string).unwrap_or_default();
     // A server's page or document may follow the status.
     text.split(['<', '\n']).next().unwrap_or_default().trim_end_matches([' ', ':']).to_owned()
