@@ -32,11 +32,7 @@ fn an_edit_reruns_the_step_and_an_unchanged_output_nothing_after_it() {
         let build = || {
             world.write("log", "").tool(tool, &[]);
             let ran = world.read("log").replace('\n', " ");
-            // Both tools compare times, so the next edit has to be later than this build.
-            let now =
-                || world.write("clock", "").path("clock").metadata().unwrap().modified().unwrap();
-            let built = now();
-            eventually("the clock moved", || now() > built);
+            wait_for_the_clock(&world);
             ran + &world.read("final")
         };
         assert_eq!([build(), build()], ["step after 13", "13"], "{tool}");
@@ -49,6 +45,81 @@ fn an_edit_reruns_the_step_and_an_unchanged_output_nothing_after_it() {
         std::fs::remove_file(world.path(&header)).unwrap();
         world.write("p.cpp", "int cosmo_eval_entry() { return 1; }");
         assert_eq!([build(), build()], ["step after 1", "1"], "{tool}");
+    }
+}
+
+/// Builds, and waits until an edit would be later than the build. Returns the output.
+fn build(world: &World, tool: &str) -> String {
+    world.tool(tool, &[]);
+    wait_for_the_clock(world);
+    world.read("out")
+}
+
+fn wait_for_the_clock(world: &World) {
+    let now = || world.write("clock", "").path("clock").metadata().unwrap().modified().unwrap();
+    let built = now();
+    eventually("the clock moved", || now() > built);
+}
+
+fn step(world: &World) -> String {
+    format!(
+        "echo >> log && {BINARY} --cache-dir {} run p.cpp -o out --depfile out.d",
+        world.cache.display()
+    )
+}
+
+#[test]
+fn a_checkout_may_have_any_name() {
+    for name in ["os=linux", "100% [1] ^*&`'"] {
+        for tool in ["make", "ninja"] {
+            let world = World::named(name, "cache");
+            world.write("p.cpp", "#include \"a.h\"\nint cosmo_eval_entry() { return A; }");
+            let step = step(&world);
+            world.write("Makefile", format!("out:\n\t{step}\n-include out.d\n"));
+            let rule =
+                format!("rule step\n  command = {step}\n  depfile = out.d\nbuild out: step\n");
+            world.write("build.ninja", rule);
+            for value in ["1", "2"] {
+                world.write("a.h", format!("#define A {value}"));
+                assert_eq!(
+                    [build(&world, tool), build(&world, tool)],
+                    [value; 2],
+                    "{tool} in {name}"
+                );
+            }
+            assert_eq!(world.read("log"), "\n\n", "{tool} in {name}");
+        }
+    }
+}
+
+#[test]
+fn ninja_knows_a_generated_header_by_the_name_in_the_depfile() {
+    let world = World::new();
+    world.write("p.cpp", "#include \"gen.h\"\nint cosmo_eval_entry() { return A; }");
+    world.write(
+        "build.ninja",
+        format!(
+            "rule step\n  command = {}\n  depfile = out.d\nrule copy\n  command = cp $in $out\n\
+         build gen.h: copy gen.in\nbuild out: step p.cpp || gen.h\n",
+            step(&world)
+        ),
+    );
+    for value in ["1", "2"] {
+        world.write("gen.in", format!("#define A {value}"));
+        assert_eq!(build(&world, "ninja"), value);
+    }
+}
+
+#[test]
+fn a_name_that_a_depfile_cannot_carry_is_refused() {
+    let world = World::new();
+    for name in ["a=b.h", "100%.h", "[1].h", "a&b.h", "a*.h", "it's.h", "a(b)"] {
+        world
+            .write(name, "")
+            .write("p.cpp", format!("#include \"{name}\"\nvoid cosmo_eval_entry() {{}}"));
+        let ran = world.run(&["run", "p.cpp", "-o", "out", "--depfile", "out.d"]).exits(2);
+        assert_has(&ran.stderr, name);
+        assert!(!world.path("out").exists());
     }
 }
 

@@ -16,6 +16,8 @@ fn portable(world: &World, arguments: &[&str]) -> Command {
         libc::SYS_pidfd_send_signal,
         libc::SYS_seccomp,
         libc::SYS_landlock_create_ruleset,
+        // macOS refuses a socket's options once its peer has closed.
+        libc::SYS_setsockopt,
     ];
     kernel::without(&lacking, &mut command);
     command
@@ -25,9 +27,13 @@ fn serve(world: &World) -> Server {
     Server::start(&mut portable(world, &["serve"]))
 }
 
+fn eval(world: &World, request: &Value) -> Answer {
+    finish(start(&mut portable(world, &["eval"]), request.to_string().as_bytes())).answer()
+}
+
 #[test]
 fn it_has_modules_shared_code_and_the_cache_and_says_what_it_lacks() {
-    let world = World::cold();
+    let world = World::cold().with_fixed_planner();
     world.write("a.h", "#include <cstdlib>\ninline int a() { return std::atoi(\"42\"); }");
     let request = returning("a()").with(json!({"headers": ["a.h"]}));
     let first = serve(&world).ask(&request);
@@ -70,6 +76,116 @@ fn a_build_that_may_have_looked_anywhere_is_not_stored() {
     let answer = serve(&world).ask(&returning("1").with(json!({"headers": ["a.h"]})));
     assert_eq!((answer.value(), answer.summary("provider")), ("1", "disabled"));
     assert_has(&answer["cacheSummary"]["notes"].to_string(), "cannot be watched");
+}
+
+#[test]
+fn a_header_that_is_looked_for_in_a_roundabout_way_is_seen() {
+    let found = "\n#define V 2\n#else\n#define V 1\n#endif";
+    let mut stale = Vec::new();
+    for (question, file) in [
+        ("#define HAS(x) __has_include(<x>)\n#if HAS(opt.h)", "inc/opt.h"),
+        ("#define DIR sub\n#define HAS __has_include(<DIR/opt.h>)\n#if HAS", "inc/sub/opt.h"),
+        (
+            "#define DIR sub\n#define A_HAS_INCLUDE(x) __has_include(x)\n#if A_HAS_INCLUDE(<DIR/opt.h>)",
+            "inc/sub/opt.h",
+        ),
+        (
+            "#define S(x) #x\n#define A_HAS_INCLUDE(x) __has_include(S(sub/x))\n#define B A_HAS_INCLUDE\n#if B(opt.h)",
+            "inc/sub/opt.h",
+        ),
+        ("#warning see inc/*.h\n#if __has_include(<opt.h>) /* */", "inc/opt.h"),
+        ("#if 1 && \\ \n __has_include(<opt.h>)", "inc/opt.h"),
+    ] {
+        let world = World::new();
+        world.write("a.h", format!("{question}{found}")).write("inc/other.h", "");
+        let request = returning("V").with(json!({"headers": ["a.h"], "includePaths": ["inc"]}));
+        assert_eq!(eval(&world, &request).value(), "1");
+        if eval(world.write(file, ""), &request).value() != "2" {
+            stale.push(question);
+        }
+    }
+    assert_eq!(stale, [""; 0]);
+}
+
+#[test]
+fn an_edit_to_a_virtual_file_system_is_seen() {
+    let world = World::new();
+    world.write("1.h", "#define V 1").write("2.h", "#define V 2");
+    let options = json!(["-ivfsoverlay", world.path("vfs.yaml")]);
+    let request =
+        returning("V").with(json!({"headers": ["</virtual/v.h>"], "compileOptions": options}));
+    for value in ["1", "2"] {
+        let real = world.path(&format!("{value}.h"));
+        let roots = json!([{"type": "file", "name": "/virtual/v.h", "external-contents": real}]);
+        world.write("vfs.yaml", format!(r#"{{"version": 0, "roots": {roots}}}"#));
+        assert_eq!(eval(&world, &request).value(), value);
+    }
+}
+
+#[test]
+fn a_header_that_takes_the_place_of_a_folder_is_seen() {
+    let world = World::new();
+    world.write("early/v/other.h", "").write("late/v", "#define V 1");
+    let request =
+        returning("V").with(json!({"headers": ["<v>"], "includePaths": ["early", "late"]}));
+    assert_eq!(eval(&world, &request).value(), "1");
+    std::fs::remove_dir_all(world.path("early/v")).unwrap();
+    assert_eq!(eval(world.write("early/v", "#define V 2"), &request).value(), "2");
+}
+
+#[test]
+fn for_msvc_a_header_beside_an_outer_includer_is_seen() {
+    let world = World::new();
+    world.write("outer/a.h", "#include \"../inner/b.h\"").write("inner/b.h", "#include \"v.h\"");
+    world.write("late/v.h", "#define V 1");
+    let request = json!({
+        "headers": ["outer/a.h"],
+        "includePaths": ["late"],
+        "target": {"targetTriple": "x86_64-pc-windows-msvc"},
+        "requestedFacts": [{"value": "V"}],
+    });
+    let value = || eval(&world, &request).succeeds()["requestedCppFacts"][0]["value"].clone();
+    assert_eq!(value(), "1");
+    world.write("outer/v.h", "#define V 2");
+    assert_eq!(value(), "2");
+}
+
+#[test]
+fn memory_is_bounded_where_the_kernel_refuses_the_limit() {
+    let world = World::new();
+    let hog = source(
+        "int cosmo_eval_entry() { for (int at = 0; at < 2000; ++at) \
+         __builtin_memset(new char[1 << 20], 1, 1 << 20); return 1; }",
+    );
+    let request = hog.with(json!({"resourceLimits": {"maxMemoryBytes": 64 << 20}})).to_string();
+    let mut command = world.command(&["eval"]);
+    kernel::without_data_limit(command.env("COSMO_EVAL_PLATFORM", "portable"));
+    finish(start(&mut command, request.as_bytes())).answer().fails("memory-limit", "64");
+}
+
+#[test]
+fn the_driver_may_run_a_job_after_the_linker_and_is_told_which_xcode_to_use() {
+    let world = World::new();
+    // Apple's driver is a program named as Clang is, which reads this variable.
+    let real = world.tool("readlink", &["-f", &format!("/usr/bin/{CLANG}")]).trim().to_owned();
+    world.write(
+        "shim.c",
+        r#"#include <stdlib.h>
+        #include <unistd.h>
+        int main(int count, char **words) { return execv(getenv("DEVELOPER_DIR"), words); }"#,
+    );
+    world.tool("cc", &["shim.c", "-o", "clang++"]);
+    for xcode in ["1", "2"] {
+        let last_job =
+            r#"[ "$2" = -std=c++17 ] && echo ' "/usr/bin/dsymutil" "-o" "a.dSYM" "a"' >&2"#;
+        let text = format!("{real} \"$@\" -DXCODE={xcode} || exit\n{last_job}\ntrue");
+        let mut command = portable(&world, &["eval"]);
+        command
+            .env("DEVELOPER_DIR", world.script(xcode, &text))
+            .env("COSMO_EVAL_CLANG", "./clang++");
+        let ran = finish(start(&mut command, returning("XCODE").to_string().as_bytes()));
+        assert_eq!(ran.answer().value(), xcode);
+    }
 }
 
 #[test]

@@ -7,7 +7,10 @@
 mod search;
 mod text;
 
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
 
 use self::search::{Search, search_folders};
 use super::compiler::is_main_file;
@@ -16,7 +19,7 @@ use super::{Compiler, Services};
 use crate::platform::{self, Command, FileClock, Port};
 use crate::store::{Stage, Unstorable};
 use crate::util::text::words;
-use crate::wire::Fallible;
+use crate::wire::{Code, Fallible};
 
 /// What a run of a tool reads.
 #[derive(Clone, Copy)]
@@ -26,6 +29,24 @@ pub enum Intake<'a> {
     SourcesByDriver(&'a [&'a str]),
     /// Only what the entry, or one that it stands on, has recorded already.
     NothingNew,
+}
+
+/// Why Clang may have looked where we have not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Doubt {
+    NoList,
+    SearchOption,
+    ComputedName,
+    OtherRead,
+    Assembler,
+    Unreadable,
+}
+
+/// What Clang was given.
+struct Run<'a> {
+    options: &'a [String],
+    directory: &'a Path,
+    texts: &'a [&'a str],
 }
 
 const TARGET: &str = "cosmo-eval";
@@ -73,41 +94,83 @@ pub(super) fn run(
 
     let list = platform::contents(&list, u64::MAX).map_err(failed)?;
     let mut search = Search::new(&services.job.overlays, start);
-    let is_whole = repeat(services, &mut search, &list, &options, directory, texts).is_some();
-    if !is_whole {
-        stage.decline(Unstorable::Unwatched);
+    let run = Run { options: &options, directory, texts };
+    if let Err(doubt) = run.repeat(services, &mut search, &list) {
+        if doubt == Doubt::Assembler
+            && let Some(file) = search.unread_overlay()
+        {
+            return Code::InvalidRequest.fail(format!(
+                "the assembler may read {}, and cannot be shown its unsaved text here",
+                file.display()
+            ));
+        }
+        stage.decline(Unstorable::Unwatched(doubt.to_string()));
     }
     Ok(Watched { output, observations: search.into_observations() })
 }
 
-/// Has `search` take each look that Clang may have. `None` if there may have been others.
-fn repeat(
-    services: Services<'_>,
-    search: &mut Search<'_>,
-    list: &[u8],
-    options: &[String],
-    directory: &Path,
-    texts: &[&str],
-) -> Option<()> {
-    let real = |path: &str| {
-        let in_cache = services.cache.root().real(path);
-        in_cache.or_else(|| (!Port::is_path(path)).then(|| directory.join(path)))
-    };
-    let files = listed_files(str::from_utf8(list).ok()?)?.into_iter().filter_map(real);
-    let files: Vec<PathBuf> = files.filter(|path| !is_main_file(path)).collect();
-    let folders = search_folders(options);
-    search.set_folders(folders.iter().flatten().filter_map(|folder| real(folder)).collect());
-    // The files are inputs even if there are others.
-    let each_was_read = Vec::from_iter(files.iter().map(|file| search.note_read(file)));
-    folders?;
-    for (file, text) in files.iter().zip(each_was_read) {
-        search.follow(&*text::remembered_lookups(&text?)?, file.parent()?);
+impl Run<'_> {
+    /// Has `search` take each look that Clang may have. Fails if there may have been others.
+    fn repeat(
+        &self,
+        services: Services<'_>,
+        search: &mut Search<'_>,
+        list: &[u8],
+    ) -> Result<(), Doubt> {
+        let Self { options, directory, texts } = *self;
+        let real = |path: &str| {
+            let in_cache = services.cache.root().real(path);
+            in_cache.or_else(|| (!Port::is_path(path)).then(|| directory.join(path)))
+        };
+        let listed = str::from_utf8(list).ok().and_then(listed_files).ok_or(Doubt::NoList)?;
+        let files =
+            Vec::from_iter(listed.into_iter().filter_map(real).filter(|path| !is_main_file(path)));
+        let folders = search_folders(options, &|path| services.cache.owns(path));
+        search.set_folders(folders.iter().flatten().filter_map(|folder| real(folder)).collect());
+        // The files are inputs even if there are others.
+        let contents = Vec::from_iter(files.iter().map(|file| search.note_read(file)));
+
+        let mut scanned = Vec::new();
+        for text in texts.iter().copied().chain([text::definitions(options).as_str()]) {
+            scanned.push((Arc::new(text::lookups(text)?), directory));
+        }
+        for (file, text) in files.iter().zip(contents) {
+            let lookups = text::remembered_lookups(&text.ok_or(Doubt::Unreadable)?)?;
+            scanned.push((lookups, file.parent().unwrap_or(file)));
+        }
+        folders?;
+        let expandable: HashSet<_> = scanned.iter().flat_map(|(it, _)| &it.expandable).collect();
+        if scanned.iter().flat_map(|(it, _)| &it.defined).any(|name| expandable.contains(name)) {
+            return Err(Doubt::ComputedName);
+        }
+        if options.iter().any(|option| option == "-fms-compatibility") {
+            search.also_search(scanned.iter().map(|(_, folder)| *folder));
+        }
+        for (lookups, folder) in &scanned {
+            search.follow(lookups, folder);
+        }
+        // An option may name a file that Clang reads and does not list, such as a profile.
+        let values = options[1..].iter().flat_map(|option| option.rsplit('=').next());
+        for file in
+            values.filter(|it| it.starts_with('/')).filter_map(real).filter(|it| it.is_file())
+        {
+            search.note_file(&file);
+        }
+        search.look_for_shadows()
     }
-    let defined = text::definitions(options);
-    for text in texts.iter().copied().chain([defined.as_str()]) {
-        search.follow(&text::lookups(text)?, directory);
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::NoList => "Clang did not list its files",
+            Self::SearchOption => "an option or a header map leads to other places",
+            Self::ComputedName => "a macro may make the name that `__has_include` is asked",
+            Self::OtherRead => "the code embeds a file, or renames a header",
+            Self::Assembler => "the assembler reads a file",
+            Self::Unreadable => "a file cannot be scanned with certainty",
+        })
     }
-    search.look_for_shadows()
 }
 
 /// Reads the list as `-MV` has it written. Clang leaves none if a header was not found.

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use super::Doubt;
 use super::text::Lookups;
 use crate::platform::{FileClock, Observation, Seen, Stamp};
-use crate::util::overlays::Overlays;
+use crate::util::overlays::{Overlay, Overlays};
 
 pub struct Search<'a> {
     overlays: &'a Overlays,
@@ -14,6 +15,7 @@ pub struct Search<'a> {
     folders: Vec<PathBuf>,
     /// Those of files whose `#include` has a macro, and so may have any of the names.
     open_folders: BTreeSet<PathBuf>,
+    includers: BTreeSet<PathBuf>,
     /// Each name by which a file may have been found in a search.
     names: BTreeSet<PathBuf>,
     seen: BTreeMap<PathBuf, Seen>,
@@ -37,22 +39,40 @@ const SEARCHED: &[&str] = &[
 ];
 
 /// How the options start that make Clang look elsewhere too.
-const UNFOLLOWED: &[&str] =
-    &["-F", "-I-", "-iframework", "-iwithsysroot", "-isystem-after", "-include-pch"];
+const UNFOLLOWED: &[&str] = &[
+    "-F",
+    "-I-",
+    "-iframework",
+    "-iwithsysroot",
+    "-isystem-after",
+    "-include-pch",
+    "-ivfsoverlay",
+    "-vfsoverlay",
+    "--vfsoverlay",
+];
 
-/// `None` if the options lead to other places as well.
-pub fn search_folders(options: &[String]) -> Option<Vec<String>> {
+/// Fails if the options lead to other places as well. `is_ours` tells the files of the cache.
+pub(super) fn search_folders(
+    options: &[String],
+    is_ours: &dyn Fn(&Path) -> bool,
+) -> Result<Vec<String>, Doubt> {
     let mut folders = Vec::new();
     let mut prefix = "";
     let mut rest = options.iter().peekable();
     while let Some(option) = rest.next() {
-        if UNFOLLOWED.iter().any(|start| option.starts_with(start)) {
-            return None;
+        let is_our_overlay =
+            option == "-ivfsoverlay" && rest.peek().is_some_and(|file| is_ours(file.as_ref()));
+        if UNFOLLOWED.iter().any(|start| option.starts_with(start)) && !is_our_overlay {
+            return Err(Doubt::SearchOption);
         }
         let found = SEARCHED.iter().find_map(|name| Some((*name, option.strip_prefix(name)?)));
         match found {
             Some((name, joined)) => {
-                let value = if joined.is_empty() { rest.next()? } else { joined };
+                let value = if joined.is_empty() {
+                    rest.next().ok_or(Doubt::SearchOption)?
+                } else {
+                    joined
+                };
                 match name {
                     "-iprefix" => prefix = value,
                     "-iwithprefixbefore" | "-iwithprefix" => {
@@ -70,7 +90,7 @@ pub fn search_folders(options: &[String]) -> Option<Vec<String>> {
     }
     let starts_at_sysroot =
         |folder: &String| folder.starts_with('=') || folder.starts_with("$SYSROOT");
-    (!folders.iter().any(starts_at_sysroot)).then_some(folders)
+    if folders.iter().any(starts_at_sysroot) { Err(Doubt::SearchOption) } else { Ok(folders) }
 }
 
 impl<'a> Search<'a> {
@@ -80,6 +100,7 @@ impl<'a> Search<'a> {
             start,
             folders: Vec::new(),
             open_folders: BTreeSet::new(),
+            includers: BTreeSet::new(),
             names: BTreeSet::new(),
             seen: BTreeMap::new(),
             steadiness: HashMap::new(),
@@ -88,6 +109,24 @@ impl<'a> Search<'a> {
 
     pub fn set_folders(&mut self, folders: Vec<PathBuf>) {
         self.folders = folders;
+    }
+
+    /// For MSVC, a name in quotes is also looked for beside each file that led to its `#include`.
+    pub fn also_search<'f>(&mut self, folders: impl Iterator<Item = &'f Path>) {
+        self.includers = folders.map(Path::to_owned).collect();
+    }
+
+    /// An unsaved file that Clang has not read as source.
+    pub fn unread_overlay(&self) -> Option<&Path> {
+        let was_read = |overlay: &Overlay| {
+            self.seen
+                .keys()
+                .any(|path| self.overlays.get(path).is_some_and(|it| std::ptr::eq(it, overlay)))
+        };
+        // A provider's own text has no spellings, since Clang is handed that directly.
+        let is_unread =
+            |overlay: &&Overlay| !was_read(overlay) && !overlay.spellings.lock().is_empty();
+        self.overlays.iter().find(is_unread).map(|overlay| &*overlay.path)
     }
 
     /// Returns the file's text, if it can still be read.
@@ -104,15 +143,18 @@ impl<'a> Search<'a> {
 
     /// Takes the looks that a text in the folder `beside` calls for.
     pub fn follow(&mut self, lookups: &Lookups, beside: &Path) {
+        let near = Vec::from_iter(self.includers.iter().cloned().chain([beside.to_owned()]));
         if lookups.has_computed_include {
-            self.open_folders.insert(beside.to_owned());
+            self.open_folders.extend(near.iter().cloned());
         }
         for name in &lookups.quoted {
-            self.look(beside, name.as_ref());
+            for folder in &near {
+                self.look(folder, name.as_ref());
+            }
         }
         for (name, is_quoted) in &lookups.asked_about {
-            let own_folder = is_quoted.then(|| beside.to_owned());
-            for folder in own_folder.into_iter().chain(self.folders.clone()) {
+            let near = if *is_quoted { &near[..] } else { &[] };
+            for folder in [near, &self.folders].concat() {
                 // The answer lasts only as long as the file does.
                 if self.look(&folder, name.as_ref()) {
                     self.note_file(&folder.join(name));
@@ -121,15 +163,19 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Looks for each name in each folder. `None` if one is a header map, which can lead anywhere.
-    pub fn look_for_shadows(&mut self) -> Option<()> {
+    /// Looks for each name in each folder. Fails if one is a header map, which can lead anywhere.
+    pub(super) fn look_for_shadows(&mut self) -> Result<(), Doubt> {
         let folders = [self.folders.clone(), Vec::from_iter(self.open_folders.clone())].concat();
         for name in std::mem::take(&mut self.names) {
             for folder in &folders {
                 self.look(folder, &name);
             }
         }
-        (!folders.iter().any(|folder| folder.is_file())).then_some(())
+        if folders.iter().any(|folder| folder.is_file()) {
+            Err(Doubt::SearchOption)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn into_observations(self) -> Vec<Observation> {
@@ -151,10 +197,15 @@ impl<'a> Search<'a> {
             }
             return false;
         }
+        if path.is_dir() {
+            // Clang passes over a folder, but would take a file that replaced it.
+            self.seen.entry(path).or_insert(Seen::Folder);
+            return false;
+        }
         path.exists()
     }
 
-    fn note_file(&mut self, file: &Path) {
+    pub fn note_file(&mut self, file: &Path) {
         let is_steady = file.ancestors().all(|path| self.steadiness(path) == Some(true));
         let seen = match Stamp::at(file) {
             Some(_) if file.is_dir() => Seen::Folder,

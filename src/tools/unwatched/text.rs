@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use super::Doubt;
 use crate::util::lex::{self, Kind, Token};
 use crate::util::memo::Memo;
 use crate::util::text::digest;
@@ -14,6 +15,10 @@ pub struct Lookups {
     pub has_computed_include: bool,
     /// What `__has_include` is asked, and whether in quotes.
     pub asked_about: Vec<(String, bool)>,
+    /// The words of those names that the preprocessor would replace, if they were macros.
+    pub expandable: Vec<String>,
+    /// The macros that it defines.
+    pub defined: Vec<String>,
 }
 
 /// Words by which code reads a file that no search of ours would cover.
@@ -22,11 +27,14 @@ const OTHER_READS: &[&str] = &["__has_embed", "include_alias"];
 /// The same, for the assembler.
 const ASSEMBLERS_READS: &[&str] = &[".incbin", ".include"];
 
+/// Directives whose text Clang does not split into tokens, unless it is skipping them.
+const VERBATIM: &[&str] = &["warning", "error", "pragma"];
+
 const REMEMBERED_HEADERS: usize = 16_384;
 
 /// [`lookups`], for a header. Clang lists those of every module each time that it imports them.
-pub fn remembered_lookups(text: &str) -> Option<Arc<Lookups>> {
-    static BY_DIGEST: LazyLock<Memo<String, Option<Arc<Lookups>>>> =
+pub(super) fn remembered_lookups(text: &str) -> Result<Arc<Lookups>, Doubt> {
+    static BY_DIGEST: LazyLock<Memo<String, Result<Arc<Lookups>, Doubt>>> =
         LazyLock::new(|| Memo::new(REMEMBERED_HEADERS));
     let digest = digest([text]);
     BY_DIGEST.get(&digest).unwrap_or_else(|| {
@@ -36,23 +44,34 @@ pub fn remembered_lookups(text: &str) -> Option<Arc<Lookups>> {
     })
 }
 
-/// `None` if it may look for a name that it does not spell.
-pub fn lookups(text: &str) -> Option<Lookups> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    let text = text.replace("\\\n", "").replace("%:", "#").replace("??=", "#");
+/// Fails if the text may look for a name that it does not spell.
+pub(super) fn lookups(text: &str) -> Result<Lookups, Doubt> {
+    let text = logical_lines(text);
+    if text.contains("??/") {
+        return Err(Doubt::Unreadable);
+    }
     let mut lookups = Lookups::default();
     for token in lex::tokens(&text) {
-        if ASSEMBLERS_READS
-            .iter()
-            .any(|it| token.kind != Kind::Word && has_directive(token.text, it))
+        if token.kind != Kind::Word
+            && ASSEMBLERS_READS.iter().any(|it| has_directive(token.text, it))
         {
-            return None;
+            return Err(Doubt::Assembler);
         }
         if token.kind == Kind::Directive {
             lookups.read_directive(&token.text[1..])?;
         }
     }
-    Some(lookups)
+    Ok(lookups)
+}
+
+/// The text with its continued lines joined, and with one spelling for a line's end and for `#`.
+fn logical_lines(text: &str) -> String {
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let mut joined = String::new();
+    for line in text.split_inclusive('\n') {
+        joined += line.trim_ascii_end().strip_suffix('\\').unwrap_or(line);
+    }
+    joined.replace("%:", "#").replace("??=", "#")
 }
 
 /// The macros of a command line, as directives.
@@ -63,57 +82,134 @@ pub fn definitions(options: &[String]) -> String {
 }
 
 impl Lookups {
-    fn read_directive(&mut self, line: &str) -> Option<()> {
+    fn read_directive(&mut self, line: &str) -> Result<(), Doubt> {
         let tokens = Vec::from_iter(lex::tokens(line));
+        let directive = tokens.first().map_or("", |it| it.text);
+        if may_hide_lines(directive, line) {
+            return Err(Doubt::Unreadable);
+        }
+        let words = Vec::from_iter(tokens.iter().map(|token| token.text));
         let name_at = |at: usize| tokens.get(at).and_then(|it| header_name(&line[it.offset..]));
-        match tokens.first().map_or("", |it| it.text) {
+        let definition = Definition::of(&tokens);
+        match directive {
             "include" | "include_next" | "import" => match name_at(1) {
                 Some((name, true)) => self.quoted.push(name.to_owned()),
                 Some((_, false)) => {}
                 None => self.has_computed_include = true,
             },
-            "embed" => return None,
+            "embed" => return Err(Doubt::OtherRead),
             "if" | "elif" | "define" | "pragma" => {
-                let defined = tokens.get(1).filter(|_| tokens[0].text == "define");
-                for at in 1 + defined.iter().len()..tokens.len() {
-                    self.read_word(&tokens[..=at], tokens.get(at + 1), name_at(at + 2), defined)?;
+                self.defined.extend(definition.as_ref().map(|it| it.name.to_owned()));
+                for at in 1 + definition.iter().len()..words.len() {
+                    self.read_word(&words, at, name_at(at + 2), definition.as_ref())?;
                 }
             }
             _ => {}
         }
-        Some(())
+        Ok(())
     }
 
-    /// Reads the last of `so_far`. `defined` is the macro whose definition it is in.
+    /// `argument` is the header's name that follows the word and a bracket, if one does.
     fn read_word(
         &mut self,
-        so_far: &[Token<'_>],
-        next: Option<&Token<'_>>,
+        words: &[&str],
+        at: usize,
         argument: Option<(&str, bool)>,
-        defined: Option<&Token<'_>>,
-    ) -> Option<()> {
-        let word = so_far.last()?.text;
-        let is_only_tested = so_far.iter().rev().skip(1).take(2).any(|it| it.text == "defined");
-        let is_called = next.is_some_and(|it| it.text == "(");
-        if is_only_tested && !is_called {
-            return Some(());
+        definition: Option<&Definition<'_>>,
+    ) -> Result<(), Doubt> {
+        let (word, after) = (words[at], &words[at + 1..]);
+        let is_called = after.first() == Some(&"(");
+        let is_tested =
+            words[..at].ends_with(&["defined"]) || words[..at].ends_with(&["defined", "("]);
+        if is_tested && !is_called {
+            return Ok(());
         }
         if OTHER_READS.contains(&word) {
-            return None;
+            return Err(Doubt::OtherRead);
         }
-        if !asks_for_header(word) || (!is_called && !word.starts_with("__has_include")) {
-            return Some(());
+        if ["__has", "__has_"].contains(&word) {
+            // It may be pasted to the rest of the word.
+            return Err(Doubt::ComputedName);
         }
-        match argument.filter(|_| is_called) {
+        let is_builtin = word.starts_with("__has_include");
+        let is_only_a_flag = !is_called && !is_builtin && definition.is_none();
+        if !asks_for_header(word) || is_only_a_flag {
+            return Ok(());
+        }
+        match (argument.filter(|_| is_called), definition) {
             // In a macro, it is looked for beside whichever file uses that.
-            Some((_, true)) if defined.is_some() => return None,
-            Some((name, is_quoted)) => self.asked_about.push((name.to_owned(), is_quoted)),
-            // A macro may pass its argument on if its own uses will be read in the same way.
-            None if defined.is_some_and(|it| asks_for_header(it.text)) => {}
-            None => return None,
+            (Some((_, true)), Some(_)) => Err(Doubt::ComputedName),
+            (Some((name, is_quoted)), _) => {
+                if !is_quoted && (definition.is_some() || !is_builtin) {
+                    self.note_expandable(name, definition)?;
+                }
+                self.asked_about.push((name.to_owned(), is_quoted));
+                Ok(())
+            }
+            (None, Some(definition)) if definition.passes_on(after) => Ok(()),
+            (None, _) => Err(Doubt::ComputedName),
         }
-        Some(())
     }
+
+    /// In a macro's text or argument, `<a/b.h>` is a row of ordinary tokens.
+    fn note_expandable(
+        &mut self,
+        name: &str,
+        definition: Option<&Definition<'_>>,
+    ) -> Result<(), Doubt> {
+        for Token { kind, text, .. } in lex::tokens(name) {
+            let is_parameter = definition.is_some_and(|it| it.parameters.contains(&text));
+            let may_be_predefined =
+                text.starts_with('_') || ["linux", "unix", "i386"].contains(&text);
+            if is_parameter || may_be_predefined {
+                return Err(Doubt::ComputedName);
+            }
+            if kind == Kind::Word {
+                self.expandable.push(text.to_owned());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The head of a `#define`.
+struct Definition<'a> {
+    name: &'a str,
+    parameters: Vec<&'a str>,
+}
+
+impl<'a> Definition<'a> {
+    fn of(tokens: &[Token<'a>]) -> Option<Self> {
+        let [Token { text: "define", .. }, name, rest @ ..] = tokens else { return None };
+        let mut parameters = Vec::new();
+        if rest
+            .first()
+            .is_some_and(|it| it.text == "(" && it.offset == name.offset + name.text.len())
+        {
+            let list = rest.iter().take_while(|it| it.text != ")");
+            parameters.extend(list.filter(|it| it.kind == Kind::Word).map(|it| it.text));
+        }
+        Some(Self { name: name.text, parameters })
+    }
+
+    /// Whether `call` hands on this macro's argument as it is, and its own uses will be read as questions.
+    fn passes_on(&self, call: &[&str]) -> bool {
+        let parameter = match self.parameters[..] {
+            [] => "__VA_ARGS__",
+            [only] => only,
+            _ => return false,
+        };
+        asks_for_header(self.name) && call.starts_with(&["(", parameter, ")"])
+    }
+}
+
+/// Whether a comment seems to open in text that Clang may take verbatim, as in `#warning see a/*.h`.
+fn may_hide_lines(directive: &str, line: &str) -> bool {
+    let Some((first, _)) = line.split_once('\n') else { return false };
+    let before_comment = first.rsplit_once("/*").map_or(first, |(before, _)| before);
+    let is_in_header_name = before_comment.rfind('<') > before_comment.rfind('>');
+    let names_header = directive == "import" || first.contains("include");
+    VERBATIM.contains(&directive) || (names_header && is_in_header_name)
 }
 
 /// Whether it is `__has_include`, or named as libraries name their wrappers of that.
@@ -149,10 +245,12 @@ mod tests {
                     #elif defined __has_include && __has_include_next(\"f.h\")\r\n\
                     // #if __has_include(G)\r\n#endif";
         let asked_about = vec![("d/e.h".to_owned(), false), ("f.h".to_owned(), true)];
+        let expandable = ["d", "e", "h"].map(str::to_owned).into();
+        let defined = vec!["LIB_HAS_INCLUDE".to_owned()];
         let quoted = vec!["a.h".to_owned()];
         assert_eq!(
             lookups(text),
-            Some(Lookups { quoted, has_computed_include: true, asked_about })
+            Ok(Lookups { quoted, has_computed_include: true, asked_about, expandable, defined })
         );
     }
 
@@ -164,10 +262,16 @@ mod tests {
             "#define HAS __has_include",
             "#if LIB_HAS_INCLUDE(NAME)",
             "#define FOUND __has_include(\"a.h\")",
+            "#define HAS(x) __has_include(<x>)",
+            "#define LIB_HAS_INCLUDE(x) __has_include(NAME(x))",
+            "#define ALIAS LIB_HAS_INCLUDE",
+            "#if PASTE(__has_, include)(<a.h>)",
+            "#warning see a/*.h\n#if __has_include(<a.h>) /* */",
+            "#include <a/*.h>\n#if __has_include(<a.h>) /* */",
             "#embed \"a.bin\"",
             "asm(\".incbin \\\"a.bin\\\"\");",
         ] {
-            assert_eq!(lookups(text), None, "{text}");
+            assert!(lookups(text).is_err(), "{text}");
         }
     }
 }
