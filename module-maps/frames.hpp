@@ -17,6 +17,8 @@ enum : char {
   MACRO = 'm',
   NULL_POINTER = 'n',
   LOAD_FAILED = 'l',
+  // Why the process could not be confined. The provider was not loaded.
+  NOT_CONFINED = 'c',
   // An executable's `operator new` has failed.
   EXHAUSTED = 'x',
   // The entry has returned and its destructors have run.

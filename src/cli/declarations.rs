@@ -49,7 +49,7 @@ fn list(
     arguments.context.add_to(&mut request);
     request.target.target_triple.clone_from(&arguments.target);
     request.requested_facts = vec![RequestedFact::Query(query)];
-    let result = run::evaluate(evaluator, &request, Default::default()).result;
+    let result = run::evaluate(evaluator, &request, None, Default::default()).result;
     ui::diagnostics(&result.diagnostics);
     match result.requested_cpp_facts.first() {
         Some(answer) if arguments.output.json => ui::json(answer),

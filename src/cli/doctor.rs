@@ -158,11 +158,16 @@ fn sandbox(evaluator: &Evaluator) -> Finding {
             detail,
             "run only providers that you trust not to depend on their surroundings",
         )
-    } else if evaluator.can_sandbox() {
-        ok("sandbox", format!("{} are in force", parts.join(" and ")))
     } else {
-        let detail = format!("{} is missing, so results are not stored", parts.join(" or "));
-        warning("sandbox", detail, host::SANDBOX_REMEDY)
+        match evaluator.can_sandbox() {
+            Ok(true) => ok("sandbox", format!("{} are in force", parts.join(" and "))),
+            Ok(false) => {
+                let detail =
+                    format!("{} is missing, so results are not stored", parts.join(" or "));
+                warning("sandbox", detail, host::SANDBOX_REMEDY)
+            }
+            Err(failure) => warning("sandbox", failure.into_first_error().message, "try again"),
+        }
     }
 }
 
@@ -182,7 +187,7 @@ fn libclang(evaluator: &Evaluator) -> Finding {
 }
 
 fn ask(evaluator: &Evaluator, request: CosmoEvalRequest) -> CosmoEvalResult {
-    run::evaluate(evaluator, &request, Default::default()).result
+    run::evaluate(evaluator, &request, None, Default::default()).result
 }
 
 fn first_error(result: &CosmoEvalResult) -> Option<&Diagnostic> {

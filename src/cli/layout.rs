@@ -24,7 +24,7 @@ pub fn run(evaluator: &Evaluator, mut arguments: FactsArguments) -> Fallible<Exi
     }
     let mut ask = |target: &String| {
         request.target.target_triple = Some(target.clone()).filter(|target| target != "host");
-        run::evaluate(evaluator, &request, Default::default()).result
+        run::evaluate(evaluator, &request, None, Default::default()).result
     };
     let results: Vec<_> = arguments.targets.iter().map(|target| (target, ask(target))).collect();
     let exit =

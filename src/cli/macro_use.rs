@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::evaluator::Evaluation;
+use crate::evaluator::{Evaluation, Extras};
 use crate::syntax::{self, Dialect, Nonterminal, SyntaxError, print};
 use crate::util::text::Source;
 use crate::wire::macros::conform::list;
-use crate::wire::{
-    Code, CosmoEvalRequest, Diagnostic, HostAnswer, HostFact, HostQuery, Span, Status,
-};
+use crate::wire::{Code, CosmoEvalRequest, Diagnostic, HostAnswer, HostQuery, Span};
+use crate::{CancelToken, Evaluator};
 
 const WANTED: &str = "expected one call, such as `name(1)`, `name { 1 }` or `name\"text\"`, or one class, function or value; only classes and traits can come before it";
 
@@ -21,6 +20,21 @@ pub struct MacroUse {
     classes: BTreeMap<String, Value>,
     /// Each type that was given, by its expression as the printer has it.
     types: BTreeMap<String, Value>,
+}
+
+/// Evaluates a request. The use that it was made from, if any, answers its host queries.
+pub fn evaluate(
+    evaluator: &Evaluator,
+    request: &CosmoEvalRequest,
+    macro_use: Option<&MacroUse>,
+    extras: Extras<'_>,
+) -> Evaluation {
+    let cancel = CancelToken::new();
+    match macro_use {
+        Some(macro_use) => evaluator
+            .evaluation_in_rounds(request, &cancel, extras, &|query| macro_use.answer(query)),
+        None => evaluator.evaluation_of(request, &cancel, extras),
+    }
 }
 
 impl MacroUse {
@@ -54,25 +68,6 @@ impl MacroUse {
             read(type_, Nonterminal::Type)?,
         );
         Ok(())
-    }
-
-    /// Evaluates a request, in as many rounds as its host queries take.
-    pub fn converse(
-        &self,
-        request: &CosmoEvalRequest,
-        evaluate: impl Fn(&CosmoEvalRequest) -> Evaluation,
-    ) -> Evaluation {
-        let mut request = request.clone();
-        request.host_facts.get_or_insert_default();
-        loop {
-            let evaluation = evaluate(&request);
-            if evaluation.result.status != Status::Pending {
-                return evaluation;
-            }
-            let queries = evaluation.result.host_queries.into_iter();
-            let facts = queries.map(|query| HostFact { answer: self.answer(&query), query });
-            request.host_facts.get_or_insert_default().extend(facts);
-        }
     }
 
     fn answer(&self, query: &HostQuery) -> HostAnswer {

@@ -28,7 +28,7 @@ use clap::{CommandFactory, Parser};
 use tracing_subscriber::fmt::format::FmtSpan;
 
 use self::arguments::{Action, BuildStepArguments, CacheAction, CommandLine};
-use crate::platform::{Patient, host, limits};
+use crate::platform::{Patient, before_interruption, host, limits};
 use crate::tools::Lifetime;
 use crate::util::stack::on_large_stack;
 use crate::wire::{Code, CosmoEvalResult, Failure, Fallible, Status, json};
@@ -80,9 +80,9 @@ fn dispatch(arguments: CommandLine) -> Fallible<Exit> {
         jobs,
         helper_path: None,
     };
-    let for_one = || Evaluator::open(&options, Lifetime::OneRequest);
-    let for_many = || Evaluator::open(&options, Lifetime::OneCommand);
-    let for_session = || Evaluator::open(&options, Lifetime::Session);
+    let for_one = || open(&options, Lifetime::OneRequest);
+    let for_many = || open(&options, Lifetime::OneCommand);
+    let for_session = || open(&options, Lifetime::Session);
     match command {
         Action::Warm { contexts, push, output } => warm::run(&for_many()?, &contexts, push, output),
         Action::Eval { file, step } => eval(for_one(), file.as_deref(), &step),
@@ -115,6 +115,16 @@ fn dispatch(arguments: CommandLine) -> Fallible<Exit> {
             Ok(Exit::Success)
         }
     }
+}
+
+fn open(options: &Options, lifetime: Lifetime) -> Fallible<Evaluator> {
+    let evaluator = Evaluator::open(options, lifetime)?;
+    if let Some(return_tokens) = evaluator.tools().slots.token_returner() {
+        before_interruption(return_tokens).map_err(|error| {
+            Code::InternalError.error(format!("cannot watch for signals: {error}"))
+        })?;
+    }
+    Ok(evaluator)
 }
 
 fn eval(

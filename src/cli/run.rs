@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::arguments::RunArguments;
-use super::macro_use::MacroUse;
+use super::macro_use::{self, MacroUse};
 use super::ui::{self, DIM, Spinner};
 use super::watch::{self, WatchList};
 use super::{Exit, build_step, macro_text, read_input};
+use crate::Evaluator;
 use crate::evaluator::{Evaluation, Extras};
 use crate::platform::FileClock;
 use crate::report::{Texts, render};
@@ -20,7 +21,6 @@ use crate::wire::{
     Arguments, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, Fallible, Purity,
     Span, Status, json,
 };
-use crate::{CancelToken, Evaluator};
 
 /// No person wrote a larger input, and its tree would take fifty times its size.
 const MAX_DOUBTED_BYTES: usize = 256 << 10;
@@ -91,11 +91,12 @@ pub fn choose_provider(
 pub fn evaluate(
     evaluator: &Evaluator,
     request: &CosmoEvalRequest,
+    macro_use: Option<&MacroUse>,
     extras: Extras<'_>,
 ) -> Evaluation {
     let spinner = Spinner::new();
     let extras = Extras { observer: Some(&|it| spinner.observe(it)), ..extras };
-    evaluator.evaluation_of(request, &CancelToken::new(), extras)
+    macro_use::evaluate(evaluator, request, macro_use, extras)
 }
 
 /// Draws a diagnostic again, if it points into a text that the evaluator never had.
@@ -111,11 +112,7 @@ fn run_once(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Evaluat
     let Order { request, file, text, macro_use } = order(evaluator, arguments)?;
     let purpose = if arguments.watch { Purpose::Watch } else { Purpose::Build };
     let extras = Extras { file: file.as_deref(), purpose, ..Extras::default() };
-    let once = |request: &CosmoEvalRequest| evaluate(evaluator, request, extras);
-    let mut evaluation = match &macro_use {
-        Some(macro_use) => macro_use.converse(&request, once),
-        None => once(&request),
-    };
+    let mut evaluation = evaluate(evaluator, &request, macro_use.as_ref(), extras);
     ui::diagnostics(doubt_input(&request, &evaluation).as_slice());
     let result = &mut evaluation.result;
     if let Some(text) = &text {

@@ -4,6 +4,7 @@ use super::arguments::Output;
 use super::remote::Pusher;
 use super::ui::{self, BAD, DIM, GOOD, Spinner};
 use super::{Exit, require_package};
+use crate::store::Purpose;
 use crate::store::remote::UsedBuild;
 use crate::wire::{CacheState, Failure, Fallible, NoteCode, Status};
 use crate::{Evaluator, Hooks, WarmReport};
@@ -16,7 +17,8 @@ pub fn run(
 ) -> Fallible<Exit> {
     require_package(evaluator)?;
     let pusher = pushes.then(|| Pusher::new(evaluator));
-    let (mut report, used) = warm(evaluator, contexts)?;
+    let (mut report, used) =
+        warm(evaluator, contexts, if pushes { Purpose::Push } else { Purpose::Build })?;
     let mut exit = exit_of(&report);
     if !output.json {
         show(&report);
@@ -34,11 +36,15 @@ pub fn run(
     Ok(exit)
 }
 
-pub fn warm(evaluator: &Evaluator, contexts: &[String]) -> Fallible<(WarmReport, Vec<UsedBuild>)> {
+pub fn warm(
+    evaluator: &Evaluator,
+    contexts: &[String],
+    purpose: Purpose,
+) -> Fallible<(WarmReport, Vec<UsedBuild>)> {
     let names: Vec<_> = contexts.iter().map(String::as_str).collect();
     let spinner = Spinner::new();
     let hooks = Hooks { progress: Some(&|it| spinner.observe(it)), ..Hooks::default() };
-    let (report, used) = evaluator.warm_and_list(&names, hooks);
+    let (report, used) = evaluator.warm_and_list(&names, hooks, purpose);
     drop(spinner);
     Failure::check(&report.diagnostics)?;
     Ok((report, used))

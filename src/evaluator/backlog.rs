@@ -124,11 +124,13 @@ impl Errand {
         let plan = Plan::new(description, target, host, services.abilities, Patience::Everything);
         prepare::invest(services, plan, self.code_limit)?;
 
-        let has_failed = Provenance::Unstored(Unstorable::ToolFailed);
-        match cache.into_log().builds.iter().find(|build| build.provenance == has_failed) {
-            Some(build) => Code::InternalError.fail(format!("a tool failed on {}", build.subject)),
-            None => Ok(()),
+        for build in cache.into_log().builds {
+            if let Provenance::Unstored(Unstorable::ToolFailed(said)) = build.provenance {
+                return Code::InternalError
+                    .fail(format!("a tool failed on {}: {said}", build.subject));
+            }
         }
+        Ok(())
     }
 }
 

@@ -56,6 +56,12 @@ impl Evaluator {
         cancel: &CancelToken,
         extras: Extras<'_>,
     ) -> Evaluation {
+        if let Err(failure) = self.check_process() {
+            return Evaluation {
+                result: CosmoEvalResult::refusal(failure),
+                ..Evaluation::default()
+            };
+        }
         let compiler = request.compiler_id.as_deref();
         let identity = request.eval_identity.as_deref();
         let _span = tracing::info_span!("request", compiler, identity).entered();

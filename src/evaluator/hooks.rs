@@ -5,10 +5,11 @@ use std::sync::mpsc::{self, Sender};
 
 use parking_lot::Mutex;
 
-use super::{Evaluator, Extras, parse_request};
+use super::{Evaluation, Evaluator, Extras, parse_request};
 use crate::job::{CancelToken, Progress};
 use crate::platform::limits;
-use crate::wire::{CosmoEvalRequest, CosmoEvalResult, HostAnswer, HostFact, HostQuery, Status};
+use crate::run::MAX_ROUNDS;
+use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, HostAnswer, HostFact, HostQuery};
 
 /// What a caller can add to a call. Callbacks run on the calling thread, one at a time.
 #[derive(Clone, Copy, Default)]
@@ -35,22 +36,44 @@ impl Evaluator {
     pub fn evaluate_with(&self, request: &CosmoEvalRequest, hooks: Hooks<'_>) -> CosmoEvalResult {
         let extras = Extras { observer: hooks.progress, ..Extras::default() };
         let cancel = hooks.token();
-        let Some(answer) = hooks.host_query else {
-            return self.evaluation_of(request, &cancel, extras).result;
+        let evaluation = match hooks.host_query {
+            Some(answer) => {
+                self.evaluation_in_rounds(request, &cancel, extras, &|query| answer(0, query))
+            }
+            None => self.evaluation_of(request, &cancel, extras),
         };
+        evaluation.result
+    }
+
+    /// Evaluates a request in as many rounds as its host queries take.
+    pub(crate) fn evaluation_in_rounds(
+        &self,
+        request: &CosmoEvalRequest,
+        cancel: &CancelToken,
+        extras: Extras<'_>,
+        answer: &dyn Fn(&HostQuery) -> HostAnswer,
+    ) -> Evaluation {
         let mut request = request.clone();
         request.host_facts.get_or_insert_default();
-        // A run that needs too many rounds fails, which ends this.
-        loop {
-            let result = self.evaluation_of(&request, &cancel, extras).result;
-            if result.status != Status::Pending {
-                return result;
+        let mut evaluation = self.evaluation_of(&request, cancel, extras);
+        for _ in 0..MAX_ROUNDS {
+            let queries = std::mem::take(&mut evaluation.result.host_queries);
+            if queries.is_empty() {
+                return evaluation;
             }
-            let facts = request.host_facts.get_or_insert_default();
-            for query in result.host_queries {
-                facts.push(HostFact { answer: answer(0, &query), query });
-            }
+            let queries = queries.into_iter().take_while(|_| !cancel.is_cancelled());
+            let facts = queries.map(|query| HostFact { answer: answer(&query), query });
+            request.host_facts.get_or_insert_default().extend(facts);
+            evaluation = self.evaluation_of(&request, cancel, extras);
         }
+        if !evaluation.result.host_queries.is_empty() {
+            let message =
+                format!("the provider needs more than {MAX_ROUNDS} rounds of host queries");
+            let error =
+                Code::HostQueryFailed.error(message).hint("it must ask the same in each run");
+            evaluation.result = CosmoEvalResult::refusal(error);
+        }
+        evaluation
     }
 
     /// Evaluates requests in parallel, and returns their results in the same order.

@@ -28,17 +28,19 @@ use crate::store::{DEFAULT_MAX_BYTES, Store};
 use crate::tools::{Lifetime, Tools};
 use crate::util::overlays::Overlays;
 use crate::util::paths::absolute;
+use crate::util::process_bound::ProcessBound;
 use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, Fallible, json};
 
 /// Evaluates requests. It owns its child processes, which end when it is dropped.
 ///
 /// It is `Send` and `Sync`, and every method may be called from many threads at once. Evaluators
-/// share nothing but the cache on disk.
+/// share nothing but the cache on disk. One serves only the process that opened it: in a forked
+/// child every call fails, and the child can open an evaluator of its own.
 pub struct Evaluator {
     // These two are dropped first, so that dropping `kept` ends every child.
-    backlog: Backlog,
-    janitor: Janitor,
-    kept: Arc<Kept>,
+    backlog: ProcessBound<Backlog>,
+    janitor: ProcessBound<Janitor>,
+    kept: ProcessBound<Arc<Kept>>,
     lifetime: Lifetime,
     packages: PackageLoader,
 }
@@ -165,6 +167,7 @@ impl Evaluator {
     }
 
     fn package_with(&self, overlays: &Overlays) -> Fallible<Arc<Package>> {
+        self.check_process()?;
         let package = self.packages.load(overlays)?;
         // A size or an address that is only half typed must not be acted on.
         if package.file.as_ref().is_some_and(|file| overlays.get(file).is_some()) {
@@ -174,6 +177,15 @@ impl Evaluator {
         self.store().set_max_bytes(max_size.map_or(DEFAULT_MAX_BYTES, |size| size.bytes));
         self.store().set_remote(open::remote(&package, &self.tools().environment)?);
         Ok(package)
+    }
+
+    /// After a fork, both sides would talk to the same helpers, and get each other's answers.
+    fn check_process(&self) -> Fallible<()> {
+        if self.kept.is_in_its_process() {
+            return Ok(());
+        }
+        let error = Code::InvalidRequest.error("this evaluator was opened by another process");
+        Err(error.hint("open a new one after `fork`").into())
     }
 
     pub(crate) fn store(&self) -> &Store {
@@ -192,7 +204,7 @@ impl Evaluator {
         self.tools().slots.capacity()
     }
 
-    pub(crate) fn can_sandbox(&self) -> bool {
+    pub(crate) fn can_sandbox(&self) -> Fallible<bool> {
         self.kept.loader.can_sandbox()
     }
 }

@@ -17,6 +17,7 @@ use crate::tools::{
     Tools,
 };
 use crate::util::paths::absolute;
+use crate::util::process_bound::ProcessBound;
 use crate::wire::{Code, Diagnostic, Fallible};
 
 const MAX_JOBS: usize = 1024;
@@ -49,9 +50,9 @@ impl Evaluator {
             symbols: Symbols::default(),
         };
         Ok(Self {
-            backlog: Backlog::default(),
-            janitor: Janitor::default(),
-            kept: Arc::new(Kept { store: Store::new(cache), tools, loader }),
+            backlog: ProcessBound::new(Backlog::default()),
+            janitor: ProcessBound::new(Janitor::default()),
+            kept: ProcessBound::new(Arc::new(Kept { store: Store::new(cache), tools, loader })),
             lifetime,
             packages,
         })

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Evaluation, Evaluator, Extras, Hooks};
 use crate::plan::Patience;
 use crate::resolve::config::no_such;
+use crate::store::Purpose;
 use crate::store::remote::UsedBuild;
 use crate::wire::{
     Arguments, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, Fallible, NoteCode,
@@ -37,20 +38,22 @@ impl WarmReport {
 impl Evaluator {
     /// [`warm`](Self::warm), with cancellation or progress.
     pub fn warm_with(&self, contexts: &[&str], hooks: Hooks<'_>) -> WarmReport {
-        self.warm_and_list(contexts, hooks).0
+        self.warm_and_list(contexts, hooks, Purpose::Build).0
     }
 
-    /// Also returns what a push would upload.
+    /// Also returns what is to be uploaded, if the purpose is a push.
     pub(crate) fn warm_and_list(
         &self,
         contexts: &[&str],
         hooks: Hooks<'_>,
+        purpose: Purpose,
     ) -> (WarmReport, Vec<UsedBuild>) {
         let requests = match self.warming_requests(contexts) {
             Ok(requests) => requests,
             Err(failure) => return (WarmReport::refusal(failure), Vec::new()),
         };
-        let warm = |request: &CosmoEvalRequest, hooks: Hooks<'_>| self.warm_one(request, hooks);
+        let warm =
+            |request: &CosmoEvalRequest, hooks: Hooks<'_>| self.warm_one(request, hooks, purpose);
         // Contexts go first. A provider that won the race to build one would get the credit.
         let stages = requests.chunk_by(|a, b| a.context.is_some() == b.context.is_some());
         let results: Vec<_> =
@@ -99,9 +102,14 @@ impl Evaluator {
 
     /// The config does not say how a provider is called, so one that does not compile for a text
     /// is tried for `arguments`.
-    fn warm_one(&self, request: &CosmoEvalRequest, hooks: Hooks<'_>) -> Evaluation {
+    fn warm_one(
+        &self,
+        request: &CosmoEvalRequest,
+        hooks: Hooks<'_>,
+        purpose: Purpose,
+    ) -> Evaluation {
         let patience = Some(Patience::Everything);
-        let extras = Extras { observer: hooks.progress, patience, ..Extras::default() };
+        let extras = Extras { observer: hooks.progress, patience, purpose, ..Extras::default() };
         let warm = |request: &CosmoEvalRequest| self.evaluation_of(request, &hooks.token(), extras);
         let for_text = warm(request);
         if !for_text.result.diagnostics.iter().any(|it| it.is(Code::ProviderCompileFailed)) {

@@ -84,6 +84,10 @@ pub enum Leak {
     PushedMacro {
         name: String,
     },
+    /// A file that cannot be scanned may leave anything behind.
+    Unreadable {
+        path: PathBuf,
+    },
     /// Each use makes a new type, but Clang takes those of different modules for one.
     LambdaAsDefault,
     /// A module does not record that the section is writable, so Clang makes its variables constant.
@@ -107,8 +111,12 @@ pub enum CodeCause {
         option: String,
     },
     /// Clang failed or warned, and a warning belongs only to programs that use the function.
-    DoesNotCompile,
-    DoesNotLink,
+    DoesNotCompile {
+        clang_said: String,
+    },
+    DoesNotLink {
+        linker_said: String,
+    },
     /// The C++ library must be loaded with whatever defines `operator new`.
     ReplacesAllocation,
     OwnStartUp,
@@ -157,7 +165,9 @@ pub enum PrimingCause {
     /// It needs shared code, and every header as a module.
     NoBase,
     NotStored,
-    DoesNotCompile,
+    DoesNotCompile {
+        tool_said: String,
+    },
     ReadsOwnHeader {
         path: String,
     },

@@ -4,11 +4,13 @@
 //! initializers never run. Clang would still merge a hidden declaration with a provider's of the
 //! same name, so priming code sits in a namespace of its own and may read no header of its own.
 
+use std::ops::Range;
+
 use super::survey::Survey;
 use super::{PrimingCause, start_up};
 use crate::platform::{Object, Symbol};
 use crate::resolve::Header;
-use crate::resolve::header::{blanked, leading_includes};
+use crate::resolve::header::blanked;
 use crate::tools::GENERATED;
 use crate::tools::shipped::STANDARD_PRIMING;
 use crate::util::guard::Guard;
@@ -33,9 +35,13 @@ pub fn sources(own: &[Source], headers: &[Header], lessons: &[String]) -> Vec<So
     own.iter().cloned().chain(unasked.into_iter().map(as_source)).collect()
 }
 
-/// The text of the layer. `spell` gives each header that a source starts with its spelling there.
-pub fn text(sources: &[Source], spell: &dyn Fn(&Header) -> Header) -> String {
-    sources.iter().enumerate().map(|(number, source)| wrapped(number, source, spell)).collect()
+/// The `#include` lines that a source starts with: each header as the layer spells it, and its place.
+pub type Includes = Vec<(Header, Range<usize>)>;
+
+/// The text of the layer.
+pub fn text(sources: &[(&Source, Includes)]) -> String {
+    let numbered = sources.iter().enumerate();
+    numbered.map(|(number, (source, includes))| wrapped(number, source, includes)).collect()
 }
 
 /// What the layer calls a source. Its path would make the layer differ between checkouts.
@@ -77,11 +83,9 @@ pub fn judge_code(code: &Object, below: &[&Object]) -> Result<(), PrimingCause> 
 }
 
 /// The text of a priming source within the layer.
-fn wrapped(number: usize, source: &Source, spell: &dyn Fn(&Header) -> Header) -> String {
-    let includes = leading_includes(&source.text, &source.directory, &Default::default());
-    let hoisted: String =
-        includes.iter().map(|(header, _)| format!("#include {}\n", spell(header))).collect();
-    let text = blanked(&source.text, includes.into_iter().map(|(_, range)| range));
+fn wrapped(number: usize, source: &Source, includes: &Includes) -> String {
+    let hoisted: String = includes.iter().map(|(header, _)| header.lines()).collect();
+    let text = blanked(&source.text, includes.iter().map(|(_, range)| range.clone()));
     // C linkage ignores namespaces, so such a function would replace the provider's own.
     let tokens: Vec<_> = lex::tokens(&text).collect();
     let linkages =

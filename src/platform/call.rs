@@ -7,6 +7,9 @@ use super::{Observation, Signal, UsedPath};
 /// How much of each standard stream is kept from its start, and from its end.
 pub const PREVIEW_BYTES: usize = 4096;
 
+/// The longest query that a provider may make.
+pub const MAX_QUERY_BYTES: u64 = 1 << 20;
+
 /// Something that the host must act on.
 pub enum Message {
     /// The provider asks a question, and waits.
@@ -25,6 +28,7 @@ pub enum Ending {
     TimedOut,
     /// The value would have had this many bytes.
     TooLarge(u64),
+    QueryTooLarge(u64),
 }
 
 #[derive(Default)]
@@ -55,6 +59,7 @@ pub enum Returned {
 
 pub enum LoadFailure {
     Undefined { symbol: String },
+    NotConfined { cause: String },
     Other { message: String },
 }
 
@@ -69,7 +74,7 @@ pub enum Effect {
     Entropy,
     /// It asked about the machine or its own process.
     Machine,
-    /// It used more paths, or a longer one, than can be recorded.
+    /// It did something that leaves a gap in the record of its run.
     Unrecorded,
 }
 
@@ -99,6 +104,12 @@ pub struct Stream {
     pub bytes: u64,
     pub head: Vec<u8>,
     pub tail: Vec<u8>,
+}
+
+impl EffectUse {
+    pub(super) fn new(effect: Effect, subject: &str) -> Self {
+        Self { effect, subject: subject.to_owned(), frames: Vec::new(), libraries: Vec::new() }
+    }
 }
 
 impl Stream {

@@ -6,6 +6,7 @@
 
 use std::ffi::OsString;
 use std::fs::Metadata;
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -148,6 +149,10 @@ fn look(path: &Path) -> Seen {
     match path.metadata() {
         Ok(found) if found.is_dir() => Seen::Folder,
         Ok(found) => Stamp::of(&found).settled().map_or(Seen::Unsure, Seen::File),
-        Err(_) => Seen::Missing,
+        Err(error) => match error.kind() {
+            ErrorKind::NotFound | ErrorKind::NotADirectory => Seen::Missing,
+            ErrorKind::PermissionDenied => Seen::Forbidden,
+            _ => Seen::Unsure,
+        },
     }
 }

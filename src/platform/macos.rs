@@ -19,6 +19,8 @@ pub const LIBRARY_PATH_VARIABLE: &str = "DYLD_LIBRARY_PATH";
 pub const PRELOAD_VARIABLE: &str = "DYLD_INSERT_LIBRARIES";
 pub const CACHES_IN_HOME: &str = "Library/Caches";
 pub const SDK_QUERY: Option<&[&str]> = Some(&["/usr/bin/xcrun", "--show-sdk-path"]);
+/// Older systems lack `std::to_chars` for floating types.
+pub const OWN_CODE_OPTIONS: &[&str] = &["-std=c++17", "-mmacosx-version-min=13.3"];
 pub const FILE_CLOCK: ClockId = ClockId::Realtime;
 pub const PROGRAM_STARTS: &[[u8; 4]] =
     &[macho::MH_MAGIC_64.to_le_bytes(), macho::FAT_MAGIC.to_be_bytes()];
@@ -43,16 +45,27 @@ pub fn whole_archive(archive: &str) -> Vec<String> {
     words(&["-Xlinker", "-force_load", "-Xlinker", archive])
 }
 
+/// The `clang-sys` crate loads it by no other name.
 pub fn libclang_names(_major: u32) -> Vec<String> {
-    words(&["libclang.dylib", "libclang.13.dylib"])
+    words(&["libclang.dylib"])
 }
 
 pub fn libclang_remedy(_major: u32) -> String {
-    "use the Clang of Xcode, of its command line tools, or of Homebrew's llvm".to_owned()
+    "use the Clang of Xcode, of its command line tools, or of Homebrew's llvm; with conda, install libclang".to_owned()
 }
 
 pub fn own_program() -> PathBuf {
     std::env::current_exe().unwrap_or_default()
+}
+
+pub fn own_bytes(pid: Pid) -> Option<u64> {
+    // SAFETY: all zeros is a valid record, and the kernel fills in one of the version that is asked for.
+    unsafe {
+        let mut usage: libc::rusage_info_v2 = std::mem::zeroed();
+        let outcome =
+            libc::proc_pid_rusage(pid.as_raw_pid(), libc::RUSAGE_INFO_V2, (&raw mut usage).cast());
+        (outcome == 0).then_some(usage.ri_phys_footprint)
+    }
 }
 
 // The rest is what macOS lacks.
@@ -73,16 +86,16 @@ pub fn library_to_preload(_: Preloaded) -> io::Result<&'static File> {
     Err(ErrorKind::Unsupported.into())
 }
 
-pub fn file_in_memory() -> Option<File> {
-    None
+pub fn has_files_in_memory() -> bool {
+    false
 }
 
-pub fn sandbox_rules(_readable: &[&Path]) -> Option<OwnedFd> {
-    None
+pub fn file_in_memory() -> io::Result<File> {
+    Err(ErrorKind::Unsupported.into())
 }
 
-pub fn own_bytes(_: Pid) -> Option<u64> {
-    None
+pub fn sandbox_rules(_readable: &[&Path]) -> io::Result<Option<OwnedFd>> {
+    Ok(None)
 }
 
 pub fn loader_main() {}

@@ -26,8 +26,8 @@ mod shared {
 
 pub use self::ability::{Abilities, Ability, Platform};
 pub use self::call::{
-    Crash, Effect, EffectUse, Ending, Frame, LoadFailure, Message, PREVIEW_BYTES, Returned, Stream,
-    Transcript,
+    Crash, Effect, EffectUse, Ending, Frame, LoadFailure, MAX_QUERY_BYTES, Message, PREVIEW_BYTES,
+    Returned, Stream, Transcript,
 };
 pub use self::elf::{Library, link_alone, locate, made_inert, read_object};
 pub use self::files::{Observation, Seen, Stamp, UsedPath};
@@ -47,6 +47,8 @@ pub use self::posix::limits;
 pub use self::posix::linker::{self, Linker};
 pub use self::posix::ports::Port;
 pub use self::posix::process::Process;
+#[cfg(feature = "cli")]
+pub use self::posix::signal::before_interruption;
 pub use self::posix::signal::{Signal, SignalKind};
 pub use self::posix::stream::Patient;
 pub use self::posix::supervisor::supervisor_main;

@@ -179,7 +179,7 @@ impl Chain {
     /// The start of the key of a module that imports this chain, and so records where its files are.
     pub fn layer_key(&self, plan: &ContextPlan, scope: Scope, subject: impl Into<String>) -> Key {
         let top = self.modules.last().map(|top| top.version_of(MODULE));
-        self.key_for(plan, scope, Bucket::Layers, subject.into()).bound_to(top).travelling()
+        self.key_for(plan, scope, Bucket::Layers, subject.into()).bound_to(top)
     }
 
     /// What brings the context into a translation unit.
@@ -425,6 +425,7 @@ impl Chain {
             .with_each("header", spelled_for(plan, scope, run).iter().map(Header::ingredient))
             .with("compiled code", sharing.name())
             .in_lineage(plan.lineage(lineage))
+            .travelling()
     }
 
     fn layer_for(

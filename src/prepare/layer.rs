@@ -54,7 +54,7 @@ pub struct ModuleCode {
     bytes: Vec<u8>,
     pub symbols: Object,
     /// A warning from code generation belongs only to programs that use the function.
-    pub has_warnings: bool,
+    pub warning: Option<String>,
 }
 
 /// Why a build stops before it has a module.
@@ -113,7 +113,7 @@ impl<'a, 's> LayerBuild<'a, 's> {
             Err(Stop::Settled(layer)) => layer,
             Err(Stop::Failed(failure)) => return Err(failure),
         };
-        let is_accident = self.stage.unstorable() == Some(&Unstorable::ToolFailed);
+        let is_accident = matches!(self.stage.unstorable(), Some(Unstorable::ToolFailed(_)));
         if self.scope == Scope::Package && self.stage.is_tied_to_checkout {
             layer = Layer::Tied(Tie::Include);
         } else if self.scope == Scope::Package && checkout::names_files(&layer) && !is_accident {
@@ -173,8 +173,9 @@ impl<'a, 's> LayerBuild<'a, 's> {
         Ok(self.diagnostics(&output))
     }
 
-    /// Compiles the module's initializers, and its functions if it was built with code.
-    pub fn compile_code(&mut self) -> Result<Option<ModuleCode>, Stop> {
+    /// Compiles the module's initializers, and its functions if it was built with code. The inner
+    /// error is what Clang said.
+    pub fn compile_code(&mut self) -> Result<Result<ModuleCode, String>, Stop> {
         let mut options = self.below.module_options(self.scope);
         if !self.has_loader {
             options.push("-emit-llvm".to_owned());
@@ -191,28 +192,28 @@ impl<'a, 's> LayerBuild<'a, 's> {
         options.extend(words(&["-o", &object, "-x", "pcm", &module]));
         let output = self.compiler.run_on_module(self.stage, &options)?;
         if !output.status.success() {
-            return Ok(None);
+            return Ok(Err(output.complaint()));
         }
         let bytes = self.stage.read(CODE_OBJECT)?;
-        let has_warnings = !output.stderr.is_empty();
+        let warning = (!output.stderr.is_empty()).then(|| output.complaint());
         let symbols = parse_object(&bytes)?;
         if self.scope == Scope::Package
             && checkout::code_holds_path(&symbols, &Port::Checkout.path())
         {
             return Err(Tie::HoldsPath.into());
         }
-        Ok(Some(ModuleCode { symbols, bytes, has_warnings }))
+        Ok(Ok(ModuleCode { symbols, bytes, warning }))
     }
 
-    /// Says whether the layer now has a library for providers to call.
-    pub fn link_code(&mut self, code: &ModuleCode) -> Fallible<bool> {
+    /// Makes the library that providers call. The inner error is what the linker said.
+    pub fn link_code(&mut self, code: &ModuleCode) -> Fallible<Result<(), String>> {
         if !self.has_loader {
             let inert = ir::made_inert(&String::from_utf8_lossy(&code.bytes));
             return self.compiler.assemble(self.stage, &inert, CODE_FOR_EXECUTABLES);
         }
         let mut link = Link::new(self.services, self.toolchain)?;
         link.add_inert_object(&code.bytes, &code.symbols)?;
-        Ok(link.run(self.stage, CODE_LIBRARY)?.is_ok())
+        Ok(link.run(self.stage, CODE_LIBRARY)?.map(drop))
     }
 
     fn check_text_for_paths(&self, preprocessed: &str, survey: &Survey) -> Result<(), Stop> {
@@ -278,7 +279,7 @@ impl<'a, 's> LayerBuild<'a, 's> {
         if !self.toolchain.is_foreign() {
             let mut code = self.compile_code()?;
             if sharing == Sharing::WithCode {
-                unshared = self.share(code.as_ref())?;
+                unshared = self.share(&code)?;
             }
             if sharing == Sharing::WithCode && unshared.is_some() {
                 self.stage.clear();
@@ -286,7 +287,9 @@ impl<'a, 's> LayerBuild<'a, 's> {
                 rules::judge_diagnostics(&warnings)?;
                 code = self.compile_code()?;
             }
-            self.check_initializers(&code.ok_or(LayerRefusal::UnknownInitializers)?)?;
+            self.check_initializers(
+                &code.map_err(|clang_said| LayerRefusal::DoesNotCompile { clang_said })?,
+            )?;
         }
 
         self.stage.write(NAMES, &preview.survey.names)?;
@@ -326,14 +329,17 @@ impl<'a, 's> LayerBuild<'a, 's> {
     }
 
     /// Links the layer's code, or says why it cannot be shared.
-    fn share(&mut self, code: Option<&ModuleCode>) -> Fallible<Option<CodeCause>> {
-        let Some(code) = code.filter(|code| !code.has_warnings) else {
-            return Ok(Some(CodeCause::DoesNotCompile));
+    fn share(&mut self, code: &Result<ModuleCode, String>) -> Fallible<Option<CodeCause>> {
+        let code = match code {
+            Err(said) | Ok(ModuleCode { warning: Some(said), .. }) => {
+                return Ok(Some(CodeCause::DoesNotCompile { clang_said: said.clone() }));
+            }
+            Ok(code) => code,
         };
         if let Err(cause) = rules::judge_code(&code.symbols) {
             return Ok(Some(cause));
         }
-        Ok(if self.link_code(code)? { None } else { Some(CodeCause::DoesNotLink) })
+        Ok(self.link_code(code)?.err().map(|linker_said| CodeCause::DoesNotLink { linker_said }))
     }
 
     /// Reads the layer's files for pragmas that preprocessed output does not show.
@@ -345,7 +351,9 @@ impl<'a, 's> LayerBuild<'a, 's> {
         let mut leak = unseen::untraceable_pragma(&self.prelude)
             .map(|name| Leak::PossiblePragma { name: name.to_owned() });
         for (path, _) in self.stage.inputs().files() {
-            let text = text_of(self.stage, path).unwrap_or_default();
+            let Some(text) = text_of(self.stage, path) else {
+                return Some(Leak::Unreadable { path: path.to_owned() });
+            };
             traces.pushable.extend(unseen::pushed_macros(&text));
             if self.toolchain.is_system(path) {
                 traces.replay += &unseen::macro_marks(&text);

@@ -8,6 +8,7 @@ use super::layer::{LayerBuild, Stop};
 use super::{Chain, LayerEntry, checkout};
 use crate::plan::layer::{Layer, LayerModule, Sharing};
 use crate::plan::{ContextPlan, Patience, PrimingCause, Scope, priming as rules, vocabulary};
+use crate::resolve::header::leading_includes;
 use crate::store::{Held, Key, Stage};
 use crate::tools::Services;
 use crate::util::guard::Guard;
@@ -32,12 +33,13 @@ pub struct PrimingName {
     text_digest: String,
     identity: String,
     scope: Scope,
+    pub has_lessons: bool,
 }
 
 impl Priming {
     /// The priming that the user wrote.
     pub fn own(services: Services<'_>, plan: &ContextPlan, chain: &Chain) -> Fallible<Self> {
-        Self::of(services, plan, chain, &plan.target.context.primes, Patience::Layers)
+        Self::of(services, plan, chain, &plan.target.context.primes, false, Patience::Layers)
     }
 
     /// A missing layer is built only if the request has the patience that is `needed`.
@@ -46,6 +48,7 @@ impl Priming {
         plan: &ContextPlan,
         chain: &Chain,
         sources: &[Source],
+        has_lessons: bool,
         needed: Patience,
     ) -> Fallible<Self> {
         if sources.is_empty() || chain.is_unfinished() {
@@ -54,9 +57,9 @@ impl Priming {
         if let Some(cause) = obstacle(plan, chain) {
             return Ok(Self::Unused(cause, Vec::new()));
         }
-        match Self::in_scope(services, plan, chain, chain.scope, sources, needed)? {
+        match Self::in_scope(services, plan, chain, chain.scope, sources, has_lessons, needed)? {
             Some(priming) => Ok(priming),
-            None => Self::in_scope(services, plan, chain, Scope::Own, sources, needed)
+            None => Self::in_scope(services, plan, chain, Scope::Own, sources, has_lessons, needed)
                 .map(Option::unwrap_or_default),
         }
     }
@@ -68,14 +71,21 @@ impl Priming {
         chain: &Chain,
         scope: Scope,
         sources: &[Source],
+        has_lessons: bool,
         needed: Patience,
     ) -> Fallible<Option<Self>> {
-        let text = rules::text(sources, &|header| match scope {
-            Scope::Package => checkout::hidden(plan, header),
-            Scope::Shared | Scope::Own => header.clone(),
-        });
+        let includes_of = |source: &Source| {
+            let mut includes =
+                leading_includes(&source.text, &source.directory, &Default::default());
+            for (header, _) in includes.iter_mut().filter(|_| scope == Scope::Package) {
+                *header = checkout::hidden(plan, header);
+            }
+            includes
+        };
+        let text = rules::text(&Vec::from_iter(sources.iter().map(|it| (it, includes_of(it)))));
         let text_digest = digest([&text]);
-        let key = key(plan, chain, scope, &text_digest);
+        let name = PrimingName { text_digest, identity: String::new(), scope, has_lessons };
+        let key = key(plan, chain, &name);
         let build = |stage: &mut Stage<'_>| {
             let mut build = LayerBuild::new(services, plan, chain, scope, stage, &text);
             let outcome = module(services, chain, &mut build);
@@ -88,7 +98,7 @@ impl Priming {
         };
         Ok(match entry {
             Some(entry) if matches!(entry.value, Layer::Tied(_)) => None,
-            Some(entry) => Some(Self::from_entry(entry, text_digest, scope).placed_in(sources)),
+            Some(entry) => Some(Self::from_entry(entry, name).placed_in(sources)),
             None => Some(Self::Absent),
         })
     }
@@ -99,10 +109,10 @@ impl Priming {
         chain: &Chain,
         name: &PrimingName,
     ) -> Option<Self> {
-        let found = services.cache.find_anywhere(&key(plan, chain, name.scope, &name.text_digest));
+        let found = services.cache.find_anywhere(&key(plan, chain, name));
         let entry: Held<Layer> = found.ok()??;
         let is_the_same = entry.identity == name.identity && entry.value.module().is_some();
-        is_the_same.then(|| Self::from_entry(entry, name.text_digest.clone(), name.scope))
+        is_the_same.then(|| Self::from_entry(entry, name.clone()))
     }
 
     pub fn layer(&self) -> Option<&LayerEntry> {
@@ -133,12 +143,12 @@ impl Priming {
         self
     }
 
-    fn from_entry(entry: Held<Layer>, text_digest: String, scope: Scope) -> Self {
+    fn from_entry(entry: Held<Layer>, name: PrimingName) -> Self {
         match &entry.value {
             Layer::Unprimed(cause, warnings) => Self::Unused(cause.clone(), warnings.clone()),
             _ if !entry.is_stored() => Self::Unused(PrimingCause::NotStored, Vec::new()),
             _ => {
-                let name = PrimingName { text_digest, identity: entry.identity.clone(), scope };
+                let name = PrimingName { identity: entry.identity.clone(), ..name };
                 Self::Ready { layer: Arc::new(entry), name }
             }
         }
@@ -159,11 +169,13 @@ pub fn obstacle(plan: &ContextPlan, chain: &Chain) -> Option<PrimingCause> {
         .map(|name| PrimingCause::StatefulFriend { name: name.to_owned() })
 }
 
-fn key(plan: &ContextPlan, chain: &Chain, scope: Scope, text_digest: &str) -> Key {
-    chain
-        .layer_key(plan, scope, "the priming layer")
+fn key(plan: &ContextPlan, chain: &Chain, name: &PrimingName) -> Key {
+    let PrimingName { scope, text_digest, has_lessons, .. } = name;
+    let key = chain
+        .layer_key(plan, *scope, "the priming layer")
         .with("priming source", text_digest)
-        .in_lineage(plan.lineage(format_args!("priming for {scope:?} above {}", chain.spelling())))
+        .in_lineage(plan.lineage(format_args!("priming for {scope:?} above {}", chain.spelling())));
+    if *has_lessons { key } else { key.travelling() }
 }
 
 fn module(
@@ -185,21 +197,21 @@ fn module(
         return Err(PrimingCause::MakesHeaderWarn { clang_said: warning.message.clone() }.into());
     }
 
-    let code = build.compile_code()?.filter(|code| !code.has_warnings);
-    let code = code.ok_or(PrimingCause::DoesNotCompile)?;
+    let failed = |tool_said| PrimingCause::DoesNotCompile { tool_said };
+    let code = build.compile_code()?.map_err(failed)?;
+    if let Some(warning) = code.warning {
+        return Err(failed(warning).into());
+    }
     let below = chain.objects(services.symbols)?;
     let below: Vec<_> = below.iter().map(|object| &**object).collect();
     rules::judge_code(&code.symbols, &below)?;
-    if !build.link_code(&code)? {
-        return Err(PrimingCause::DoesNotCompile.into());
-    }
+    build.link_code(&code)?.map_err(failed)?;
     Ok(LayerModule { name: build.module_name(), ..LayerModule::default() })
 }
 
 fn check_errors(said: &[Diagnostic]) -> Result<(), Stop> {
-    if !said.iter().any(Diagnostic::is_error) {
-        return Ok(());
-    }
+    let Some(first) = said.iter().find(|it| it.is_error()) else { return Ok(()) };
+    let cause = PrimingCause::DoesNotCompile { tool_said: first.message.clone() };
     let as_warning = |error: &Diagnostic| Diagnostic {
         span: error.span.clone(),
         notes: error.notes.clone(),
@@ -207,7 +219,7 @@ fn check_errors(said: &[Diagnostic]) -> Result<(), Stop> {
     };
     let placed = said.iter().filter(|it| it.is_error() && it.span.is_some());
     let warnings = placed.map(as_warning).collect();
-    Err(Stop::Settled(Layer::Unprimed(PrimingCause::DoesNotCompile, warnings)))
+    Err(Stop::Settled(Layer::Unprimed(cause, warnings)))
 }
 
 impl From<PrimingCause> for Stop {

@@ -38,7 +38,7 @@ pub fn of(trail: &Trail, log: &CacheLog) -> Vec<Remark> {
             let is_headline = match &fallback {
                 Fallback::UnsharedCode(_, cause) => matches!(cause, CodeCause::Conflict(_)),
                 Fallback::Unprimed(cause) => {
-                    has_own_priming && *cause != PrimingCause::DoesNotCompile
+                    has_own_priming && !matches!(cause, PrimingCause::DoesNotCompile { .. })
                 }
                 Fallback::AllText(_) | Fallback::TextFrom(..) | Fallback::Executable(_) => true,
             };

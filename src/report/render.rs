@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use crate::store::remote::SecretKey;
+use crate::store::remote::{RemoteUrl, SecretKey};
 use crate::util::overlays::Overlays;
 use crate::util::text::Source;
 use crate::wire::{Diagnostic, Severity, Span};
@@ -66,7 +66,8 @@ fn line(span: &Span, texts: &Texts<'_>) -> Option<(String, Range<usize>)> {
         None => texts.overlays.read_text(&texts.directory.join(&span.file)).ok()?,
     };
     let line = text.lines().nth((span.line as usize).checked_sub(1)?)?;
-    if SecretKey::is_in(line) {
+    let is_config = span.file.ends_with(".toml");
+    if SecretKey::is_in(line) || (is_config && RemoteUrl::may_have_secret_in(line)) {
         return None;
     }
     let start = (span.column as usize).checked_sub(1)?;

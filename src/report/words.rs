@@ -51,7 +51,7 @@ pub fn linker_started(cause: &NeedsLinker) -> CacheNote {
 fn rebuild_code(cause: &RebuildCause) -> NoteCode {
     match cause {
         RebuildCause::Input(..) => NoteCode::InputChanged,
-        RebuildCause::Key(_) => NoteCode::KeyChanged,
+        RebuildCause::Key(_) | RebuildCause::HasLessons => NoteCode::KeyChanged,
         RebuildCause::FactChanged => NoteCode::FactChanged,
         RebuildCause::FileDamaged { .. }
         | RebuildCause::FileDeleted { .. }
@@ -64,13 +64,15 @@ fn rebuild_code(cause: &RebuildCause) -> NoteCode {
 pub fn not_stored(subject: &str, cause: &Unstorable) -> CacheNote {
     let why = match cause {
         Unstorable::InputChanged(path) => &format!("{} keeps changing", path.display()),
-        Unstorable::Unwatched => {
-            "its tools cannot be watched, and may have looked for files that they do not list"
-        }
+        Unstorable::Unwatched(doubt) => &format!(
+            "its tools cannot be watched, and may have looked for files that they do not list ({doubt})"
+        ),
         Unstorable::OnUnstored => "it rests on something that is not stored",
         Unstorable::Varies => "it could differ in another process",
         Unstorable::CutShort => "it was stopped, or crashed",
-        Unstorable::ToolFailed => "a tool failed in a way that may not be the code's doing",
+        Unstorable::ToolFailed(said) => {
+            &format!("a tool failed in a way that may not be the code's doing ({said})")
+        }
         Unstorable::RanOut => "the provider asked for memory or the like, and got none",
         Unstorable::TooLarge => "its output is over 4 MiB",
         Unstorable::Impure => "the provider read the clock, entropy or the machine's state",
@@ -173,6 +175,7 @@ fn leak(leak: &Leak) -> String {
         Leak::Pragma { name } => format!("it leaves `#pragma {name}` in effect"),
         Leak::PossiblePragma { name } => format!("it may leave `#pragma {name}` in effect"),
         Leak::PushedMacro { name } => format!("it leaves `#pragma push_macro(\"{name}\")` open"),
+        Leak::Unreadable { path } => format!("{} cannot be scanned for pragmas", path.display()),
         Leak::NamedSection => "it may put a variable in a named section".to_owned(),
         Leak::LambdaAsDefault => "a template has a lambda as a default argument".to_owned(),
     }
@@ -189,8 +192,12 @@ pub fn code_cause(cause: &CodeCause) -> String {
         CodeCause::LinkerOption { option } => {
             return format!("the linker's option `{option}` may change how names are bound");
         }
-        CodeCause::DoesNotCompile => "Clang fails or warns when it compiles all of it",
-        CodeCause::DoesNotLink => "it does not link on its own",
+        CodeCause::DoesNotCompile { clang_said } => {
+            &format!("Clang fails or warns when it compiles all of it ({clang_said})")
+        }
+        CodeCause::DoesNotLink { linker_said } => {
+            &format!("it does not link on its own ({linker_said})")
+        }
         CodeCause::ReplacesAllocation => "it replaces `operator new` or `operator delete`",
         CodeCause::OwnStartUp => "it has code that runs when a program or a thread starts",
         CodeCause::LateConstants => LATE_CONSTANTS,
@@ -227,7 +234,9 @@ pub fn priming_cause(cause: &PrimingCause) -> String {
             "it needs libstdc++, no optimization, and every header as a module".to_owned()
         }
         PrimingCause::NotStored => "its module could not be stored".to_owned(),
-        PrimingCause::DoesNotCompile => "it does not compile and link".to_owned(),
+        PrimingCause::DoesNotCompile { tool_said } => {
+            format!("it does not compile and link ({tool_said})")
+        }
         PrimingCause::ReadsOwnHeader { path } => {
             format!("it includes {path}, which the context's headers do not")
         }
@@ -268,6 +277,12 @@ pub fn remote_trouble(url: &str, trouble: &RemoteTrouble) -> CacheNote {
     let message = match trouble {
         RemoteTrouble::Unreachable(why) => format!("the remote cache {url} is not used: {why}"),
         RemoteTrouble::TooSlow => format!("the remote cache {url} is not used: it is too slow"),
+        RemoteTrouble::Empty => {
+            format!("nothing has been pushed to the remote cache {url}; check the address")
+        }
+        RemoteTrouble::NotUnpacked(why) => {
+            format!("an entry of the remote cache {url} could not be stored here: {why}")
+        }
         RemoteTrouble::Untrusted(signer) => format!(
             "the remote cache {url} has entries that are ignored: `trusted-keys` lacks {signer}"
         ),

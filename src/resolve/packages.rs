@@ -65,7 +65,7 @@ fn ask(services: Services<'_>, name: &str, package: &str) -> Fallible<Held<PkgCo
         stage.observe(&[before], &host::is_system_path);
         stage.observe(&watched.observations, &host::is_system_path);
         if !services.abilities.has(Ability::Watch) {
-            stage.decline(Unstorable::Unwatched);
+            stage.decline(Unstorable::Unwatched("pkg-config lists none".to_owned()));
         }
         match shlex::split(&String::from_utf8_lossy(&watched.output.stdout)) {
             Some(flags) if watched.output.status.success() => Ok(sort_flags(flags, directory)),

@@ -46,7 +46,7 @@ impl Target {
             driver,
             packages,
             shipped_headers,
-            empty_folder: shipped.path(shipped::EMPTY),
+            empty_folder: services.cache.root().movable(&shipped.path(shipped::EMPTY)),
             has_loader: services.abilities.has(Ability::Loader),
             toolchain,
             can_load_libclang,

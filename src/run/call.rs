@@ -73,6 +73,6 @@ impl<'a> Call<'a> {
             }
             job.check_cancelled()?;
         };
-        Ok((ending, exchange.finish(&self.provider.directory)))
+        Ok((ending, exchange.finish(ending, &self.provider.directory)))
     }
 }

@@ -9,7 +9,7 @@ use super::call::{Answerer, Call, CallResult};
 use super::invoke::Conditions;
 use super::pool::Pool;
 use super::quote::KnownTemplates;
-use super::verdict::{self, Verdict};
+use super::verdict::{self, Verdict, not_confined};
 use crate::platform::{
     Abilities, Ability, CallRequest, Ending, HelperSetup, Image, Linker, LoadOrder, Part,
     SandboxRules, Signal, SignalKind, UnsavedFile, host, limits,
@@ -47,6 +47,9 @@ const MIN_IMAGE_WEIGHT: usize = 512 << 10;
 
 const MAX_IMAGES: usize = 48;
 
+/// How many helpers a call is handed to, while each turns out to have been killed.
+const MAX_ATTEMPTS: usize = 64;
+
 impl Loader {
     pub fn new(abilities: &Abilities) -> Self {
         Self {
@@ -65,8 +68,9 @@ impl Loader {
         self.images.clear();
     }
 
-    pub fn can_sandbox(&self) -> bool {
-        !self.lacks_sandbox.load(Ordering::Relaxed) && self.strictest_rules().is_some()
+    /// False only where the platform or the kernel lacks a part of the sandbox.
+    pub fn can_sandbox(&self) -> Fallible<bool> {
+        Ok(!self.lacks_sandbox.load(Ordering::Relaxed) && self.strictest_rules()?.is_some())
     }
 
     pub(super) fn image<T>(&self, entry: &Entry<T>, name: &str) -> Fallible<Part> {
@@ -112,8 +116,8 @@ impl Loader {
             unsaved: unsaved.collect(),
             memory_bytes,
         };
-        loop {
-            let setup = self.setup(set, conditions);
+        for _ in 0..MAX_ATTEMPTS {
+            let setup = self.setup(set, conditions)?;
             let rules = if setup.sandbox { Some(self.rules(&request, set)?) } else { None };
             let slot = services.slots.acquire(services.job)?;
             let Some(mut worker) = self.pool.take(services, &setup)? else {
@@ -132,15 +136,16 @@ impl Loader {
             let result = Verdict { call, images: &images }.judge(ending, transcript);
             return Ok(CallResult { was_sandboxed: setup.sandbox, ..result });
         }
+        Code::ProviderInvokeFailed.fail(format!("{MAX_ATTEMPTS} helpers in a row were killed"))
     }
 
-    fn setup(&self, set: &LoadSet<'_>, conditions: Conditions) -> HelperSetup {
+    fn setup(&self, set: &LoadSet<'_>, conditions: Conditions) -> Fallible<HelperSetup> {
         let preload = if set.replaces_allocation { &[][..] } else { &set.linker.cxx_runtime };
-        HelperSetup {
+        Ok(HelperSetup {
             preload: preload.to_vec(),
-            sandbox: set.sandbox && self.can_sandbox(),
+            sandbox: set.sandbox && self.can_sandbox()?,
             disturbed: conditions == Conditions::Disturbed,
-        }
+        })
     }
 
     /// The root, and then the parts that are in memory.
@@ -175,8 +180,12 @@ impl Loader {
         Ok(image)
     }
 
-    fn strictest_rules(&self) -> Option<Arc<SandboxRules>> {
-        self.strictest_rules.get_or_init(|| SandboxRules::reading(&[]).map(Arc::new)).clone()
+    fn strictest_rules(&self) -> Fallible<Option<Arc<SandboxRules>>> {
+        if let Some(known) = self.strictest_rules.get() {
+            return Ok(known.clone());
+        }
+        let rules = SandboxRules::reading(&[]).map_err(not_confined)?;
+        Ok(self.strictest_rules.get_or_init(|| rules.map(Arc::new)).clone())
     }
 
     fn rules(&self, request: &CallRequest, set: &LoadSet<'_>) -> Fallible<Arc<SandboxRules>> {
@@ -192,10 +201,10 @@ impl Loader {
             readable.push(Path::new("/"));
         }
         let rules = match readable.is_empty() {
-            true => self.strictest_rules(),
-            false => SandboxRules::reading(&readable).map(Arc::new),
+            true => self.strictest_rules()?,
+            false => SandboxRules::reading(&readable).map_err(not_confined)?.map(Arc::new),
         };
-        rules.ok_or_else(|| Code::InternalError.error("cannot make the sandbox's rules").into())
+        rules.ok_or_else(|| not_confined("the kernel has ceased to take rules").into())
     }
 }
 

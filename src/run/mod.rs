@@ -17,6 +17,7 @@ mod verdict;
 pub use self::invoke::Run;
 use self::invoke::{Conditions, Invocation, Runnable};
 pub use self::loader::Loader;
+pub use self::questions::MAX_ROUNDS;
 use crate::prepare::{Prepared, Program};
 use crate::store::{Provenance, Unstorable};
 use crate::tools::Services;

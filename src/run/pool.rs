@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::verdict::not_confined;
 use crate::job::{Job, TICK};
 use crate::platform::{Greeting, HelperProcess, HelperSetup};
 use crate::tools::Services;
@@ -104,6 +105,7 @@ impl Pool {
                 _counted: self.alive.clone(),
             })),
             Some(Greeting::NoSandbox) => Ok(None),
+            Some(Greeting::NotConfined { cause }) => Err(not_confined(cause).into()),
             Some(Greeting::Failed { message }) => {
                 Code::HelperUnavailable.fail(format!("the helper cannot start: {message}"))
             }

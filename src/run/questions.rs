@@ -31,7 +31,7 @@ enum ProviderQuestion {
 const MAX_QUERIES: usize = json::MAX_LIST;
 
 /// The most times that one run may have to wait for its compiler.
-const MAX_ROUNDS: usize = 256;
+pub const MAX_ROUNDS: usize = 256;
 
 const FOUND: &[u8] = b"\0";
 

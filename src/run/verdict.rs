@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::call::{Call, CallResult};
 use crate::job::raise;
 use crate::platform::{
-    self, Effect, EffectUse, Ending, Frame, Image, LoadFailure, Returned, SanitizerReport, Signal,
-    SignalKind, Transcript, host,
+    self, Effect, EffectUse, Ending, Frame, Image, LoadFailure, MAX_QUERY_BYTES, Returned,
+    SanitizerReport, Signal, SignalKind, Transcript, host,
 };
 use crate::util::text::demangle;
 use crate::wire::{Code, Diagnostic, Note, Span};
@@ -84,6 +84,11 @@ impl Verdict<'_> {
                     format!("`{entry}` returned {bytes} bytes, over the limit of {limit}");
                 Err(Code::OutputLimit.error(message).hint(raise("maxOutputBytes")))
             }
+            (Ending::QueryTooLarge(bytes), _) => Err(Code::OutputLimit
+                .error(format!(
+                    "`{entry}` asked with {bytes} bytes, and a query may have {MAX_QUERY_BYTES}"
+                ))
+                .hint("ask about less at a time")),
             (Ending::TimedOut, _) => {
                 let millis = limits.run_time.as_millis();
                 let message = format!("`{entry}` did not finish in {millis} ms");
@@ -120,7 +125,7 @@ impl Verdict<'_> {
             Effect::Entropy => self.impurity("entropy", used)?,
             Effect::Machine => self.impurity("a property of the machine", used)?,
             Effect::Unrecorded => Code::ImpureProvider.warning(format!(
-                "`{entry}` used more paths than can be recorded, from {what} on, so its result is not stored"
+                "`{entry}` used more than can be recorded ({what}), so its result is not stored"
             )),
         })
     }
@@ -161,7 +166,7 @@ impl Verdict<'_> {
             SignalKind::Abort => last_words(&String::from_utf8_lossy(&transcript.stderr.tail)),
             _ => String::new(),
         };
-        let error = if transcript.ran_out {
+        let error = if transcript.ran_out || signal.kind() == SignalKind::OverMemory {
             out_of_memory(self.call)
         } else if signal.kind() == SignalKind::ForbiddenCall {
             Code::AmbientEffect.error(format!(
@@ -234,9 +239,19 @@ fn last_words(stderr: &str) -> String {
     words.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+pub fn not_confined(cause: impl std::fmt::Display) -> Diagnostic {
+    Code::SandboxUnavailable
+        .error(format!("cannot set up the sandbox, so the provider was not run: {cause}"))
+}
+
 fn load_error(failure: LoadFailure) -> Diagnostic {
-    Code::ProviderLinkFailed.error(match failure {
-        LoadFailure::Undefined { symbol } => format!("nothing defines `{}`", demangle(&symbol)),
-        LoadFailure::Other { message } => format!("cannot load the provider: {message}"),
-    })
+    match failure {
+        LoadFailure::Undefined { symbol } => {
+            Code::ProviderLinkFailed.error(format!("nothing defines `{}`", demangle(&symbol)))
+        }
+        LoadFailure::NotConfined { cause } => not_confined(cause),
+        LoadFailure::Other { message } => {
+            Code::ProviderLinkFailed.error(format!("cannot load the provider: {message}"))
+        }
+    }
 }

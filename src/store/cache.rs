@@ -27,6 +27,8 @@ pub enum Purpose {
     Build,
     /// The same, and the log also gets the paths that must stay absent.
     Watch,
+    /// What is used will be uploaded, so it must follow from the package's saved files alone.
+    Push,
     /// Nothing is built: the first entry that is missing ends the request, with no error.
     Explain,
 }
@@ -41,7 +43,7 @@ pub struct CacheLog {
     pub steps: Vec<Step>,
     pub is_read_only: bool,
     pub modules_fetched: u32,
-    /// The builds that a push would upload, where there is a remote cache.
+    /// The builds that a push will upload.
     pub used: Vec<UsedBuild>,
     /// The remote cache's address, and what went wrong there.
     pub remote_trouble: Option<(String, RemoteTrouble)>,
@@ -171,9 +173,13 @@ impl<'a> Cache<'a> {
     /// Ends an explanation before work that has no entry.
     pub fn stop_if_explaining(&self) -> Fallible<()> {
         match self.purpose {
-            Purpose::Build | Purpose::Watch => Ok(()),
+            Purpose::Build | Purpose::Watch | Purpose::Push => Ok(()),
             Purpose::Explain => Err(Failure::silent()),
         }
+    }
+
+    pub fn is_for_push(&self) -> bool {
+        self.purpose == Purpose::Push
     }
 
     pub fn digests(&self) -> &Digests {
@@ -195,9 +201,14 @@ impl<'a> Cache<'a> {
     pub fn into_log(self) -> CacheLog {
         // The background has no result to tell of trouble in, so it leaves that to the next request.
         let remote = self.store.remote().filter(|_| self.job.priority == Priority::Request);
+        // The first push of all finds the remote empty, and is about to mend that.
+        let is_news = |trouble: &RemoteTrouble| {
+            self.purpose != Purpose::Push || !matches!(trouble, RemoteTrouble::Empty)
+        };
         CacheLog {
             is_read_only: self.store.is_read_only(),
-            remote_trouble: remote.and_then(|it| Some((it.url(), it.take_trouble()?))),
+            remote_trouble: remote
+                .and_then(|it| Some((it.url(), it.take_trouble().filter(is_news)?))),
             ..self.log.into_inner()
         }
     }
@@ -220,6 +231,9 @@ impl<'a> Cache<'a> {
         let mut log = self.log.borrow_mut();
         let is_module = *bucket == Bucket::Layers && held.has_files();
         log.modules_fetched += u32::from(is_module && held.provenance == Provenance::Fetched);
+        if self.purpose != Purpose::Push {
+            return;
+        }
         log.used.push(UsedBuild {
             bucket: *bucket,
             key_id: lookup.id.clone(),

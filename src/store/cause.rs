@@ -20,6 +20,8 @@ pub enum RebuildCause {
     FactChanged,
     /// The priming whose code it calls is no longer in the cache.
     PrimingGone,
+    /// It was built on lessons, which never leave the machine.
+    HasLessons,
     /// The last build of its lineage had another key. With no changes, only the order differs.
     Key(Vec<KeyChange>),
 }
@@ -92,6 +94,7 @@ impl fmt::Display for RebuildCause {
             Self::Unbound => out.write_str("a cached file that it refers to was moved or rebuilt"),
             Self::FactChanged => out.write_str("a fact that it asked for changed"),
             Self::PrimingGone => out.write_str("the priming that it calls was deleted"),
+            Self::HasLessons => out.write_str("it was built on lessons, which are never pushed"),
             Self::Key(changes) if changes.is_empty() => {
                 out.write_str("the order of its ingredients changed")
             }

@@ -332,7 +332,7 @@ fn confirm_missing(folder: &Path, names: &[StoredPath]) -> Result<Option<Stamp>,
         let first = folder.join(name.iter().next().unwrap_or_default());
         if first.symlink_metadata().is_ok() {
             stamp = None;
-            if folder.join(name).exists() {
+            if Observation::now(&folder.join(name)).seen != Seen::Missing {
                 return Err(folder.join(name));
             }
         }

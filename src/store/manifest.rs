@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use super::inputs::Inputs;
 use super::lock::Lock;
 use super::{Digests, RebuildCause};
-use crate::platform::Stamp;
+use crate::platform::{Stamp, contents};
 use crate::util::text::{read_file, short_hex};
 
 pub const EXTENSION: &str = "manifest";
@@ -106,7 +106,10 @@ pub fn retire(
     newcomer: Option<&Record>,
     digests: &Digests,
 ) -> io::Result<(Vec<Record>, bool)> {
-    let all: Vec<_> = lines(&bytes(path)).collect();
+    // A manifest that cannot be read just now must not be taken for an empty one.
+    let is_too_large = lock.0.metadata()?.len() > MAX_BYTES;
+    let bytes = if is_too_large { Vec::new() } else { contents(&lock.0, MAX_BYTES)? };
+    let all: Vec<_> = lines(&bytes).collect();
     let count = all.len();
     let mut records: Vec<_> = all.into_iter().flatten().collect();
     records.retain_mut(|record| {
@@ -122,7 +125,7 @@ pub fn retire(
     if newcomer.is_some() && records.len() >= MAX_BUILDS_IN_ALL {
         records.remove(0);
     }
-    let changed = records.len() < count || lock.0.metadata()?.len() > MAX_BYTES;
+    let changed = records.len() < count || is_too_large;
     if changed {
         rewrite(lock, &records)?;
     }

@@ -21,6 +21,9 @@ use crate::wire::{Code, Fallible};
 /// How often a build is tried while its inputs keep changing under it.
 const ATTEMPTS: usize = 3;
 
+/// How often a build may start again. Each start shows Clang more paths to the unsaved files.
+const MAX_RESTARTS: usize = 64;
+
 /// How often a cache that stays under its size is swept for what killed builders left.
 const SWEEP_SECONDS: u64 = 24 * 60 * 60;
 
@@ -113,7 +116,7 @@ impl Store {
         mut build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
     ) -> Fallible<(Stage<'a>, T)> {
         let mut attempt = 1;
-        loop {
+        for _ in 0..MAX_RESTARTS {
             let mut stage = Stage::new(self, &lookup.id, lookup.overlays, manifest, cause.cloned());
             let outcome = build(&mut stage);
             if stage.is_void() {
@@ -128,6 +131,8 @@ impl Store {
                 _ => return Ok((stage, value)),
             }
         }
+        let subject = &lookup.key.subject;
+        Code::InternalError.fail(format!("{subject} keeps reaching unsaved files by new paths"))
     }
 
     /// Polls for the lock, because a blocking wait could be neither cancelled nor timed.

@@ -54,9 +54,10 @@ impl Root {
         self.shard(bucket, id).join(id).with_extension(manifest::EXTENSION)
     }
 
-    /// Whether `path` is inside a bucket. The folder may hold other things too.
+    /// Whether `path` is inside a bucket, by its real name or its movable one. The folder may hold other things too.
     pub fn owns(&self, path: &Path) -> bool {
-        let first = path.strip_prefix(&self.0).ok().and_then(|rest| rest.iter().next());
+        let rest = path.strip_prefix(&self.0).or_else(|_| path.strip_prefix(Port::Cache.path()));
+        let first = rest.ok().and_then(|rest| rest.iter().next());
         first.and_then(|name| name.to_str()).is_some_and(Bucket::is_folder)
     }
 

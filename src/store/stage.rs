@@ -40,16 +40,16 @@ pub struct Stage<'a> {
 pub enum Unstorable {
     /// This input changed during the build. Another try may go better.
     InputChanged(PathBuf),
-    /// What a tool read could not be recorded.
-    Unwatched,
+    /// What a tool read could not be recorded, for this reason.
+    Unwatched(String),
     /// It rests on an entry that was not stored.
     OnUnstored,
     /// It could differ in another process with the same files.
     Varies,
     /// An entry was stopped, or crashed.
     CutShort,
-    /// A tool failed, and that may have been no verdict on the code.
-    ToolFailed,
+    /// A tool failed with these words, and that may have been no verdict on the code.
+    ToolFailed(String),
     /// An entry asked for memory or the like and got none, so its value came from a limit.
     RanOut,
     TooLarge,

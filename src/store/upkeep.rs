@@ -66,8 +66,16 @@ pub fn verify(root: &Root) -> (usize, Vec<Damage>) {
                 report(key.manifest.clone(), "a record fails its checksum");
                 continue;
             };
+            let folder = key.manifest.with_file_name(&record.name);
+            let lease = Lock::lease(&folder);
+            let is_listed =
+                || manifest::read(&key.manifest).iter().any(|it| it.name == record.name);
+            if !matches!(lease, Ok(Some(_))) && !is_listed() {
+                // It has just been evicted.
+                continue;
+            }
             for file in &record.files {
-                let path = key.manifest.with_file_name(&record.name).join(&file.name);
+                let path = folder.join(&file.name);
                 match digests.of(&path) {
                     Ok((digest, _)) if digest == file.digest => {}
                     Ok(_) => report(path, "the content does not match its digest"),
@@ -160,10 +168,25 @@ impl KeyFiles {
         changed
     }
 
+    /// A build that is in use stays. The manifest never lists one whose files have gone.
     fn remove(&self) -> bool {
-        let Ok(Some(_lock)) = Lock::manifest(&self.manifest) else { return false };
-        let left = self.folders.iter().filter(|folder| !remove_folder(folder)).count();
-        left == 0 && fs::remove_file(&self.manifest).is_ok()
+        let Ok(Some(lock)) = Lock::manifest(&self.manifest) else { return false };
+        let mut doomed = Vec::new();
+        let mut in_use = Vec::new();
+        for folder in &self.folders {
+            match Lock::for_deletion(folder) {
+                Ok(Some(lock)) => doomed.push((folder, lock)),
+                _ if folder.exists() => in_use.push(folder),
+                _ => {}
+            }
+        }
+        let mut records = manifest::read(&self.manifest);
+        records.retain(|record| in_use.contains(&&self.manifest.with_file_name(&record.name)));
+        if manifest::rewrite(&lock, &records).is_err() {
+            return false;
+        }
+        let left = doomed.iter().filter(|(folder, _)| fs::remove_dir_all(folder).is_err()).count();
+        left == 0 && in_use.is_empty() && fs::remove_file(&self.manifest).is_ok()
     }
 }
 

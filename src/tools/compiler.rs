@@ -120,8 +120,13 @@ impl<'a> Compiler<'a> {
         self.run_command(stage, command, Intake::NothingNew)
     }
 
-    /// Makes the entry's object `name` of LLVM's text, and says whether Clang had nothing to remark.
-    pub fn assemble(&self, stage: &mut Stage<'_>, ir: &str, name: &str) -> Fallible<bool> {
+    /// Makes the entry's object `name` of LLVM's text, or says what Clang had to remark.
+    pub fn assemble(
+        &self,
+        stage: &mut Stage<'_>,
+        ir: &str,
+        name: &str,
+    ) -> Fallible<Result<(), String>> {
         let file = platform::memory_file(ir.as_bytes())
             .map_err(|error| process::cannot_run(&self.toolchain.compiler[0], error))?;
         // The run that wrote the text has optimized it already.
@@ -130,7 +135,11 @@ impl<'a> Compiler<'a> {
         let mut command = self.command(self.arguments(&options), Path::new("/"));
         command.give(Port::Source, &file);
         let output = self.run_command(stage, command, Intake::NothingNew)?;
-        Ok(output.status.success() && output.stderr.is_empty())
+        Ok(if output.status.success() && output.stderr.is_empty() {
+            Ok(())
+        } else {
+            Err(output.complaint())
+        })
     }
 
     /// Compiles a unit in a new `-cc1`. Its output is on stdout, unless `options` has a `-o`.
@@ -205,7 +214,7 @@ impl<'a> Compiler<'a> {
         stage.note_command(&command.arguments);
         let watched = process::run_watched(self.services, command, WatchScope::Files)?;
         if !process::is_verdict(&watched.output) {
-            stage.decline(Unstorable::ToolFailed);
+            stage.decline(Unstorable::ToolFailed(watched.output.complaint()));
         }
         stage.observe(&watched.observations, &|path| self.toolchain.is_system(path));
         Ok(watched.output)
@@ -271,6 +280,7 @@ impl<'a> Compiler<'a> {
         command.give_folder(Port::Cache, self.services.cache.root().path());
         let copies = self.copies()?;
         command.arguments.extend(copies.clang_options());
+        copies.redirect(&mut command);
         stage.note_command(&command.arguments);
         let watched = match self.toolchain.is_watched {
             true => process::run_watched(self.services, command, WatchScope::Files)?,
@@ -295,10 +305,14 @@ impl<'a> Compiler<'a> {
         let output = &watched.output;
         let is_explained = output.status.success() || diagnostics::rejects_code(output);
         if !process::is_verdict(output) || !is_explained {
-            stage.decline(Unstorable::ToolFailed);
+            stage.decline(Unstorable::ToolFailed(output.complaint()));
         }
         if let ProjectView::Absent(folder) = self.view {
             stage.observe_search(&watched.observations, folder.as_ref());
+            // Where Clang is not watched, the looks are taken here, by their real paths.
+            if let Some(real) = self.services.cache.root().real(folder) {
+                stage.observe_search(&watched.observations, &real);
+            }
         }
         watched.observations.retain(|look| !is_main_file(&look.path));
         stage.observe(&watched.observations, &|path| self.toolchain.is_system(path));

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::Environment;
+use super::environment::{Environment, XCODE_VARIABLE};
 use super::options::takes_next_argument;
 use crate::platform::{Command, host};
 use crate::util::paths::is_c_source;
@@ -45,7 +45,7 @@ impl Driver {
 
     /// The same compiler and C++ library with none of the user's other options, for our own code.
     pub fn for_own_code(&self) -> Self {
-        let mut arguments = words(&["-std=c++17"]);
+        let mut arguments = words(host::OWN_CODE_OPTIONS);
         let mut is_value = false;
         for argument in &self.arguments {
             if is_value || CHOOSE_LIBRARY.iter().any(|name| argument.starts_with(name)) {
@@ -92,7 +92,7 @@ impl Driver {
         let mut command =
             Command::new([&start, &self.arguments, options].concat(), &self.directory);
         if self.is_clang_itself() {
-            command.environment = environment.for_children();
+            command.environment = environment.only(&[host::LIBRARY_PATH_VARIABLE, XCODE_VARIABLE]);
             command.set("PATH", host::STANDARD_PATH);
         } else {
             command.environment = environment.without_ambient();

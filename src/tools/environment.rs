@@ -42,6 +42,9 @@ const AMBIENT: &[&str] = &[
 
 pub const REMOTE_VARIABLE: &str = "COSMO_EVAL_REMOTE";
 
+/// It chooses which Xcode Apple's `clang++` and `xcrun` stand for.
+pub const XCODE_VARIABLE: &str = "DEVELOPER_DIR";
+
 const CLOUD_PREFIX: &str = "AWS_";
 
 impl Environment {

@@ -118,7 +118,7 @@ impl<'a> Link<'a> {
         }
         let linked = self.services.job.phase("link", || self.run_linker(stage, command))?;
         if !process::is_verdict(&linked) {
-            stage.decline(Unstorable::ToolFailed);
+            stage.decline(Unstorable::ToolFailed(linked.complaint()));
         }
         if !linked.status.success() {
             let message = linked.stderr.replace(&Port::Object.path(), "the provider");

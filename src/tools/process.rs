@@ -19,6 +19,9 @@ const MIN_MEMORY: u64 = 512 << 20;
 /// Diagnostics past this are cut off.
 const MAX_STDERR: u64 = 4 << 20;
 
+/// The most characters of a tool's words that a note repeats.
+const MAX_COMPLAINT: usize = 300;
+
 const DISK_FAULTS: &[&str] =
     &["No space left on device", "Disk quota exceeded", "File too large", "Input/output error"];
 const MEMORY_FAULTS: &[&str] = &["LLVM ERROR: out of memory", "std::bad_alloc", "memory exhausted"];
@@ -46,11 +49,14 @@ pub struct Streams {
 
 /// The caller must not hold a slot.
 pub fn run(services: Services<'_>, command: Command<'_>) -> Fallible<ToolOutput> {
-    loop {
-        if let Some(output) = run_once(services, command.clone())? {
-            return Ok(output);
-        }
-    }
+    let program = command.program().to_owned();
+    let output = match run_once(services, command.clone())? {
+        None => run_once(services, command)?,
+        output => output,
+    };
+    output.ok_or_else(|| {
+        Code::InternalError.error(format!("the host took the exit status of {program}")).into()
+    })
 }
 
 /// `None` if the host has reaped the tool, and so taken its status. That happens only once.
@@ -158,7 +164,7 @@ pub fn check_resources(services: Services<'_>, program: &str, output: &ToolOutpu
     if signal == Some(SignalKind::FileTooLarge) {
         return Err(services.cache.unavailable("File too large"));
     }
-    if MEMORY_FAULTS.iter().any(says) {
+    if MEMORY_FAULTS.iter().any(says) || signal == Some(SignalKind::OverMemory) {
         let limit = bytesize::ByteSize(memory_limit(services.job));
         let error =
             Code::MemoryLimit.error(format!("{program} needed more than {limit} of memory"));
@@ -181,6 +187,19 @@ pub fn cannot_run(program: &str, error: io::Error) -> Failure {
         _ => Code::InternalError,
     };
     code.error(format!("cannot run {program}: {error}")).into()
+}
+
+impl ToolOutput {
+    /// The first thing that it complained of, or else how it ended.
+    pub fn complaint(&self) -> String {
+        let mut lines = self.stderr.lines().filter(|line| !line.trim().is_empty());
+        let is_diagnostic = |line: &&str| line.contains("error") || line.contains("warning");
+        let line = lines.clone().find(is_diagnostic).or(lines.next());
+        line.map_or_else(
+            || self.status.to_string(),
+            |line| line.chars().take(MAX_COMPLAINT).collect(),
+        )
+    }
 }
 
 impl Streams {

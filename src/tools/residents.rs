@@ -179,7 +179,7 @@ impl Residents {
         let Services { job, cache, .. } = compiler.services;
         let program = setup.arguments[0].clone();
         let failed = |error| process::cannot_run(&program, error);
-        let (process, streams, log) = launch(compiler, &setup, unit)?;
+        let (process, streams, log) = launch(compiler, &setup, copies, unit)?;
         match process::wait(job, &program, start, || process.next_reply(TICK))? {
             Reply::Ready => {}
             // An error in the preamble ends Clang without a word here, and is no fault of the toolchain.
@@ -244,6 +244,7 @@ fn is_too_many(idle: &[Resident]) -> bool {
 fn launch(
     compiler: &Compiler<'_>,
     setup: &ResidentSetup,
+    copies: &Copies<'_>,
     unit: &Unit<'_>,
 ) -> Fallible<(ResidentProcess, Streams, WatchLog)> {
     let Services { helper, environment, .. } = compiler.services;
@@ -254,6 +255,7 @@ fn launch(
     let mut command = compiler.command(setup.arguments.clone(), unit.directory);
     command.give_folder(Port::Cache, compiler.services.cache.root().path());
     command.max_memory = Some(setup.memory);
+    copies.redirect(&mut command);
     streams.attach(&mut command);
     files.attach(&mut command, Port::Source);
     log.attach(&mut command, WatchScope::Files).map_err(failed)?;

@@ -3,6 +3,8 @@
 //! A slot is held only around such work, never while waiting for a lock. So a stored result needs
 //! no slot, and a waiter cannot starve the builder that it waits for.
 
+use std::sync::Arc;
+
 use parking_lot::{Condvar, Mutex};
 
 use crate::job::{Job, Priority, TICK};
@@ -11,7 +13,7 @@ use crate::wire::Fallible;
 pub struct Slots {
     capacity: usize,
     jobserver: Option<jobserver::Client>,
-    state: Mutex<Occupancy>,
+    state: Arc<Mutex<Occupancy>>,
     freed: Condvar,
 }
 
@@ -32,7 +34,7 @@ impl Slots {
         // SAFETY: the descriptors that MAKEFLAGS names are checked to be pipes, and are duplicated
         // rather than owned.
         let jobserver = unsafe { jobserver::Client::from_env_ext(true) }.client.ok();
-        Self { capacity, jobserver, state: Mutex::default(), freed: Condvar::new() }
+        Self { capacity, jobserver, state: Arc::default(), freed: Condvar::new() }
     }
 
     pub fn capacity(&self) -> usize {
@@ -55,6 +57,18 @@ impl Slots {
             self.freed.wait_for(&mut state, 2 * TICK);
             state.waiting_requests -= is_request;
         }
+    }
+
+    /// Under make, what a process that is about to be ended must call: it gives the tokens back,
+    /// and lets no job take another.
+    pub fn token_returner(&self) -> Option<impl FnOnce() + Send + use<>> {
+        self.jobserver.as_ref()?;
+        let state = self.state.clone();
+        Some(move || {
+            let mut state = state.lock();
+            state.tokens.clear();
+            std::mem::forget(state);
+        })
     }
 
     /// Whether a request is waiting for a slot.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::Services;
-use crate::platform::{Observation, Seen};
+use crate::platform::{Command, Observation, Seen, WatchLog};
 use crate::store::{Bucket, Held, Key};
 use crate::util::overlays::{Overlay, Overlays};
 use crate::wire::Fallible;
@@ -13,8 +13,11 @@ use crate::wire::Fallible;
 /// The description that `-ivfsoverlay` takes.
 const MAPPING: &str = "overlay.yaml";
 
+/// The folder that has each copy at its file's real path.
+const TREE: &str = "files";
+
 pub struct Copies<'a> {
-    /// Each has the paths that it goes by. Its copy is named by its position.
+    /// Each has the paths that it goes by.
     shown: Vec<(&'a Overlay, Vec<PathBuf>)>,
     /// Absent if nothing is shown.
     entry: Option<Held<()>>,
@@ -47,19 +50,24 @@ impl<'a> Copies<'a> {
             .collect()
     }
 
-    /// Each overlay, and where its copy is.
-    pub fn each(&self) -> impl Iterator<Item = (&'a Overlay, PathBuf)> {
-        let copy = |at: usize| Some(self.entry.as_ref()?.folder.join(at.to_string()));
-        self.shown
-            .iter()
-            .enumerate()
-            .filter_map(move |(at, (overlay, _))| Some((*overlay, copy(at)?)))
+    /// Has a watched tool read the copies even where it goes around [`clang_options`](Self::clang_options).
+    pub fn redirect(&self, command: &mut Command<'_>) {
+        if let Some(entry) = &self.entry {
+            WatchLog::redirect(command, &entry.path(TREE));
+        }
     }
 
-    /// Adds a look at the unsaved file for each look at its copy.
+    /// Each overlay, and where its copy is.
+    pub fn each(&self) -> impl Iterator<Item = (&'a Overlay, PathBuf)> {
+        let copy = |overlay| Some(self.entry.as_ref()?.folder.join(copy_name(overlay)));
+        self.shown.iter().filter_map(move |(overlay, _)| Some((*overlay, copy(overlay)?)))
+    }
+
+    /// Where a copy was read, a look at the unsaved file takes the place of any look at the disk.
     pub fn translate(&self, observations: &mut Vec<Observation>) {
         for ((_, copy), (_, spellings)) in self.each().zip(&self.shown) {
             if observations.iter().any(|look| look.path == copy) {
+                observations.retain(|look| !spellings.contains(&look.path));
                 let unsaved =
                     |path: &PathBuf| Observation { path: path.clone(), seen: Seen::Unsaved };
                 observations.extend(spellings.iter().map(unsaved));
@@ -96,13 +104,14 @@ impl<'a> Copies<'a> {
         let mut key = Key::new(Bucket::Headers, "the unsaved files");
         for (overlay, spellings) in &shown {
             key = key
+                .with("file", overlay.real_path.display())
                 .with("text", &overlay.digest)
                 .with_each("path", spellings.iter().map(|it| it.display()));
         }
         let entry = services.cache.get_own(&key, |stage| {
             let mut roots = Vec::new();
-            for (at, (overlay, spellings)) in shown.iter().enumerate() {
-                let copy = stage.write(&at.to_string(), &overlay.text)?;
+            for (overlay, spellings) in &shown {
+                let copy = stage.write(&copy_name(overlay), &overlay.text)?;
                 for name in spellings.iter().map(|path| path.to_string_lossy()) {
                     roots.push(json!({"type": "file", "name": name, "external-contents": copy}));
                 }
@@ -118,4 +127,8 @@ impl<'a> Copies<'a> {
         })?;
         Ok(Self { shown, entry: Some(entry) })
     }
+}
+
+fn copy_name(overlay: &Overlay) -> String {
+    format!("{TREE}{}", overlay.real_path.display())
 }

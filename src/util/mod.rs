@@ -5,6 +5,7 @@ pub mod lex;
 pub mod memo;
 pub mod overlays;
 pub mod paths;
+pub mod process_bound;
 pub mod stack;
 pub mod text;
 

@@ -55,6 +55,29 @@ assert.deepEqual(named.map(nameIn), ["T0", "T1"]);
 assert.equal(nameIn(await evaluator.evaluate(typeName, { onHostQuery: async () => ({ type: "U" }) })), "U");
 assert.equal(codeOf(evaluator.evaluateSync(typeName)), "cosmo.eval.host-query-failed");
 
+// A call that waits for an answer can be aborted, and holds up no call that its callback makes.
+const waiting = new AbortController();
+const never = () => {
+  waiting.abort();
+  return new Promise(() => undefined);
+};
+const aborted = await evaluator.evaluate(typeName, { signal: waiting.signal, onHostQuery: never });
+assert.equal(codeOf(aborted), "cosmo.eval.cancelled");
+const nested = async () => ({ type: `T${(await evaluator.evaluate({ ...successor, arguments: [1] })).serializedOutput}` });
+const crowd = await Promise.all(Array.from({ length: 70 }, () => evaluator.evaluate(typeName, { onHostQuery: nested })));
+assert.ok(crowd.every((result) => nameIn(result) === "T2"));
+for (const method of ["evaluateSync", "evaluate"]) {
+  const failing = { onHostQuery: () => assert.fail("from the callback") };
+  await assert.rejects(async () => evaluator[method](typeName, failing), /from the callback/);
+}
+
+const restless = {
+  headers: ["<cosmo/macro.hpp>"],
+  generatedEntrySource: `using namespace cosmo; Output cosmo_eval_entry(const Input &input) {
+    return expr::string(input.type_of(expr::integer(__builtin_readcyclecounter())).spelling()); }`,
+};
+assert.match((await evaluator.evaluate(restless, { onHostQuery })).diagnostics.at(-1).message, /256 rounds/);
+
 const unseen = () => ({ generatedEntrySource: `int cosmo_eval_entry() { return 1; } // ${Math.random()}` });
 for (const method of ["evaluateSync", "evaluate"]) {
   const events = [];
@@ -64,7 +87,11 @@ for (const method of ["evaluateSync", "evaluate"]) {
   await assert.rejects(async () => evaluator[method](unseen(), { onProgress }), /from the callback/);
 }
 
-const pending = Array.from({ length: 70 }, () => evaluator.evaluate(spin));
+const pending = [];
+await new Promise((asked) => {
+  pending.push(evaluator.evaluate(typeName, { onHostQuery: () => new Promise(() => asked()) }));
+});
+pending.push(...Array.from({ length: 70 }, () => evaluator.evaluate(spin)));
 evaluator.close();
 evaluator.close();
 assert.ok((await Promise.all(pending)).every((result) => codeOf(result) === "cosmo.eval.cancelled"));

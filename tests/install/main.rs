@@ -213,6 +213,19 @@ fn the_node_api_holds() {
 }
 
 #[test]
+fn a_forked_child_is_refused_its_parents_evaluator_and_can_open_its_own() {
+    let program = compile_c(&Path::new(REPOSITORY).join("tests/install/fork.c"), "fork", &[]);
+    run(&mut installed(&World::new(), program));
+}
+
+#[test]
+fn a_terminated_node_worker_takes_its_children_with_it_silently() {
+    let script = format!("{REPOSITORY}/tests/install/worker.mjs");
+    std::fs::copy(script, NODE_PROJECT.join("worker.mjs")).unwrap();
+    assert_eq!(run(&mut node(&World::new(), "worker.mjs")).stderr, "");
+}
+
+#[test]
 fn the_cxx_wrappers_relay_callbacks_and_what_they_throw() {
     let source = Path::new(REPOSITORY).join("tests/install/hooks.cpp");
     run(&mut installed(&World::example(), compile_c(&source, "hooks", &["-lstdc++"])));

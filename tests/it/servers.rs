@@ -17,6 +17,8 @@ pub struct Store {
 
 pub const PASSWORD: &str = "open-sesame-7";
 
+const TLS: &str = "ssl; ssl_certificate certificate; ssl_certificate_key key";
+
 impl Store {
     pub fn folder() -> Self {
         let folder = tempfile::tempdir().unwrap();
@@ -45,28 +47,40 @@ impl Store {
 
     /// nginx, which anyone may read and only `builder` write.
     pub fn http() -> Self {
-        Self::folder().behind_nginx("http", "")
+        Self::folder().behind_nginx("http", "", "")
     }
 
     /// The same with TLS. Only its own clients trust its certificate.
     #[allow(dead_code, reason = "the benchmark does not use it")]
     pub fn https() -> Self {
-        let mut store = Self::folder();
+        Self::folder().behind_nginx("https", TLS, "")
+    }
+
+    /// nginx, which sends every request on to `url`.
+    #[allow(dead_code, reason = "the benchmark does not use it")]
+    pub fn redirecting(scheme: &str, url: &str) -> Self {
+        let listening = if scheme == "https" { TLS } else { "" };
+        Self::folder().behind_nginx(scheme, listening, &format!("return 307 {url}$request_uri;"))
+    }
+
+    fn make_certificate(&mut self) {
         let mut openssl = Command::new("openssl");
         openssl.args(["req", "-x509", "-newkey", "ed25519", "-noenc", "-subj", "/CN=cache"]);
         openssl.args(["-addext", "subjectAltName=IP:127.0.0.1"]);
         openssl.args(["-addext", "basicConstraints=CA:FALSE"]);
         openssl.args(["-keyout", "key", "-out", "certificate"]);
-        let made = openssl.current_dir(store.folder.path()).output().unwrap();
+        let made = openssl.current_dir(self.folder.path()).output().unwrap();
         assert!(made.status.success(), "{made:?}");
 
-        let certificate = store.folder.path().join("certificate");
-        store.variables.push(("SSL_CERT_FILE", certificate.display().to_string()));
-        store.behind_nginx("https", "ssl; ssl_certificate certificate; ssl_certificate_key key")
+        let certificate = self.folder.path().join("certificate");
+        self.variables.push(("SSL_CERT_FILE", certificate.display().to_string()));
     }
 
-    /// `listening` follows the address in its config.
-    fn behind_nginx(mut self, scheme: &str, listening: &str) -> Self {
+    /// `listening` follows the address in its config, and `directives` follow that.
+    fn behind_nginx(mut self, scheme: &str, listening: &str, directives: &str) -> Self {
+        if listening == TLS {
+            self.make_certificate();
+        }
         let (base, port) = (self.folder.path().to_owned(), free_port());
         let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
         let temporary = temporary.map(|kind| format!("{kind}_temp_path {kind};")).concat();
@@ -74,7 +88,7 @@ impl Store {
             "daemon off; master_process off; pid pid; events {{}}
              http {{ {temporary} log_format short '$request_method $body_bytes_sent';
                access_log requests short; client_max_body_size 1g;
-               server {{ listen 127.0.0.1:{port} {listening}; root objects;
+               server {{ listen 127.0.0.1:{port} {listening}; {directives} root objects;
                  location / {{ dav_methods PUT; create_full_put_path on;
                    limit_except GET {{ auth_basic cache; auth_basic_user_file users; }} }} }} }}"
         );

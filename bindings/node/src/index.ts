@@ -10,7 +10,7 @@ import type {
   ProviderInfo,
   WarmReport,
 } from "./records.js";
-import { Dialogue, type Request } from "./requests.js";
+import { type Request, requestText, stringify } from "./requests.js";
 
 export type * from "./records.js";
 export type { Request };
@@ -32,15 +32,15 @@ export interface CallOptions extends Pick<SyncOptions, "onProgress"> {
 
 interface Token {
   cancel(): void;
+  answer(json: string): void;
 }
 
-type ProgressListener = (json: string) => void;
-type Listener = (kind: "progress" | "done", json: string) => void;
+type Listener = (kind: "progress" | "query" | "done", json: string) => void;
 
 interface Engine {
-  evaluateSync(requests: string[], token: Token, listener?: ProgressListener): string;
-  evaluate(requests: string[], token: Token, listener: Listener): void;
-  warmSync(contexts: readonly string[], token: Token, listener?: ProgressListener): string;
+  evaluateSync(requests: string[], takesQueries: boolean, token: Token, listener: Listener): string;
+  evaluate(requests: string[], takesQueries: boolean, token: Token, listener: Listener): void;
+  warmSync(contexts: readonly string[], token: Token, listener: Listener): string;
   warm(contexts: readonly string[], token: Token, listener: Listener): void;
   providers(): string;
   close(): void;
@@ -54,7 +54,7 @@ interface Addon {
 const addon = createRequire(import.meta.url)("../native/cosmo-eval.node") as Addon;
 const helper = fileURLToPath(new URL("../native/cosmo-eval", import.meta.url));
 
-/** Each promise in flight has a thread, so any more than this wait their turn. */
+/** Each promise at work has a thread, so any more than this wait their turn. */
 const MAX_IN_FLIGHT = 64;
 
 /**
@@ -67,6 +67,8 @@ export class Evaluator {
   readonly #pending = new Set<() => void>();
   /** How to start each one that waits its turn, oldest first. */
   readonly #waiting = new Set<() => void>();
+  /** How many wait for `onHostQuery`, which may itself be waiting for a call. */
+  #asking = 0;
 
   constructor(options: Options = {}) {
     const helperPath = options.helperPath ?? helper;
@@ -80,39 +82,20 @@ export class Evaluator {
 
   /** Evaluates requests in parallel, and returns their results in the same order. */
   evaluateManySync(requests: readonly Request[], options: SyncOptions = {}): CosmoEvalResult[] {
-    const { onHostQuery } = options;
-    const results: CosmoEvalResult[] = [];
-    let open = requests.map((request, at) => ({ at, dialogue: new Dialogue(request, !!onHostQuery) }));
-    do {
-      const texts = open.map(({ dialogue }) => dialogue.text());
-      const json = block(options, (token, listener) => this.#engine.evaluateSync(texts, token, listener));
-      const round = JSON.parse(json) as CosmoEvalResult[];
-      for (const [position, { at, dialogue }] of open.entries()) {
-        results[at] = round[position] as CosmoEvalResult;
-        if (onHostQuery) {
-          results[at].hostQueries?.forEach((query) => { dialogue.add(query, onHostQuery(query, at)); });
-        }
-      }
-      open = open.filter(({ at }) => onHostQuery && results[at]?.status === "pending");
-    } while (open.length > 0);
-    return results;
+    const texts = requests.map(requestText);
+    const json = block(options, (token, listener) =>
+      this.#engine.evaluateSync(texts, !!options.onHostQuery, token, listener),
+    );
+    return JSON.parse(json) as CosmoEvalResult[];
   }
 
   /** `evaluateSync`, on another thread. */
   async evaluate(request: Request, options: CallOptions = {}): Promise<CosmoEvalResult> {
-    const { onHostQuery } = options;
-    const dialogue = new Dialogue(request, !!onHostQuery);
-    for (;;) {
-      const texts = [dialogue.text()];
-      const json = await this.#call(options, (token, listener) => { this.#engine.evaluate(texts, token, listener); });
-      const [result] = JSON.parse(json) as [CosmoEvalResult];
-      if (!onHostQuery || result.status !== "pending") {
-        return result;
-      }
-      for (const query of result.hostQueries ?? []) {
-        dialogue.add(query, await onHostQuery(query, 0));
-      }
-    }
+    const texts = [requestText(request)];
+    const json = await this.#call(options, (token, listener) => {
+      this.#engine.evaluate(texts, !!options.onHostQuery, token, listener);
+    });
+    return (JSON.parse(json) as [CosmoEvalResult])[0];
   }
 
   /** Builds the named contexts and their providers, or with no names the whole package. */
@@ -150,7 +133,7 @@ export class Evaluator {
         this.#startNext();
       };
       const start = (): void => {
-        void follow(new Relay(token, options), begin).finally(finish).then(resolve, reject);
+        void this.#follow(new Relay(token, options), begin).finally(finish).then(resolve, reject);
       };
       // A cancelled call ends at once, so it need not wait its turn.
       const cancel = (): void => {
@@ -169,32 +152,64 @@ export class Evaluator {
     });
   }
 
+  async #follow(relay: Relay, begin: (token: Token, listener: Listener) => void): Promise<string> {
+    const done = new Promise<string>((resolve) => {
+      begin(relay.token, (kind, json) => {
+        if (kind === "done") {
+          resolve(json);
+        } else if (kind === "progress") {
+          relay.tell(json);
+        } else {
+          this.#asking++;
+          this.#startNext();
+          void Promise.race([relay.ask(json), done]).finally(() => this.#asking--);
+        }
+      });
+    });
+    return relay.unlessFailed(await done);
+  }
+
   #startNext(): void {
     const [next] = this.#waiting;
-    if (next && this.#pending.size - this.#waiting.size < MAX_IN_FLIGHT) {
+    if (next && this.#pending.size - this.#waiting.size - this.#asking < MAX_IN_FLIGHT) {
       this.#waiting.delete(next);
       next();
     }
   }
 }
 
-/** Hands progress to the caller. If that throws, it stops the call and keeps the error. */
+/** Runs the caller's callbacks. If one throws, it stops the call and keeps the error. */
 class Relay {
   readonly token: Token;
-  readonly #onProgress: SyncOptions["onProgress"];
+  readonly #options: CallOptions;
   #failure: { error: unknown } | undefined;
 
-  constructor(token: Token, { onProgress }: Pick<SyncOptions, "onProgress">) {
+  constructor(token: Token, options: CallOptions) {
     this.token = token;
-    this.#onProgress = onProgress;
+    this.#options = options;
   }
 
   tell(json: string): void {
     try {
-      this.#onProgress?.(JSON.parse(json) as Progress);
+      this.#options.onProgress?.(JSON.parse(json) as Progress);
     } catch (error) {
-      this.#failure ??= { error };
-      this.token.cancel();
+      this.#fail(error);
+    }
+  }
+
+  askSync(json: string): void {
+    try {
+      this.token.answer(stringify(this.#answer(json)));
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  async ask(json: string): Promise<void> {
+    try {
+      this.token.answer(stringify(await this.#answer(json)));
+    } catch (error) {
+      this.#fail(error);
     }
   }
 
@@ -204,22 +219,25 @@ class Relay {
     }
     return outcome;
   }
+
+  #answer(json: string): HostAnswer | Promise<HostAnswer> | undefined {
+    return this.#options.onHostQuery?.(...(JSON.parse(json) as [HostQuery, number]));
+  }
+
+  #fail(error: unknown): void {
+    this.#failure ??= { error };
+    this.token.cancel();
+  }
 }
 
-function block(options: SyncOptions, call: (token: Token, listener: ProgressListener) => string): string {
+function block(options: SyncOptions, call: (token: Token, listener: Listener) => string): string {
   const relay = new Relay(new addon.Token(), options);
-  return relay.unlessFailed(call(relay.token, relay.tell.bind(relay)));
-}
-
-async function follow(relay: Relay, begin: (token: Token, listener: Listener) => void): Promise<string> {
-  const outcome = await new Promise<string>((resolve) => {
-    begin(relay.token, (kind, json) => {
-      if (kind === "done") {
-        resolve(json);
-      } else {
-        relay.tell(json);
-      }
-    });
+  const outcome = call(relay.token, (kind, json) => {
+    if (kind === "query") {
+      relay.askSync(json);
+    } else {
+      relay.tell(json);
+    }
   });
   return relay.unlessFailed(outcome);
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use super::{CaseFile, recorded};
+use super::{CaseFile, has_lasting_words, recorded};
 use crate::cli::macro_text;
 use crate::cli::macro_use::MacroUse;
 use crate::evaluator::parse_request;
@@ -58,7 +58,10 @@ impl CaseFile for JsonCaseFile {
         let found = observed(result, &self.root);
         let expected = self.case.expected.as_ref();
         let text = |record: &Map<String, Value>| format!("{:#}\n", Value::Object(record.clone()));
-        (expected != Some(&found)).then(|| [expected.map(text).unwrap_or_default(), text(&found)])
+        if expected.is_some_and(|expected| without_wording(expected) == without_wording(&found)) {
+            return None;
+        }
+        Some([expected.map(text).unwrap_or_default(), text(&found)])
     }
 
     fn updated(&self, found: &str) -> String {
@@ -116,6 +119,26 @@ fn observed(result: &CosmoEvalResult, root: &Path) -> Map<String, Value> {
         .filter(|(_, value)| *value != json!([]) && *value != json!({}))
         .map(|(name, value)| (name.to_owned(), value))
         .collect()
+}
+
+/// What is compared of a recorded result.
+fn without_wording(record: &Map<String, Value>) -> Value {
+    let mut record = Value::Object(record.clone());
+    for diagnostic in records_in(&mut record["diagnostics"]) {
+        if !diagnostic.get("code").and_then(Value::as_str).is_some_and(has_lasting_words) {
+            diagnostic.retain(|field, _| field != "message" && field != "notes");
+        }
+    }
+    for fact in records_in(&mut record["facts"]) {
+        if let Some(error) = fact.get_mut("error") {
+            error.take();
+        }
+    }
+    record
+}
+
+fn records_in(list: &mut Value) -> impl Iterator<Item = &mut Map<String, Value>> {
+    list.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut)
 }
 
 /// Makes each declaration's file and header start at the package, so that a case holds in any checkout.

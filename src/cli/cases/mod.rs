@@ -10,7 +10,7 @@ use serde::Serialize;
 
 pub use self::json_case::Case;
 pub use self::text_case::TextCase;
-use super::macro_use::MacroUse;
+use super::macro_use::{self, MacroUse};
 use super::ui::{self, BAD, CAUTION, GOOD, Spinner};
 use super::watch::{self, WatchList};
 use super::{Exit, require_package, run, write_file};
@@ -19,7 +19,7 @@ use crate::platform::FileClock;
 use crate::store::Purpose;
 use crate::util::text::read_text;
 use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, Fallible, Purity};
-use crate::{CancelToken, Evaluator, Hooks};
+use crate::{Evaluator, Hooks};
 
 pub struct Suite<'a> {
     pub evaluator: &'a Evaluator,
@@ -159,13 +159,7 @@ impl Suite<'_> {
             purpose,
             ..Extras::default()
         };
-        let once = |request: &CosmoEvalRequest| {
-            self.evaluator.evaluation_of(request, &CancelToken::new(), extras)
-        };
-        let evaluation = match &macro_use {
-            Some(macro_use) => macro_use.converse(&request, once),
-            None => once(&request),
-        };
+        let evaluation = macro_use::evaluate(self.evaluator, &request, macro_use.as_ref(), extras);
         if self.watch {
             report.rests_on.extend(watch::paths_of(&evaluation, root));
         }
@@ -272,4 +266,10 @@ fn is_fault(diagnostic: &Diagnostic) -> bool {
 fn recorded(result: &CosmoEvalResult) -> impl Iterator<Item = &Diagnostic> {
     let passing = [Code::ClangWarning, Code::DoubtfulOutput, Code::SandboxUnavailable];
     result.diagnostics.iter().filter(move |it| !passing.iter().any(|code| it.is(*code)))
+}
+
+/// Whether a case holds a diagnostic to its words. Only a provider's own are its author's to keep:
+/// ours and Clang's change between releases.
+fn has_lasting_words(code: &str) -> bool {
+    code == Code::ProviderDiagnostic.name()
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{CaseFile, recorded};
+use super::{CaseFile, has_lasting_words, recorded};
 use crate::cli::macro_use::MacroUse;
 use crate::cli::{macro_text, run};
 use crate::syntax::{self, Dialect, Nonterminal, print};
@@ -78,16 +78,23 @@ impl TextCaseFile {
         error
     }
 
-    fn found(&self, result: &CosmoEvalResult) -> String {
+    /// A diagnostic whose words do not last gets those of its counterpart in `expected`.
+    fn found(&self, result: &CosmoEvalResult, expected: &str) -> String {
         let root = format!("{}/", self.source.directory.display());
+        let mut counterparts = remarks_in(expected).into_iter();
         let mut text = String::new();
         for diagnostic in recorded(result) {
             let severity = serde_json::json!(diagnostic.severity);
-            text += &remark(
-                severity.as_str().unwrap_or_default(),
-                &diagnostic.span,
-                &diagnostic.message,
-            );
+            let severity = severity.as_str().unwrap_or_default();
+            let start = remark(severity, &diagnostic.span, "").replace(&root, "");
+            let is_reworded = |counterpart: &String| {
+                !has_lasting_words(&diagnostic.code) && counterpart.starts_with(start.trim_end())
+            };
+            if let Some(counterpart) = counterparts.next().filter(is_reworded) {
+                text += &counterpart;
+                continue;
+            }
+            text += &remark(severity, &diagnostic.span, &diagnostic.message);
             for note in &diagnostic.notes {
                 text += &remark("  note", &note.span, &note.message);
             }
@@ -125,9 +132,11 @@ impl CaseFile for TextCaseFile {
     }
 
     fn difference(&self, result: &CosmoEvalResult) -> Option<[String; 2]> {
-        let found = self.found(result);
-        let Some(expected) = &self.case.expected else { return Some([String::new(), found]) };
+        let Some(expected) = &self.case.expected else {
+            return Some([String::new(), self.found(result, "")]);
+        };
         let expected = expected.get_ref();
+        let found = self.found(result, expected);
         if expected.trim_end() == found.trim_end() {
             return None;
         }
@@ -183,12 +192,25 @@ fn remark(label: &str, span: &Option<Span>, message: &str) -> String {
     macro_text::comment(&format!("{label}{place}: {message}"))
 }
 
+/// The comments that a text starts with: for each diagnostic, its lines and those of its notes.
+fn remarks_in(text: &str) -> Vec<String> {
+    let is_remark = |line: &&str| line.starts_with("//") && !line.starts_with("///");
+    let mut remarks: Vec<String> = Vec::new();
+    for line in text.trim_start().lines().map(str::trim).take_while(is_remark) {
+        let starts_diagnostic =
+            ["// error", "// warning", "// note"].iter().any(|it| line.starts_with(it));
+        match remarks.last_mut() {
+            Some(last) if !starts_diagnostic => last.extend([line, "\n"]),
+            _ => remarks.push(format!("{line}\n")),
+        }
+    }
+    remarks
+}
+
 /// Expected text as the printer would have it, so that its layout does not matter.
 fn reprinted(text: &str) -> Option<String> {
-    let is_remark = |line: &&str| line.starts_with("//") && !line.starts_with("///");
-    let remarks = text.trim_start().lines().map(str::trim).take_while(is_remark);
     let code =
         syntax::parse(text, Nonterminal::Items, Dialect::Plain, |items| print::lines(list(&items)))
             .ok()?;
-    Some(String::from_iter(remarks.map(|line| format!("{line}\n"))) + &code + "\n")
+    Some(remarks_in(text).concat() + &code + "\n")
 }

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use rustix::fs::MemfdFlags;
 use rustix::process::Pid;
@@ -38,6 +38,9 @@ pub const CACHES_IN_HOME: &str = ".cache";
 
 /// The command that prints where the system's headers are, if Clang does not know.
 pub const SDK_QUERY: Option<&[&str]> = None;
+
+/// The driver's options for the C++ that comes with cosmo-eval, which only runs on this machine.
+pub const OWN_CODE_OPTIONS: &[&str] = &["-std=c++17"];
 
 /// The clock that gives files their times.
 pub const FILE_CLOCK: ClockId = ClockId::RealtimeCoarse;
@@ -86,10 +89,18 @@ pub fn can_open_descriptors() -> bool {
     Path::new(DESCRIPTOR_FOLDER).is_dir()
 }
 
-/// It can be loaded even where every folder is mounted `noexec`. An old kernel has none.
-pub fn file_in_memory() -> Option<File> {
-    let create = || rustix::fs::memfd_create("cosmo-eval", MemfdFlags::CLOEXEC).ok();
-    (Platform::current() == Platform::Linux).then(create)?.map(File::from)
+/// False for an old kernel.
+pub fn has_files_in_memory() -> bool {
+    static IS_IN_KERNEL: LazyLock<bool> = LazyLock::new(|| {
+        let refusal = file_in_memory().err().and_then(|error| error.raw_os_error());
+        !matches!(refusal, Some(libc::ENOSYS | libc::EPERM | libc::EACCES))
+    });
+    Platform::current() == Platform::Linux && *IS_IN_KERNEL
+}
+
+/// It can be loaded even where every folder is mounted `noexec`.
+pub fn file_in_memory() -> io::Result<File> {
+    Ok(rustix::fs::memfd_create("cosmo-eval", MemfdFlags::CLOEXEC)?.into())
 }
 
 pub fn library_to_preload(library: Preloaded) -> io::Result<&'static File> {

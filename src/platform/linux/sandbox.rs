@@ -1,12 +1,18 @@
 //! The Landlock rules that the host makes for a call. `helper/filter.rs` is the sandbox's other half.
 
+use std::io;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use landlock::{
-    ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
-    Scope, path_beneath_rules,
+    ABI, Access, AccessFs, AccessNet, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetError, Scope,
 };
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+
+/// The newest that we know. An older kernel enforces what it can of it.
+const VERSION: ABI = ABI::V6;
 
 /// What the C library reads for time zones, locales and character sets.
 pub(super) const RUNTIME_DATA: &[&str] = &[
@@ -34,24 +40,31 @@ pub(super) const MACHINE_FILES: &[&str] = &[
     "/proc/self/cgroup",
 ];
 
-pub fn sandbox_rules(readable: &[&Path]) -> Option<OwnedFd> {
-    ruleset(readable).ok().flatten()
+/// `None` only if the kernel has no Landlock.
+pub fn sandbox_rules(readable: &[&Path]) -> io::Result<Option<OwnedFd>> {
+    let mut rules = empty_rules().map_err(io::Error::other)?;
+    let read = AccessFs::ReadFile | AccessFs::ReadDir;
+    // A rule is for a file as it is now, and a call's own folder in /proc does not exist yet.
+    let system =
+        RUNTIME_DATA.iter().chain(MACHINE_FILES).chain(&["/proc", "/dev/urandom", "/dev/random"]);
+    let grants = system.map(Path::new).chain(readable.iter().copied()).map(|path| (path, read));
+    for (path, access) in grants.chain([(Path::new("/dev/null"), AccessFs::from_file(VERSION))]) {
+        match rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {
+            // For a file, the crate leaves out the rights that only a folder can have.
+            Ok(file) => {
+                rules = rules.add_rule(PathBeneath::new(file, access)).map_err(io::Error::other)?
+            }
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS | Errno::LOOP) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(rules.into())
 }
 
-fn ruleset(readable: &[&Path]) -> Result<Option<OwnedFd>, RulesetError> {
-    let abi = ABI::V6;
-    let listable = readable.iter().filter(|path| path.is_dir());
-    let devices = ["/dev/urandom", "/dev/random"].map(Path::new);
-    // A rule is for a file as it is now, and a call's own folder in /proc does not exist yet.
-    let system = RUNTIME_DATA.iter().chain(MACHINE_FILES).chain(&["/proc"]);
-    let rules = Ruleset::default()
-        .handle_access(AccessFs::from_all(abi))?
-        .handle_access(AccessNet::from_all(abi))?
-        .scope(Scope::from_all(abi))?
-        .create()?
-        .add_rules(path_beneath_rules(readable.iter().chain(&devices), AccessFs::ReadFile))?
-        .add_rules(path_beneath_rules(listable, AccessFs::ReadDir))?
-        .add_rules(path_beneath_rules(system, AccessFs::ReadFile | AccessFs::ReadDir))?
-        .add_rules(path_beneath_rules(["/dev/null"], AccessFs::from_file(abi)))?;
-    Ok(rules.into())
+fn empty_rules() -> Result<RulesetCreated, RulesetError> {
+    Ruleset::default()
+        .handle_access(AccessFs::from_all(VERSION))?
+        .handle_access(AccessNet::from_all(VERSION))?
+        .scope(Scope::from_all(VERSION))?
+        .create()
 }

@@ -12,15 +12,16 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{LazyLock, mpsc};
 
-use parking_lot::Mutex;
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, pidfd_open, pidfd_send_signal};
 
 use crate::platform::posix::fd;
 use crate::platform::posix::launch::{Launch, ReadyLaunch};
 use crate::platform::posix::process::{Child, GRACE};
+use crate::util::process_bound::ProcessBound;
 
 struct OwnChild {
     pid: Pid,
@@ -84,15 +85,21 @@ impl Drop for OwnChild {
     }
 }
 
-fn spawner() -> io::Result<mpsc::Sender<SpawnRequest>> {
-    static SPAWNER: Mutex<Option<mpsc::Sender<SpawnRequest>>> = Mutex::new(None);
-    let mut spawner = SPAWNER.lock();
-    if let Some(sender) = &*spawner {
-        return Ok(sender.clone());
+/// A fork of the host has no such thread, and starts its own. No lock guards this, since a fork
+/// could find it held for good.
+fn spawner() -> io::Result<&'static mpsc::Sender<SpawnRequest>> {
+    static SPAWNER: AtomicPtr<ProcessBound<mpsc::Sender<SpawnRequest>>> =
+        AtomicPtr::new(std::ptr::null_mut());
+    // SAFETY: it is null, or was leaked below.
+    let known = unsafe { SPAWNER.load(Ordering::Acquire).as_ref() };
+    if let Some(sender) = known.filter(|sender| sender.is_in_its_process()) {
+        return Ok(sender);
     }
     let (sender, requests) = mpsc::channel();
     std::thread::Builder::new().name("cosmo-spawn".into()).spawn(|| serve(requests))?;
-    Ok(spawner.insert(sender).clone())
+    let sender = Box::leak(Box::new(ProcessBound::new(sender)));
+    SPAWNER.store(sender, Ordering::Release);
+    Ok(sender)
 }
 
 fn serve(requests: mpsc::Receiver<SpawnRequest>) {

@@ -1,14 +1,12 @@
 //! The host's end of a process that runs entries: a helper, or a plain executable.
 //!
 //! Both of its channels are private descriptors, so nothing that a provider prints can damage them.
-//! The socket carries *frames*. The pipe carries a helper's *events*: short records that end in
-//! NUL, each written at once, so that signal handlers and threads can share it.
+//! The socket carries *frames*, and the pipe carries a helper's *events*.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -16,15 +14,11 @@ use std::time::Duration;
 use rustix::event::PollFlags;
 
 use super::command::Command;
+use super::events::EventLog;
 use super::process::Process;
-use super::signal::Signal;
 use super::{fd, frame};
-use crate::platform::preload::watch;
-use crate::platform::shared::*;
-use crate::platform::{
-    Crash, Effect, EffectUse, Ending, Frame, LoadFailure, Message, Observation, Returned, Seen,
-    Transcript, UsedPath,
-};
+use crate::platform::shared::{CHANNEL_FD, EVENTS_FD};
+use crate::platform::{Ending, LoadFailure, MAX_QUERY_BYTES, Message, Returned, Transcript};
 
 pub struct Connection {
     peer: Peer,
@@ -56,12 +50,9 @@ pub struct Exchange<'a> {
     attachments: Vec<BorrowedFd<'a>>,
     incoming: Vec<u8>,
     has_told_of_large_value: bool,
-    events: Vec<u8>,
+    events: EventLog,
     transcript: Transcript,
 }
-
-/// The longest query that a provider may make, and the most bytes of events that are kept.
-const MAX_SIDE_BYTES: usize = 1 << 20;
 
 /// A value is large if it cannot lie whole in the socket.
 const LARGE_BYTES: u64 = 256 << 10;
@@ -118,7 +109,7 @@ impl<'a> Exchange<'a> {
             attachments,
             incoming: Vec::new(),
             has_told_of_large_value: false,
-            events: Vec::new(),
+            events: EventLog::default(),
             transcript: Transcript::default(),
         }
     }
@@ -129,7 +120,7 @@ impl<'a> Exchange<'a> {
         let process_has_ended = self.wait(timeout);
         // A call's exit is looked for first, and its frames next, so none of them is missed.
         self.read_events();
-        let exit = self.call_exit();
+        let exit = self.events.exit;
         let Connection { socket, stdout, stderr, .. } = &mut *self.connection;
         drain(socket, |bytes| self.incoming.extend(bytes));
         drain(stdout, |bytes| self.transcript.stdout.add(bytes));
@@ -151,12 +142,13 @@ impl<'a> Exchange<'a> {
     }
 
     /// The loader's relative paths start at `directory`.
-    pub fn finish(mut self, directory: &Path) -> Transcript {
+    pub fn finish(mut self, ending: Ending, directory: &Path) -> Transcript {
         self.read_events();
-        self.connection.call_has_exited = self.call_exit().is_some_and(|status| status.success());
-        for (kind, text) in events(&self.events) {
-            add_event(&mut self.transcript, kind, text, directory);
-        }
+        self.connection.call_has_exited = self.events.exit.is_some_and(|status| status.success());
+        let has_returned = self.connection.peer == Peer::Helper
+            && ending == Ending::Done
+            && !matches!(self.transcript.returned, Some(Returned::NotLoaded(_)));
+        self.events.add_to(&mut self.transcript, directory, has_returned);
         self.transcript
     }
 
@@ -195,23 +187,17 @@ impl<'a> Exchange<'a> {
     }
 
     fn read_events(&mut self) {
-        drain(&mut self.connection.events, |bytes| {
-            if self.events.len() < MAX_SIDE_BYTES {
-                self.events.extend(bytes);
-            }
-        });
-    }
-
-    fn call_exit(&self) -> Option<ExitStatus> {
-        call_exit(&self.events)
+        drain(&mut self.connection.events, |bytes| self.events.add(bytes));
     }
 
     fn take_frames(&mut self, max_value: u64) -> Option<Message> {
         while let Some((tag, length)) = frame::read_header(&self.incoming) {
             let is_value = matches!(tag, frame::TEXT | frame::MACRO);
-            let limit = if is_value { max_value } else { MAX_SIDE_BYTES as u64 };
-            if length > limit {
+            if is_value && length > max_value {
                 return Some(Message::Ended(Ending::TooLarge(length)));
+            }
+            if !is_value && length > MAX_QUERY_BYTES {
+                return Some(Message::Ended(Ending::QueryTooLarge(length)));
             }
             let end = frame::HEADER_LENGTH + length as usize;
             if self.incoming.len() < end {
@@ -235,6 +221,9 @@ impl<'a> Exchange<'a> {
                 frame::TEXT => Returned::Text(body),
                 frame::MACRO => Returned::Macro(body),
                 frame::LOAD_FAILED => not_loaded(&String::from_utf8_lossy(&body)),
+                frame::NOT_CONFINED => Returned::NotLoaded(LoadFailure::NotConfined {
+                    cause: String::from_utf8_lossy(&body).into_owned(),
+                }),
                 _ => Returned::NullPointer,
             });
         }
@@ -275,83 +264,6 @@ pub fn drain(from: &mut impl Read, mut keep: impl FnMut(&[u8])) {
             return;
         }
     }
-}
-
-/// The kind and text of each whole event.
-pub fn events(bytes: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
-    let records = bytes.split_inclusive(|byte| *byte == 0).filter_map(|it| it.strip_suffix(b"\0"));
-    records.filter_map(|record| record.split_first()).map(|(kind, text)| (*kind, text))
-}
-
-pub fn call_exit(bytes: &[u8]) -> Option<ExitStatus> {
-    let (_, status) = events(bytes).find(|(kind, _)| *kind == EVENT_EXITED)?;
-    std::str::from_utf8(status).ok()?.parse().ok().map(ExitStatus::from_raw)
-}
-
-fn add_event(transcript: &mut Transcript, kind: u8, bytes: &[u8], directory: &Path) {
-    let text = String::from_utf8_lossy(bytes);
-    match (kind, &mut transcript.crash) {
-        (EVENT_LOADED, _) => transcript.loaded.extend(watch::observation(bytes, directory)),
-        (EVENT_USED, _) => transcript.used.extend(watch::observation(bytes, directory).map(used)),
-        (EVENT_EXHAUSTED, _) => transcript.ran_out = true,
-        (EVENT_METADATA, _) => transcript.saw_metadata = true,
-        (EVENT_CRASHED, None) => transcript.crash = crash(&text),
-        (EVENT_FRAME, Some(crash)) => crash.frames.extend(frame_in_image(&text)),
-        (EVENT_FRAME, None) => {
-            if let Some(last) = transcript.effects.last_mut() {
-                last.frames.extend(frame_in_image(&text));
-                last.libraries.extend(library_on_disk(&text));
-            }
-        }
-        _ => transcript.effects.extend(effect(kind).map(|effect| EffectUse {
-            effect,
-            subject: text.into_owned(),
-            frames: Vec::new(),
-            libraries: Vec::new(),
-        })),
-    }
-}
-
-/// The name of a frame's library, unless that is part of every process.
-fn library_on_disk(frame: &str) -> Option<String> {
-    const RUNTIME: &[&str] = &["libc.so", "libgcc_s.so", "ld-linux", "linux-vdso"];
-    let name = frame.rsplit_once('/')?.1;
-    let is_runtime = RUNTIME.iter().any(|it| name.starts_with(it));
-    (name.contains(".so") && !is_runtime).then(|| name.to_owned())
-}
-
-fn used(Observation { path, seen }: Observation) -> UsedPath {
-    let stamp = match seen {
-        Seen::File(stamp) => Some(stamp),
-        _ => None,
-    };
-    UsedPath { path: path.into(), stamp }
-}
-
-fn effect(kind: u8) -> Option<Effect> {
-    match kind {
-        EVENT_READ => Some(Effect::Read),
-        EVENT_LOOK => Some(Effect::Look),
-        EVENT_WRITE => Some(Effect::Write),
-        EVENT_PROGRAM => Some(Effect::Program),
-        EVENT_OTHER => Some(Effect::Other),
-        EVENT_CLOCK => Some(Effect::Clock),
-        EVENT_ENTROPY => Some(Effect::Entropy),
-        EVENT_MACHINE => Some(Effect::Machine),
-        EVENT_UNRECORDED => Some(Effect::Unrecorded),
-        _ => None,
-    }
-}
-
-fn crash(signal: &str) -> Option<Crash> {
-    Some(Crash { signal: Signal(signal.parse().ok()?), frames: Vec::new() })
-}
-
-fn frame_in_image(text: &str) -> Option<Frame> {
-    let (offset, library) = text.split_once(' ')?;
-    let descriptor: i32 = library.strip_prefix(DESCRIPTOR_FOLDER)?.parse().ok()?;
-    let image = usize::try_from(descriptor - FIRST_IMAGE_FD).ok()?;
-    Some(Frame { image, offset: offset.parse().ok()? })
 }
 
 /// Reads a message of the loader's.

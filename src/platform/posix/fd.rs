@@ -19,7 +19,8 @@ pub const MAX_PASSED: usize = 253;
 
 /// A file with no name, which is in memory where the system has such files.
 pub fn memory_file(bytes: &[u8]) -> io::Result<File> {
-    let mut file = os::file_in_memory().map_or_else(tempfile::tempfile, Ok)?;
+    let mut file =
+        if os::has_files_in_memory() { os::file_in_memory()? } else { tempfile::tempfile()? };
     file.write_all(bytes)?;
     Ok(file)
 }

@@ -13,8 +13,8 @@ use rustix::time::clock_gettime;
 use crate::platform::files::nanos;
 use crate::platform::os;
 pub use crate::platform::os::{
-    CACHES_IN_HOME, LIBRARY_PATH_VARIABLE, NAME, PRELOAD_VARIABLE, SDK_QUERY, libclang_remedy,
-    own_program, release_free_memory,
+    CACHES_IN_HOME, LIBRARY_PATH_VARIABLE, NAME, OWN_CODE_OPTIONS, PRELOAD_VARIABLE, SDK_QUERY,
+    libclang_remedy, own_program, release_free_memory,
 };
 use crate::platform::shared::COARSE_TICK_NANOS;
 
@@ -60,14 +60,20 @@ pub fn libclang_beside(program: &Path, major: u32) -> Option<PathBuf> {
 }
 
 /// The shared libraries that hold most of the Clang at `program`, if it is not all in one file.
-pub fn clangs_libraries(program: &Path) -> Vec<PathBuf> {
+pub fn clangs_libraries(program: &Path) -> io::Result<Vec<PathBuf>> {
     let is_clangs = |file: &DirEntry| {
         CLANGS_LIBRARIES
             .iter()
             .any(|start| file.file_name().as_bytes().starts_with(start.as_bytes()))
     };
-    let files = library_folders(program).into_iter().flat_map(fs::read_dir).flatten().flatten();
-    files.filter(is_clangs).map(|file| file.path()).filter(|path| path.is_file()).collect()
+    let mut libraries = Vec::new();
+    for folder in library_folders(program).iter().filter(|folder| folder.is_dir()) {
+        for file in fs::read_dir(folder)? {
+            libraries.extend(Some(file?).filter(is_clangs).map(|file| file.path()));
+        }
+    }
+    libraries.retain(|path| path.is_file());
+    Ok(libraries)
 }
 
 fn library_folders(program: &Path) -> Vec<PathBuf> {

@@ -19,7 +19,7 @@ pub struct Launch {
     arguments: Vec<String>,
     pub environment: Vec<(OsString, OsString)>,
     directory: OsString,
-    max_memory: Option<u64>,
+    pub max_memory: Option<u64>,
     has_low_priority: bool,
 }
 
@@ -121,6 +121,7 @@ impl ReadyLaunch {
         for (resource, bytes) in wanted {
             let Some(bytes) = bytes else { continue };
             let allowed = Some(bytes.min(getrlimit(resource).maximum.unwrap_or(u64::MAX)));
+            // macOS refuses a limit on data. Every child has a supervisor there, which keeps that one.
             let _ = setrlimit(resource, Rlimit { current: allowed, maximum: allowed });
         }
     }

@@ -2,6 +2,8 @@
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use super::signal::disposition;
+
 /// The stack that each child gets, if the host's hard limit allows.
 pub const CHILD_STACK_BYTES: u64 = 8 << 20;
 
@@ -54,15 +56,9 @@ pub fn allow_many_open_files() {
 
 /// Under a limit on the size of files, makes a write past it fail. It would otherwise end the host.
 pub fn survive_large_files() {
-    if getrlimit(Resource::Fsize).current.is_none() {
-        return;
-    }
-    // SAFETY: only the default action is replaced, and by one that needs no handler.
-    unsafe {
-        let mut now: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGXFSZ, std::ptr::null(), &mut now);
-        if now.sa_sigaction == libc::SIG_DFL {
-            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-        }
+    let is_limited = getrlimit(Resource::Fsize).current.is_some();
+    if is_limited && disposition(libc::SIGXFSZ).sa_sigaction == libc::SIG_DFL {
+        // SAFETY: only the default action is replaced, and by one that needs no handler.
+        unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     }
 }

@@ -1,6 +1,7 @@
 //! What every platform does in the same way.
 
 pub mod command;
+pub mod events;
 pub mod exchange;
 pub mod executable;
 pub mod fd;

@@ -10,6 +10,7 @@ use rustix::process::{Pid, Signal};
 
 use super::fd;
 use super::ports::PortFiles;
+use super::signal::disposition;
 use crate::platform::{Platform, os};
 
 pub struct Process {
@@ -92,11 +93,6 @@ impl Drop for Pause<'_> {
 
 /// The kernel then discards the status of each.
 fn host_ignores_children() -> bool {
-    // SAFETY: with no new action, this only fills in `now`.
-    let now = unsafe {
-        let mut now: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGCHLD, std::ptr::null(), &mut now);
-        now
-    };
+    let now = disposition(libc::SIGCHLD);
     now.sa_sigaction == libc::SIG_IGN || now.sa_flags & libc::SA_NOCLDWAIT != 0
 }

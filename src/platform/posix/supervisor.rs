@@ -11,8 +11,9 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions, kill_process_group};
@@ -32,6 +33,12 @@ const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Descriptors below this, which the host may have left open, are closed.
 const INHERITED_FDS: RawFd = 1024;
+
+/// How often a supervisor looks at its program's memory, or at one that is stopped.
+const TICK: Duration = Duration::from_millis(10);
+
+/// Whether this supervisor has ended its program for holding too much memory.
+static IS_OVER_MEMORY: AtomicBool = AtomicBool::new(false);
 
 struct Supervised {
     pid: Pid,
@@ -133,7 +140,13 @@ fn request(
         }
         rest = &rest[sent..];
     }
-    socket.set_read_timeout(Some(PATIENCE))?;
+    // macOS would refuse a timeout on the socket itself, once the supervisor has closed its end.
+    let start = Instant::now();
+    while fd::readable([socket.as_fd()], PATIENCE.saturating_sub(start.elapsed())) == [false] {
+        if start.elapsed() >= PATIENCE {
+            return Err(ErrorKind::TimedOut.into());
+        }
+    }
     read_number(socket)
 }
 
@@ -150,7 +163,8 @@ fn supervise() -> io::Result<()> {
         (3..INHERITED_FDS).for_each(|fd| _ = libc::close(fd));
         UnixStream::from_raw_fd(libc::STDIN_FILENO)
     };
-    let started = start(&socket).and_then(|pid| Ok((pid, end_with_host(pid, &socket)?)));
+    let started =
+        start(&socket).and_then(|(pid, max_memory)| Ok((pid, watch(pid, max_memory, &socket)?)));
     let (pid, _has_ended) = match started {
         Ok(started) => started,
         Err(error) => {
@@ -160,14 +174,29 @@ fn supervise() -> io::Result<()> {
     };
     let _ = socket.write_all(&pid.as_raw_pid().to_ne_bytes());
     // Until the leader is reaped, no other group can have its number.
-    let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-    rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(pid), options))?;
+    wait_for_end(pid, WaitIdOptions::EXITED)?;
     let _ = kill_process_group(pid, Signal::KILL);
     let status = rustix::process::waitpid(Some(pid), WaitOptions::empty())?;
-    socket.write_all(&status.map_or(0, |(_, status)| status.as_raw()).to_ne_bytes())
+    let status = match IS_OVER_MEMORY.load(Ordering::Relaxed) {
+        true => crate::platform::Signal::OVER_MEMORY,
+        false => status.map_or(0, |(_, status)| status.as_raw()),
+    };
+    socket.write_all(&status.to_ne_bytes())
 }
 
-fn start(mut socket: &UnixStream) -> io::Result<Pid> {
+/// It leaves the program unreaped. Darwin also returns for a stopped child, whichever `events` are asked for.
+fn wait_for_end(pid: Pid, events: WaitIdOptions) -> io::Result<()> {
+    let wait = || rustix::process::waitid(WaitId::Pid(pid), events | WaitIdOptions::NOWAIT);
+    while !rustix::io::retry_on_intr(wait)?
+        .is_some_and(|it| it.exited() || it.killed() || it.dumped())
+    {
+        std::thread::sleep(TICK);
+    }
+    Ok(())
+}
+
+/// Returns the program, and the memory that it may hold.
+fn start(mut socket: &UnixStream) -> io::Result<(Pid, Option<u64>)> {
     let mut header = [0; frame::HEADER_LENGTH];
     let (count, received) = fd::receive(socket, &mut header)?;
     socket.read_exact(&mut header[count..])?;
@@ -180,6 +209,7 @@ fn start(mut socket: &UnixStream) -> io::Result<Pid> {
     let fds = received.into_iter().map(out_of_the_way).collect::<Result<Vec<_>, _>>()?;
     let (failure, mut their_failure) = io::pipe()?;
     let places = numbers.into_iter().zip(fds.iter().map(AsRawFd::as_raw_fd));
+    let max_memory = launch.max_memory;
     let mut launch = launch.with_descriptors(places.collect())?;
     // SAFETY: the process has one thread, and the fork does nothing but `exec`.
     let pid = unsafe {
@@ -191,17 +221,24 @@ fn start(mut socket: &UnixStream) -> io::Result<Pid> {
         Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)?
     };
     drop(their_failure);
-    let Ok(error) = read_number(failure) else { return Ok(pid) };
+    let Ok(error) = read_number(failure) else { return Ok((pid, max_memory)) };
     let _ = rustix::process::waitpid(Some(pid), WaitOptions::empty());
     Err(io::Error::from_raw_os_error(error))
 }
 
-/// Ends the program once the host closes the socket, unless the returned value is dropped first.
-fn end_with_host(pid: Pid, socket: &UnixStream) -> io::Result<mpsc::Sender<()>> {
+/// Ends the program once the host closes the socket, or it holds more than `max_memory`, unless the
+/// returned value is dropped first.
+fn watch(pid: Pid, max_memory: Option<u64>, socket: &UnixStream) -> io::Result<mpsc::Sender<()>> {
     let (has_ended, end) = mpsc::channel();
-    let watching = socket.try_clone().and_then(|mut socket| {
+    let watching = socket.try_clone().and_then(|socket| {
         std::thread::Builder::new().spawn(move || {
-            let _ = socket.read(&mut [0]);
+            let tick = if max_memory.is_some() { TICK } else { PATIENCE };
+            while fd::readable([socket.as_fd()], tick) == [false] {
+                if max_memory.is_some_and(|most| os::own_bytes(pid) > Some(most)) {
+                    IS_OVER_MEMORY.store(true, Ordering::Relaxed);
+                    break;
+                }
+            }
             for (signal, wait) in [(Signal::TERM, Duration::ZERO), (Signal::KILL, GRACE)] {
                 if end.recv_timeout(wait) == Err(mpsc::RecvTimeoutError::Timeout) {
                     let _ = rustix::process::kill_process(pid, signal);
@@ -210,4 +247,25 @@ fn end_with_host(pid: Pid, socket: &UnixStream) -> io::Result<mpsc::Sender<()>> 
         })
     });
     watching.map(|_| has_ended).inspect_err(|_| _ = kill_process_group(pid, Signal::KILL))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stopped_program_has_not_ended_though_the_wait_returns_for_it() {
+        let mut sleeper = std::process::Command::new("sleep").arg("600").spawn().unwrap();
+        let pid = Pid::from_child(&sleeper);
+        rustix::process::kill_process(pid, Signal::STOP).unwrap();
+        let as_on_darwin = WaitIdOptions::EXITED | WaitIdOptions::STOPPED;
+        rustix::process::waitid(WaitId::Pid(pid), as_on_darwin | WaitIdOptions::NOWAIT).unwrap();
+        let waiter = std::thread::spawn(move || wait_for_end(pid, as_on_darwin));
+        std::thread::sleep(10 * TICK);
+        let has_returned = waiter.is_finished();
+        sleeper.kill().unwrap();
+        waiter.join().unwrap().unwrap();
+        sleeper.wait().unwrap();
+        assert!(!has_returned);
+    }
 }

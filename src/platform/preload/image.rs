@@ -44,7 +44,7 @@ impl Image {
         Ok(Self {
             file: fd::memory_file(bytes)?,
             static_bytes: elf::static_bytes(bytes),
-            is_on_disk: os::file_in_memory().is_none(),
+            is_on_disk: !os::has_files_in_memory(),
             needed: elf::needed_libraries(bytes),
         })
     }

@@ -20,7 +20,10 @@ pub struct HelperSetup {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum StartFault {
+    /// The kernel has no filter for system calls.
     NoSandbox,
+    /// It has one, which could not be installed this time.
+    NotConfined(String),
     Other(String),
 }
 

@@ -9,7 +9,7 @@ use std::path::Path;
 use super::Preloaded;
 use crate::platform::posix::fd;
 use crate::platform::shared::{
-    SEEN_FILE, SEEN_FOLDER, SEEN_FORBIDDEN, SEEN_LISTING, SEEN_MISSING, WATCH_FD,
+    SEEN_FILE, SEEN_FOLDER, SEEN_FORBIDDEN, SEEN_LISTING, SEEN_MISSING, UNSAVED_VARIABLE, WATCH_FD,
     WATCH_PROGRAM_VARIABLE,
 };
 use crate::platform::{Command, Observation, Port, Seen, Stamp};
@@ -41,16 +41,23 @@ impl WatchLog {
         Ok(())
     }
 
+    /// Has a watched tool open each file that `tree` has at its real path from there instead.
+    pub fn redirect(command: &mut Command<'_>, tree: &str) {
+        command.set(UNSAVED_VARIABLE, tree);
+    }
+
     /// Relative paths start at `directory`.
     pub fn read(&self, directory: &Path) -> io::Result<Vec<Observation>> {
         let bytes = fd::contents(&self.0, u64::MAX)?;
         let mut observations = Vec::new();
-        let checkout = Port::Checkout.path();
+        let given_folders = [Port::Checkout.path(), Port::Cache.path()];
         for record in bytes.split(|byte| *byte == 0).filter(|record| !record.is_empty()) {
             let look = observation(record, directory);
             let look = look.ok_or_else(|| io::Error::other("its log is damaged"))?;
             let is_in = |folder: &str| look.path.starts_with(folder);
-            if is_in(&checkout) || !NOT_INPUTS.iter().any(|folder| is_in(folder)) {
+            if given_folders.iter().any(|folder| is_in(folder))
+                || !NOT_INPUTS.iter().any(|folder| is_in(folder))
+            {
                 observations.push(look);
             }
         }

@@ -10,7 +10,8 @@ use std::time::Duration;
 use super::Preloaded;
 use super::image::Image;
 use super::protocol::{ARGUMENT, CallRequest, HelperSetup, StartFault};
-use crate::platform::posix::exchange::{self, Connection, Exchange, Peer, drain};
+use crate::platform::posix::events;
+use crate::platform::posix::exchange::{Connection, Exchange, Peer, drain};
 use crate::platform::posix::{fd, frame};
 use crate::platform::shared::EVENT_HELLO;
 use crate::platform::{Command, Process, os};
@@ -27,6 +28,7 @@ pub struct HelperProcess {
 pub enum Greeting {
     Ready,
     NoSandbox,
+    NotConfined { cause: String },
     Failed { message: String },
     OtherVersion { version: String },
     NotAHelper,
@@ -38,8 +40,8 @@ pub struct SandboxRules(OwnedFd);
 impl SandboxRules {
     /// Forbids everything but reading `readable`, and what the C library does. Older kernels enforce
     /// what they can, and one without Landlock has no rules.
-    pub fn reading(readable: &[&Path]) -> Option<Self> {
-        os::sandbox_rules(readable).map(Self)
+    pub fn reading(readable: &[&Path]) -> io::Result<Option<Self>> {
+        Ok(os::sandbox_rules(readable)?.map(Self))
     }
 }
 
@@ -60,7 +62,7 @@ impl HelperProcess {
     /// Its first words, if they come within `timeout`.
     pub fn greeting(&mut self, timeout: Duration) -> Option<Greeting> {
         let has_ended = self.listen(timeout);
-        let greeting = match exchange::events(&self.heard).next() {
+        let greeting = match events::split(&self.heard).next() {
             Some((EVENT_HELLO, text)) => read_greeting(&String::from_utf8_lossy(text)),
             None if !has_ended => return None,
             _ => Greeting::NotAHelper,
@@ -82,7 +84,7 @@ impl HelperProcess {
             if self.listen(timeout) {
                 return Some(false);
             }
-            if !exchange::call_exit(&self.heard)?.success() {
+            if !events::call_exit(&self.heard)?.success() {
                 return Some(false);
             }
         }
@@ -124,6 +126,7 @@ fn read_greeting(text: &str) -> Greeting {
     match serde_json::from_str(outcome) {
         Ok(None) => Greeting::Ready,
         Ok(Some(StartFault::NoSandbox)) => Greeting::NoSandbox,
+        Ok(Some(StartFault::NotConfined(cause))) => Greeting::NotConfined { cause },
         Ok(Some(StartFault::Other(message))) => Greeting::Failed { message },
         Err(_) => Greeting::Failed { message: outcome.to_owned() },
     }

@@ -45,7 +45,7 @@ pub fn link(
             Err(conflict) => return Ok(Err(Setback::Conflict(conflict))),
         };
         let text = ir::with_needs(&String::from_utf8_lossy(code), &reach.needs);
-        if !plan.target.compiler(services).assemble(stage, &text, OBJECT)? {
+        if plan.target.compiler(services).assemble(stage, &text, OBJECT)?.is_err() {
             return Ok(Err(Setback::Rejected));
         }
         // They come last, so that any copy which has an initializer is the one that is kept.

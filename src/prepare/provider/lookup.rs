@@ -32,7 +32,8 @@ impl ProviderBuild<'_> {
         let accept = |compiled: &Compiled| self.find_priming(basis, compiled, &its_priming);
         let build = |stage: &mut Stage<'_>| self.build(stage, basis.clone());
         let compiled = services.cache.get_where(&self.key(basis), &accept, build)?;
-        if let Some(priming) = its_priming.take() {
+        // A record that was accepted may not have been had in the end, as when its download failed.
+        if let Some(priming) = its_priming.take().filter(|it| it.name() == compiled.value.priming) {
             basis.priming = priming;
         }
         if compiled.provenance.is_new() && !compiled.value.has_given_up_priming() {
@@ -45,7 +46,7 @@ impl ProviderBuild<'_> {
         let its_priming = Cell::new(None);
         let accept = |compiled: &Compiled| self.find_priming(basis, compiled, &its_priming);
         let found = self.services.cache.find(&self.key(basis), &accept)?;
-        if let Some(priming) = its_priming.take() {
+        if let Some(priming) = its_priming.take().filter(|_| found.is_some()) {
             basis.priming = priming;
         }
         Ok(found)
@@ -67,6 +68,11 @@ impl ProviderBuild<'_> {
         compiled: &Compiled,
         found: &Cell<Option<Priming>>,
     ) -> Result<(), RebuildCause> {
+        if self.services.cache.is_for_push()
+            && compiled.priming.as_ref().is_some_and(|it| it.has_lessons)
+        {
+            return Err(RebuildCause::HasLessons);
+        }
         if let Some(name) = &compiled.priming
             && compiled.priming != basis.priming.name()
         {

@@ -15,6 +15,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 pub use self::discover::ClangChoice;
+use super::environment::XCODE_VARIABLE;
 use super::{Driver, Environment, Services, process};
 use crate::platform::{Command, Linker, Port, host};
 use crate::store::{Entry, SYSTEM_RECHECK};
@@ -86,7 +87,7 @@ impl Toolchains {
             return Ok(Some(known.to_owned()));
         }
         let mut command = Command::new(words(query), Path::new("/"));
-        command.environment = services.environment.only(&["DEVELOPER_DIR"]);
+        command.environment = services.environment.only(&[XCODE_VARIABLE]);
         let output = process::run(services, command)?;
         if !output.status.success() {
             let error =

@@ -9,6 +9,7 @@ use super::discover::missing;
 use super::{Toolchain, commands, version};
 use crate::platform::{Ability, Command, Linker, Observation, Port, Seen, WatchScope, host};
 use crate::store::{Bucket, Held, Key, Provenance, Stage, Unstorable};
+use crate::tools::environment::XCODE_VARIABLE;
 use crate::tools::process::{self, Watched};
 use crate::tools::{Driver, Services};
 use crate::util::text::{digest, words};
@@ -20,6 +21,9 @@ const SAFE_OPTIONS: &[&str] = &["-std=c++17"];
 /// The `-cc1` options that name the compiler's own folders and the system's.
 const FOLDER_OPTIONS: &[&str] =
     &["-internal-isystem", "-internal-externc-isystem", "-resource-dir"];
+
+/// What the driver may run on the linker's output.
+const AFTER_LINKING: &[&str] = &["dsymutil", "dwarfdump", "objcopy"];
 
 #[derive(Serialize, Deserialize)]
 struct CompilerIdentity {
@@ -54,6 +58,7 @@ fn key(services: Services<'_>, subject: String) -> Key {
     let library_path = services.environment.get(host::LIBRARY_PATH_VARIABLE);
     Key::new(Bucket::Toolchains, subject)
         .with("library path", library_path.unwrap_or_default())
+        .with_each("Xcode", services.environment.get(XCODE_VARIABLE))
         .with("watched", services.abilities.has(Ability::Watch))
         .with("loader", services.abilities.has(Ability::Loader))
 }
@@ -63,7 +68,8 @@ fn learn(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fall
     if output.stderr.contains("clang") {
         check_options(&output.stderr)?;
     }
-    let all = commands::parse(&output.stderr);
+    let mut all = commands::parse(&output.stderr);
+    all.retain(|command| !AFTER_LINKING.iter().any(|tool| command[0].ends_with(tool)));
     let Some(cc1) = all.iter().find(|command| command.get(1).is_some_and(|it| it == "-cc1")) else {
         let said = output.stderr.lines().next().unwrap_or("it printed no command");
         return Err(missing(format!("{} is not a usable Clang: {said}", driver.executable)));
@@ -184,7 +190,7 @@ fn varies(driver: &Driver, toolchain: &Toolchain, observations: &[Observation]) 
     let mentions_native = |look: &Observation| {
         matches!(look.seen, Seen::File(_))
             && is_config(&look.path)
-            && std::fs::read_to_string(&look.path).is_ok_and(|text| text.contains("native"))
+            && std::fs::read_to_string(&look.path).map_or(true, |text| text.contains("native"))
     };
     is_wrapped
         || !toolchain.is_watched
@@ -202,7 +208,8 @@ fn identify(services: Services<'_>, program: &str) -> Fallible<Held<CompilerIden
         // The one look that is always there is our own.
         let is_watched = observations.len() > 1;
         if !is_watched {
-            let libraries = host::clangs_libraries(program.as_ref());
+            let libraries = host::clangs_libraries(program.as_ref())
+                .map_err(|error| process::cannot_run(program, error))?;
             observations.extend(libraries.iter().map(|path| Observation::now(path)));
         }
         services.cache.digests().learn_large(observations.iter().map(|look| &*look.path));

@@ -88,7 +88,10 @@ pub fn run(shim: &Shim) -> io::Result<()> {
     let request: CallRequest = serde_json::from_slice(&read_body(&header)?)?;
     let input = read_frame()?;
     let rules = fds.split_off(request.images.min(fds.len())).pop();
-    confine(&request, input.len(), rules)?;
+    if let Err(error) = confine(&request, input.len(), rules) {
+        write_frame(frame::NOT_CONFINED, error.to_string().as_bytes())?;
+        return write_frame(frame::DONE, &[]);
+    }
     // Each came at a lower number than it is given, so from the last down none lands on another.
     for (at, image) in fds.into_iter().enumerate().rev() {
         // SAFETY: nothing else in this process uses descriptors that high.
@@ -98,6 +101,7 @@ pub fn run(shim: &Shim) -> io::Result<()> {
     let mut call = Loading { request: &request, input: &input, shim: *shim };
     // SAFETY: `load_and_call` gets the type that it expects.
     unsafe { (shim.root)(load_and_call, (&raw mut call).cast()) };
+    events::complete();
     write_frame(frame::DONE, &[])
 }
 
@@ -119,11 +123,21 @@ fn confine(request: &CallRequest, input_size: usize, rules: Option<OwnedFd>) -> 
         );
     }
     let directory = CString::new(request.directory.as_os_str().as_bytes())?;
-    filter::trusted(libc::SYS_chdir, [directory.as_ptr() as usize, 0, 0, 0, 0]);
+    match checked(libc::SYS_chdir, directory.as_ptr() as usize) {
+        // The folder may hold only unsaved files.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+        outcome => outcome?,
+    }
     Declared::install(request)?;
-    let Some(rules) = rules else { return Ok(()) };
-    let arguments = [rules.as_raw_fd() as usize, 0, 0, 0, 0];
-    match filter::trusted(libc::SYS_landlock_restrict_self, arguments) {
+    match rules {
+        Some(rules) => checked(libc::SYS_landlock_restrict_self, rules.as_raw_fd() as usize),
+        None if filter::is_installed() => Err(io::Error::other("its rules did not arrive")),
+        None => Ok(()),
+    }
+}
+
+fn checked(call: c_long, argument: usize) -> io::Result<()> {
+    match filter::trusted(call, [argument, 0, 0, 0, 0]) {
         0.. => Ok(()),
         error => Err(io::Error::from_raw_os_error(-error as i32)),
     }

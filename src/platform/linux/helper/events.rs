@@ -3,11 +3,12 @@
 use std::ffi::{CStr, c_char};
 use std::fmt;
 use std::io::Write;
+use std::os::fd::BorrowedFd;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::{crash, filter};
 use crate::platform::shared::{
-    EVENT_CLOCK, EVENT_ENTROPY, EVENT_MACHINE, EVENT_PROGRAM, EVENTS_FD,
+    EVENT_CLOCK, EVENT_COMPLETE, EVENT_ENTROPY, EVENT_MACHINE, EVENT_PROGRAM, EVENTS_FD,
 };
 
 /// A C string, less any bytes that are not UTF-8.
@@ -16,6 +17,8 @@ pub struct Text<'a>(pub &'a CStr);
 /// A provider that retries in a loop should not flood the host.
 const MAX_REFUSALS: usize = 16;
 
+static HAS_LOST_AN_EVENT: AtomicBool = AtomicBool::new(false);
+
 /// Sends an event, cut to a size that a pipe takes at once.
 pub fn emit(kind: u8, text: fmt::Arguments<'_>) {
     let mut record = [0; 1024];
@@ -23,8 +26,18 @@ pub fn emit(kind: u8, text: fmt::Arguments<'_>) {
     let mut rest = &mut record[1..1023];
     let _ = rest.write_fmt(text);
     let length = 1024 - rest.len();
-    // SAFETY: the buffer is that long.
-    unsafe { libc::write(EVENTS_FD, record.as_ptr().cast(), length) };
+    // SAFETY: the descriptor is only written to, which fails if the provider has closed it.
+    let pipe = unsafe { BorrowedFd::borrow_raw(EVENTS_FD) };
+    if rustix::io::retry_on_intr(|| rustix::io::write(pipe, &record[..length])) != Ok(length) {
+        HAS_LOST_AN_EVENT.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Tells the host that it has the whole record of the call, if it has.
+pub fn complete() {
+    if !HAS_LOST_AN_EVENT.load(Ordering::Relaxed) {
+        emit(EVENT_COMPLETE, format_args!(""));
+    }
 }
 
 /// Sends an event of a kind that only matters the first time.

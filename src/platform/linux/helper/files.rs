@@ -5,7 +5,6 @@
 
 use std::ffi::{CStr, c_int};
 use std::fmt::Display;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use libc::*;
 
@@ -46,13 +45,7 @@ enum Standing {
 }
 
 /// The longest path that fits in an event, beside its stamp.
-const MAX_USED_PATH: usize = 900;
-
-/// The host keeps a megabyte of a call's events, and these may have most of it.
-const MAX_USED_BYTES: usize = 768 << 10;
-
-/// About what an event takes besides its path.
-const STAMP_BYTES: usize = 100;
+const MAX_RECORDED_PATH: usize = 900;
 
 /// Carries out a system call on the path that it is given.
 pub type Proceed<'a> = &'a dyn Fn(&CStr) -> isize;
@@ -123,7 +116,7 @@ impl GivenPath<'_> {
     fn admit(self) -> bool {
         match self.standing() {
             Standing::Declared => {}
-            Standing::InFolder => self.record_use(),
+            Standing::InFolder => self.report(EVENT_USED, SEEN_FILE, self.examine(0)),
             Standing::Recorded => self.record(),
             Standing::Machine => note(EVENT_MACHINE, Text(self.path)),
             Standing::Forbidden => return false,
@@ -163,11 +156,11 @@ impl GivenPath<'_> {
             Some(S_IFDIR) if self.caller == Caller::Provider => SEEN_LISTING,
             _ => return,
         };
-        emit_look(EVENT_LOADED, kind, found, Text(self.path));
+        self.report(EVENT_LOADED, kind, found);
     }
 
-    fn record_use(self) {
-        static USED_BYTES: AtomicUsize = AtomicUsize::new(0);
+    /// A path that an event cannot carry whole leaves a gap in the record, and the host is told that.
+    fn report(self, event: u8, kind: u8, found: Option<stat>) {
         let is_relative =
             self.folder as c_int != AT_FDCWD && !self.path.to_bytes().starts_with(b"/");
         let start = if is_relative { PathBuffer::of_descriptor(self.folder) } else { None };
@@ -175,13 +168,11 @@ impl GivenPath<'_> {
         let (Some(start), Ok(rest)) = (start, self.path.to_str()) else {
             return note(EVENT_UNRECORDED, Text(self.path));
         };
-        let length = start.len() + rest.len();
-        let earlier = USED_BYTES.fetch_add(length + STAMP_BYTES, Ordering::Relaxed);
-        if length > MAX_USED_PATH || earlier > MAX_USED_BYTES {
+        if start.len() + rest.len() > MAX_RECORDED_PATH {
             return note(EVENT_UNRECORDED, rest);
         }
         let slash = if is_relative { "/" } else { "" };
-        emit_look(EVENT_USED, SEEN_FILE, self.examine(0), format_args!("{start}{slash}{rest}"));
+        emit_look(event, kind, found, format_args!("{start}{slash}{rest}"));
     }
 
     fn lists_without_new_file(self) -> bool {

@@ -56,7 +56,7 @@ const TRUSTED: &[c_long] = &[
     SYS_times, SYS_getrusage, SYS_sched_getaffinity,
 ];
 
-pub fn install() -> Result<(), Box<dyn std::error::Error>> {
+pub fn install() -> Result<(), seccompiler::Error> {
     let when = |argument, test, value| {
         SeccompRule::new(vec![SeccompCondition::new(
             argument,

@@ -73,7 +73,14 @@ fn start(setup: &HelperSetup) -> Result<call::Shim, StartFault> {
         libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1);
     }
     if setup.sandbox {
-        filter::install().map_err(|_| StartFault::NoSandbox)?;
+        filter::install().map_err(|error| match error {
+            seccompiler::Error::Seccomp(cause) | seccompiler::Error::Prctl(cause)
+                if matches!(cause.raw_os_error(), Some(libc::ENOSYS | libc::EINVAL)) =>
+            {
+                StartFault::NoSandbox
+            }
+            other => StartFault::NotConfined(other.to_string()),
+        })?;
     }
     Ok(shim)
 }

@@ -33,6 +33,8 @@ enum {
 #define FORK_PATH "/proc/self/fd/fork"
 
 #define RESIDENT_VARIABLE "COSMO_EVAL_RESIDENT"
+// A folder in which each unsaved file is found by its real path.
+#define UNSAVED_VARIABLE "COSMO_EVAL_UNSAVED"
 #define WATCH_PROGRAM_VARIABLE "COSMO_EVAL_TRACE_PROGRAM"
 
 // What a resident says at first. Its later replies are wait statuses.
@@ -60,6 +62,8 @@ enum {
 enum {
   // The build's id, a space, and how the helper's start went.
   EVENT_HELLO = 'H',
+  // The call's process has sent all its events, and lost none.
+  EVENT_COMPLETE = 'Z',
   // A call's process ended with this wait status.
   EVENT_EXITED = 'X',
   // A fatal signal's number. The frames of its backtrace follow.

@@ -98,8 +98,44 @@ __attribute__((constructor)) static void note_program(void) {
   }
 }
 
+// The assembler opens files behind the back of Clang's virtual file system.
+// Returns -1 unless the file is unsaved.
+static int open_unsaved(const char *path, int flags) {
+  const char *copies = getenv(UNSAVED_VARIABLE);
+  if (!copies || (flags & O_ACCMODE) != O_RDONLY || (flags & O_DIRECTORY))
+    return -1;
+  char real[PATH_MAX];
+  const char *new_name = "";
+  if (!realpath(path, real)) {
+    // It may never have been saved.
+    char folder[PATH_MAX];
+    const char *slash = strrchr(path, '/');
+    new_name = slash ? slash + 1 : path;
+    (void)snprintf(folder, sizeof folder, "%.*s.", (int)(new_name - path),
+                   path);
+    if (!realpath(folder, real))
+      return -1;
+  }
+  char copy[3 * PATH_MAX];
+  (void)snprintf(copy, sizeof copy, "%s%s%s%s", copies, real,
+                 *new_name ? "/" : "", new_name);
+  struct stat file;
+  if (examine(copy, -1, &file) != 0 || !S_ISREG(file.st_mode))
+    return -1;
+  const int fd = (int)syscall(SYS_openat, AT_FDCWD, copy, flags, 0);
+  if (fd < 0)
+    abort();
+  note(copy, fd, 0, SEEN_FOLDER);
+  // The look at the file itself lets the host see by which path it was reached.
+  note(path, -1, *new_name ? ENOENT : 0, SEEN_FOLDER);
+  return fd;
+}
+
 static int traced_open(int folder, const char *path, int flags, mode_t mode) {
   resident_before_open(path);
+  const int unsaved = folder == AT_FDCWD ? open_unsaved(path, flags) : -1;
+  if (unsaved >= 0)
+    return unsaved;
   const int fd = (int)syscall(SYS_openat, folder, path, flags, mode);
   if ((flags & O_ACCMODE) == O_RDONLY && (folder == AT_FDCWD || path[0] == '/'))
     note(path, fd, fd < 0 ? errno : 0, SEEN_FOLDER);
