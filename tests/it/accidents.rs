@@ -57,7 +57,7 @@ fn a_value_that_came_from_a_limit_is_not_stored() {
 
 #[test]
 fn a_layer_whose_clang_was_hit_by_a_signal_is_built_next_time() {
-    let world = World::cold();
+    let world = World::cold().with_fixed_planner();
     world.write("slow.h", "constexpr long spin() { long n = 0; for (long i = 0; i < 200000; ++i) n += i; return n; }\nstatic_assert(spin());");
     let request = returning("1").with(json!({"headers": ["slow.h"]}));
     let child = world.start(&request);

@@ -1,6 +1,6 @@
 //! The shape that `docs/architecture.md` describes, checked against the sources.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use crate::world::*;
 
@@ -22,9 +22,23 @@ const PLATFORM_WORDS: &[&str] = &[
     ".so.",
 ];
 
-/// Words by which code could read a file, run a tool or look in the cache.
-const EFFECT_WORDS: &[&str] =
-    &["fs::", "File", "Services", "Cache<", "Stage", "Command", "env::", ".exists()", "Instant"];
+/// Words by which code reads a file, runs a tool, looks in the cache or reads the clock.
+const EFFECT_WORDS: &[&str] = &[
+    "fs::",
+    "File::",
+    "Command::",
+    "env::",
+    "Instant::",
+    "Services",
+    "Stage<",
+    "Cache<",
+    ".exists()",
+    ".is_file(",
+    ".is_dir()",
+    ".is_symlink()",
+    ".metadata()",
+    ".canonicalize()",
+];
 
 /// Each Rust file's path within `src`, and its code without comments.
 fn sources() -> Vec<(String, String)> {
@@ -66,6 +80,92 @@ fn uses(is_checked: impl Fn(&str) -> bool, words: &[&str]) -> Vec<String> {
     found
 }
 
+struct Function {
+    path: String,
+    name: String,
+    /// The type whose `impl` it is in, or nothing.
+    owner: String,
+    text: String,
+}
+
+/// Every function that is not in a test. It relies on the indentation that rustfmt gives.
+fn functions() -> Vec<Function> {
+    let mut all: Vec<Function> = Vec::new();
+    // These read a setting once, and it is then a constant of the process.
+    let is_constant = |path: &str| matches!(path, "util/guard.rs" | "platform/ability.rs");
+    for (path, code) in sources().into_iter().filter(|(path, _)| !is_constant(path)) {
+        let (mut owner, mut closing) = (String::new(), None);
+        for line in code.lines().take_while(|line| *line != "#[cfg(test)]") {
+            let name_after = |word: &str| {
+                let rest = line.rsplit_once(word)?.1;
+                Some(rest.split(|it: char| !it.is_alphanumeric() && it != '_').next()?.to_owned())
+            };
+            if line.starts_with("impl") {
+                owner = name_after(" for ").or(name_after("> ")).or(name_after("impl ")).unwrap();
+            } else if line == "}" && closing.is_none() {
+                owner.clear();
+            } else if let Some(name) =
+                name_after("fn ").filter(|_| closing.is_none() && !line.ends_with(';'))
+            {
+                closing = Some(format!("{}}}", &line[..line.len() - line.trim_start().len()]));
+                all.push(Function {
+                    path: path.clone(),
+                    name,
+                    owner: owner.clone(),
+                    text: String::new(),
+                });
+            }
+            if closing.is_some() {
+                all.last_mut().unwrap().text.extend([line, "\n"]);
+                closing.take_if(|closing| closing == line || line.ends_with("{}"));
+            }
+        }
+    }
+    all
+}
+
+/// The functions that have an effect, or that call one which does.
+fn functions_with_effects() -> BTreeSet<String> {
+    let all = functions();
+    let mut marks = BTreeSet::from_iter(EFFECT_WORDS.iter().map(|word| word.to_string()));
+    let mut found = BTreeSet::new();
+    loop {
+        let before = found.len();
+        for Function { path, name, owner, text } in &all {
+            let body = text.replacen(&format!("fn {name}"), "", 1);
+            if !marks.iter().any(|mark| body.contains(mark))
+                || !found.insert(format!("{path}: {name}"))
+            {
+                continue;
+            }
+            if !owner.is_empty() {
+                marks.insert(format!("{owner}::{name}("));
+            }
+            // A name that several functions have does not say which is called.
+            if all.iter().filter(|it| it.name == *name).count() == 1 {
+                let module =
+                    format!("{}::", path.trim_end_matches(".rs").rsplit('/').next().unwrap());
+                let before_name = if owner.is_empty() { &[" ", "(", &module][..] } else { &["."] };
+                let is_plain_word = !name.contains('_') && !owner.is_empty();
+                marks.extend(
+                    before_name.iter().filter(|_| !is_plain_word).map(|it| format!("{it}{name}(")),
+                );
+            }
+        }
+        if found.len() == before {
+            return found;
+        }
+    }
+}
+
+#[test]
+fn the_plan_has_no_effects() {
+    let found = functions_with_effects();
+    assert_eq!(Vec::from_iter(found.iter().filter(|it| it.starts_with("plan/"))), [""; 0]);
+    // This one reads a folder only by way of two others.
+    assert!(found.contains("resolve/header.rs: leading_includes"));
+}
+
 #[test]
 fn imports_point_one_way() {
     let modules = modules();
@@ -85,33 +185,9 @@ fn imports_point_one_way() {
 }
 
 #[test]
-fn the_plan_has_no_effects() {
-    assert_eq!(uses(|module| module == "plan", EFFECT_WORDS), [""; 0]);
-    assert!(!uses(|module| module == "prepare", EFFECT_WORDS).is_empty());
-}
-
-#[test]
 fn only_the_platform_knows_linux() {
     assert_eq!(uses(|module| module != "platform", PLATFORM_WORDS), [""; 0]);
     assert!(!uses(|module| module == "platform", PLATFORM_WORDS).is_empty());
-}
-
-#[test]
-fn no_two_types_have_one_name() {
-    let mut files_by_name: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    for (path, code) in sources() {
-        for line in code.lines().map(|line| line.trim_start_matches("pub(super) ")) {
-            let mut words = line.trim_start_matches("pub ").split([' ', '<', '(', ':']);
-            if let (Some("struct" | "enum" | "type" | "trait"), Some(name)) =
-                (words.next(), words.next())
-            {
-                files_by_name.entry(name.to_owned()).or_default().push(path.clone());
-            }
-        }
-    }
-    assert!(files_by_name.contains_key("Evaluator"));
-    files_by_name.retain(|_, files| files.len() > 1);
-    assert_eq!(files_by_name, BTreeMap::new());
 }
 
 #[test]

@@ -6,7 +6,7 @@ const CONFIG: &str =
     "[context.default]\nheaders = ['<cstdint>', '<cassert>']\ninclude-paths = ['include']";
 
 fn checkout(cache: &World) -> World {
-    let mut world = World::cold();
+    let mut world = World::cold().with_fixed_planner();
     world.cache = cache.cache.clone();
     world.config(CONFIG).write("include/own.h", "inline const char *own() { return __FILE__; }");
     world
@@ -155,7 +155,7 @@ fn every_way_to_a_path_gives_what_an_executable_does_in_each_checkout() {
 fn providers_that_repeat_templates_leave_a_second_warm_nothing_to_build() {
     let cache = World::cold();
     let reports = [(); 2].map(|()| {
-        let world = checkout(&cache).adaptive();
+        let world = checkout(&cache);
         let mut config = "context.default.headers = ['<list>']\n".to_owned();
         for at in 0..3 {
             config += &format!("provider.p{at}.source = 'p{at}.cpp'\n");

@@ -218,7 +218,7 @@ fn dead_helpers_and_compilers_are_replaced() {
 
 #[test]
 fn cancelling_stops_the_work_and_spares_a_request_that_waits_for_it() {
-    let world = World::new();
+    let world = World::new().with_fixed_planner();
     world.write("slow.h", SLOW_HEADER.replace("2000000000", "300000"));
     let mut server = world.serve(&["-j2"]);
     server.send(

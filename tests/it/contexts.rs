@@ -4,7 +4,7 @@ use crate::world::*;
 
 #[test]
 fn contexts_share_their_first_layers_and_an_edit_rebuilds_no_earlier_one() {
-    let world = World::cold();
+    let world = World::cold().with_fixed_planner();
     world
         .write("a.h", "inline int a() { return 1; }")
         .write("b.h", "inline int b() { return 2; }")
@@ -34,7 +34,7 @@ fn contexts_share_their_first_layers_and_an_edit_rebuilds_no_earlier_one() {
 
 #[test]
 fn a_providers_leading_includes_are_layers_too() {
-    let world = World::cold();
+    let world = World::cold().with_fixed_planner();
     world.write("a.h", "#pragma once\nconstexpr int a = 5;");
     let first = world.ask(&source("// c\n#include <cstdint>\n#include \"a.h\"\nint cosmo_eval_entry() { return a + __LINE__; }"));
     assert_eq!((first.value(), first.modules_built(), first.summary("mode")), ("9", 2, "modules"));
@@ -50,7 +50,7 @@ fn a_providers_leading_includes_are_layers_too() {
 
 #[test]
 fn a_header_that_cannot_be_a_module_ends_the_chain_and_is_remembered() {
-    let world = World::cold();
+    let world = World::cold().with_fixed_planner();
     world
         .write("a.h", "int a = 1;")
         .write("pack.h", "#pragma pack(1)")

@@ -50,7 +50,7 @@ impl Library {
     }
 
     fn examine(&self) -> Findings {
-        let world = World::cold().adaptive();
+        let world = World::cold();
         if let Some(name) = &self.pkg_config {
             world.config(&format!("support.library.pkg-config = '{name}'"));
         }

@@ -46,19 +46,24 @@ fn when_optimizing() {
     check(&[Setting { options: &["-O2"], ..USUAL }]);
 }
 
-/// Headers then share layers, and each trap's priming is learned from earlier providers.
 #[test]
-fn with_the_adaptive_planner() {
+fn with_a_layer_for_each_header() {
+    check(&[Setting { has_fixed_planner: true, ..USUAL }]);
+}
+
+/// Each trap's priming is learned from earlier providers.
+#[test]
+fn after_learning() {
     let mut faults = Vec::new();
     let mut learned = 0;
     for trap in trap::all().iter().filter(|trap| trap.runs_on(CLANG)) {
-        let world = World::new().adaptive();
+        let world = World::new();
         let request = trap.request(&world, USUAL);
         let lessons = request["primeSources"].as_array().unwrap().clone();
         let request = request.with(json!({"primeSources": []}));
         for (number, lesson) in lessons.iter().flat_map(|it| [it, it]).enumerate() {
             world.settle(&request);
-            world.ask(&request.clone().with(teaching(lesson.as_str().unwrap(), number)));
+            world.ask_at_once(&request.clone().with(teaching(lesson.as_str().unwrap(), number)));
         }
         learned += usize::from(world.settle(&request).is_primed());
         let fault = trap.wrong_outcome(&world.ask(&request), USUAL);
@@ -94,7 +99,7 @@ fn warnings_are_those_of_the_whole_program() {
 
 #[test]
 fn forced_includes_come_first_and_only_once() {
-    let world = World::new();
+    let world = World::new().with_fixed_planner();
     world
         .write("first.h", "inline int n; static int r = ++n;\n#define WIDE")
         .write("lib.h", LIBRARY)

@@ -4,6 +4,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::time::Duration;
 
+use rustix::fs::inotify;
+
 use crate::world::*;
 
 /// Checks the value before and after `change`, with each backend, in both kinds of process.
@@ -192,12 +194,10 @@ fn a_header_that_is_edited_during_the_compile_and_then_restored() {
     let child = world.start(&request);
     let is_building = |pid: &u32| command_line(*pid).contains("-emit-module");
     eventually("Clang builds the module", || descendants(child.id()).iter().any(is_building));
-    let clang = descendants(child.id()).into_iter().find(is_building).unwrap();
     world.write("late.h", "#define V 2");
-    let log = format!("/proc/{clang}/fd/21");
-    eventually("Clang reads the edit", || {
-        fs::read(&log).map_or(true, |log| String::from_utf8_lossy(&log).contains("late.h"))
-    });
+    let watch = inotify::init(inotify::CreateFlags::CLOEXEC).unwrap();
+    inotify::add_watch(&watch, world.path("late.h"), inotify::WatchFlags::CLOSE_NOWRITE).unwrap();
+    eventually("Clang reads the edit", || rustix::io::ioctl_fionread(&watch).unwrap() > 0);
     world.write("late.h", "#define V 1");
     assert_eq!(finish(child).answer().value(), "1");
     assert_eq!(world.ask_anew(&request).value(), "1");

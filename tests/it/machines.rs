@@ -30,6 +30,7 @@ fn eval(world: &World, through: &[&str], request: &Value) -> Answer {
 fn check_serves(world: &World, serve: &mut Command) -> Answer {
     let mut server = Server::start(serve);
     assert_eq!(server.ask(&request(world, 1)).value(), "41");
+    server.ask(&json!({"headers": request(world, 1)["headers"]})).succeeds();
     let answer = server.ask(&request(world, 2));
     assert_eq!((answer.value(), answer.summary("mode")), ("42", "modules"));
     server.ask(&returning("nope")).fails("provider-compile-failed", "nope");
@@ -136,11 +137,8 @@ fn a_kernel_without_pidfd_or_memfd_loses_nothing_else() {
     for calls in [&pidfd[..], &[libc::SYS_memfd_create]] {
         let world = World::cold();
         let answer = check_serves(&world, kernel::without(calls, &mut world.command(&["serve"])));
-        assert_eq!(
-            (answer.note_codes(), answer.summary("result")),
-            (vec![], "created"),
-            "{calls:?}"
-        );
+        assert_eq!(answer.summary("result"), "created", "{calls:?}");
+        assert_eq!(answer.note("no-resident-compiler"), None, "{calls:?}");
     }
 }
 

@@ -3,6 +3,7 @@
 //! They are one program so that they are linked once. `./dev test` installs what they need.
 
 mod kernel;
+mod mock_remote;
 mod servers;
 mod trap;
 mod world;
@@ -26,6 +27,7 @@ mod diagnostics;
 mod differences;
 mod exactness;
 mod facts;
+mod fail_closed;
 mod freshness;
 mod generated;
 mod hooks;

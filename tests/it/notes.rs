@@ -35,7 +35,7 @@ fn the_fast_way_takes_atomic_and_wide_arithmetic() {
 
 #[test]
 fn each_rebuild_has_its_cause() {
-    let world = World::cold();
+    let world = World::cold().with_fixed_planner();
     world.ask(&with_header(&world, "inline int f() { return 1; }", "f()")).succeeds();
     let request = with_header(&world, "inline int f() { return 2; }", "f()");
     let edited = world.ask(&request);
@@ -56,7 +56,7 @@ fn each_rebuild_has_its_cause() {
 
 #[test]
 fn each_slower_way_has_its_cause_on_a_hit_too() {
-    let world = World::new();
+    let world = World::new().with_fixed_planner();
     let optimized = json!({"compileOptions": ["-O2"]});
     let counted = json!({"primeSources": ["int p = __COUNTER__;"]});
     let bump = "static int n; int *p = &n; inline int f() { return ++n; }";
@@ -103,7 +103,7 @@ fn a_missing_ability_costs_only_speed() {
         ("loader", "platform-lacks"),
         ("sandbox", "not-stored"),
     ] {
-        let world = World::new();
+        let world = World::new().with_fixed_planner();
         let mut server =
             Server::start(world.command(&["serve"]).env("COSMO_EVAL_WITHOUT", ability));
         for value in ["1", "2"] {
@@ -120,7 +120,7 @@ fn a_missing_ability_costs_only_speed() {
 
 #[test]
 fn two_empty_caches_reach_the_same_identities() {
-    let world = World::cold();
+    let world = World::cold().with_fixed_planner();
     world
         .config("[support.s]\nsources = ['s.c']")
         .write("s.c", "int s(void) { return 4; }")
@@ -156,7 +156,7 @@ fn two_empty_caches_reach_the_same_identities() {
 
 #[test]
 fn a_layer_that_is_evicted_and_built_again_leaves_the_provider_valid() {
-    let world = World::cold();
+    let world = World::cold().with_fixed_planner();
     world
         .write("a.h", "inline int a() { return 1; }")
         .write("b.h", "inline int b() { return a() + 1; }");

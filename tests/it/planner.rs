@@ -43,8 +43,8 @@ fn await_modules(world: &World, context: &Value, expression: &str) -> Answer {
     let mut round = 0;
     eventually("the background has built the layers", || {
         round += 1;
-        let answer =
-            world.ask(&returning(&format!("{expression} /* {round} */")).with(context.clone()));
+        let answer = world
+            .ask_at_once(&returning(&format!("{expression} /* {round} */")).with(context.clone()));
         last.insert(answer).succeeds().note("building-behind").is_none()
     });
     last.unwrap()
@@ -52,10 +52,10 @@ fn await_modules(world: &World, context: &Value, expression: &str) -> Answer {
 
 #[test]
 fn the_first_answer_is_by_text_and_the_layers_follow_unasked() {
-    let world = World::cold().adaptive();
+    let world = World::cold();
     let context = with_headers(&world, 3);
     let request = returning("f1() + f2()").with(context.clone());
-    let first = world.ask(&request);
+    let first = world.ask_at_once(&request);
     assert_eq!(
         (first.value(), first.summary("mode"), first.summary("state")),
         ("3", "textual", "created")
@@ -66,11 +66,11 @@ fn the_first_answer_is_by_text_and_the_layers_follow_unasked() {
     assert_eq!((later.value(), later.summary("mode"), later.notes()), ("2", "modules", &[][..]));
     assert_eq!(world.cached(".pcm").len(), 1);
 
-    for again in [world.ask(&request), world.ask_anew(&request)] {
+    for again in [world.ask_at_once(&request), world.ask_anew(&request)] {
         assert_eq!((again.summary("state"), again.summary("result")), ("reused", "reused"));
     }
     world.write("h1.h", "inline int f1() { return 10; }");
-    let edited = world.ask(&request);
+    let edited = world.ask_at_once(&request);
     assert_eq!((edited.value(), edited.summary("state")), ("12", "invalidated"));
     assert_has(edited.note("input-changed").unwrap(), "h1.h changed");
 }
@@ -78,14 +78,14 @@ fn the_first_answer_is_by_text_and_the_layers_follow_unasked() {
 #[test]
 fn commands_and_preparing_requests_finish_their_layers() {
     for way in ["eval", "prepare", "warm"] {
-        let world = World::cold().adaptive();
+        let world = World::cold();
         let context = with_headers(&world, 2);
         world.config("[context.default]\nheaders = ['h0.h', 'h1.h']");
         match way {
             "eval" => {
                 assert_eq!(world.ask_anew(&returning("f1()").with(context)).modules_built(), 1)
             }
-            "prepare" => assert_eq!(world.ask(&context).modules_built(), 1),
+            "prepare" => assert_eq!(world.ask_at_once(&context).modules_built(), 1),
             _ => drop(world.run(&["warm"]).succeeds()),
         }
         assert_eq!(world.cached(".pcm").len(), 1, "{way}");
@@ -94,7 +94,7 @@ fn commands_and_preparing_requests_finish_their_layers() {
 
 #[test]
 fn the_background_has_low_priority_and_ends_with_the_evaluator() {
-    let world = World::cold().adaptive();
+    let world = World::cold();
     let mut server = world.serve(&[]);
     assert_eq!(server.ask(&returning("spin(4)").with(endless_as_a_module(&world))).value(), "2");
     let builder = await_module_builder(&server);
@@ -109,7 +109,7 @@ fn the_background_has_low_priority_and_ends_with_the_evaluator() {
 
 #[test]
 fn the_background_gives_its_slot_to_a_request() {
-    let world = World::cold().adaptive();
+    let world = World::cold();
     let context = endless_as_a_module(&world);
     let mut server = world.serve(&["-j1"]);
     server.ask(&returning("1").with(context.clone())).succeeds();
@@ -128,7 +128,7 @@ fn the_background_gives_its_slot_to_a_request() {
 
 #[test]
 fn a_cancelled_request_still_gets_its_layers_built() {
-    let world = World::cold().adaptive();
+    let world = World::cold();
     let context =
         with_headers(&world, 2).with(json!({"compileOptions": ["-fconstexpr-steps=2147483647"]}));
     let slow = "constexpr int spin() { for (;;) {} } constexpr int n = spin();";
@@ -144,7 +144,7 @@ fn a_cancelled_request_still_gets_its_layers_built() {
 
 #[test]
 fn a_failure_in_the_background_is_reported_and_not_repeated_at_once() {
-    let world = World::cold().adaptive();
+    let world = World::cold();
     let context = endless_as_a_module(&world);
     let mut server = world.serve(&[]);
     let request = returning("1").with(context);
@@ -158,7 +158,7 @@ fn a_failure_in_the_background_is_reported_and_not_repeated_at_once() {
 #[test]
 fn many_headers_take_no_more_tool_runs_than_a_few() {
     let runs = |count| {
-        let world = World::cold().adaptive();
+        let world = World::cold();
         let request = returning("f2()").with(with_headers(&world, count));
         let ran =
             finish(start(&mut world.command(&["eval", "-vv"]), request.to_string().as_bytes()));
@@ -171,22 +171,22 @@ fn many_headers_take_no_more_tool_runs_than_a_few() {
 
 #[test]
 fn an_edit_splits_a_layer_so_that_the_next_spares_what_is_below() {
-    let world = World::cold().adaptive();
+    let world = World::cold();
     let context = with_headers(&world, 9);
     world.write("h6.h", "#include \"inner.h\"").write("inner.h", "constexpr int inner = 1;");
-    assert_eq!(world.ask(&context).modules_built(), 1);
+    assert_eq!(world.ask_at_once(&context).modules_built(), 1);
 
     world.write("inner.h", "constexpr int inner = 2;");
-    let split = world.ask(&context);
+    let split = world.ask_at_once(&context);
     assert_eq!((split.modules_built(), split.summary("state")), (2, "invalidated"));
 
     world.write("inner.h", "constexpr int inner = 3;");
-    let meanwhile = world.ask(&returning("inner + f8()").with(context.clone()));
+    let meanwhile = world.ask_at_once(&returning("inner + f8()").with(context.clone()));
     assert_eq!(
         (meanwhile.value(), &meanwhile.artifacts("module")[..]),
         ("11", &split.artifacts("module")[..1])
     );
-    assert_eq!(world.ask(&context).artifacts("module")[0], split.artifacts("module")[0]);
+    assert_eq!(world.ask_at_once(&context).artifacts("module")[0], split.artifacts("module")[0]);
 
     world.write("request.json", context.to_string());
     let explained = world.run(&["explain", "request.json"]).succeeds().stdout;
@@ -196,7 +196,7 @@ fn an_edit_splits_a_layer_so_that_the_next_spares_what_is_below() {
 
 #[test]
 fn a_header_that_cannot_be_a_module_costs_only_itself_and_those_after() {
-    let world = World::cold().adaptive();
+    let world = World::cold();
     let context = with_headers(&world, 8);
     world.write("h5.h", "#pragma pack(1)").write("h7.h", "struct T { char c; int i; };");
     let answer = world.ask_anew(&returning("sizeof(T) + f4()").with(context));
@@ -206,7 +206,7 @@ fn a_header_that_cannot_be_a_module_costs_only_itself_and_those_after() {
 
 #[test]
 fn code_is_compiled_for_a_layer_only_where_it_pays() {
-    let world = World::cold().adaptive();
+    let world = World::cold();
     for (functions, is_shared) in [(3, false), (1500, true)] {
         let text: String = (0..functions)
             .map(|at| format!("inline int f{at}() {{ return {at} + 1; }}\n"))
@@ -220,7 +220,7 @@ fn code_is_compiled_for_a_layer_only_where_it_pays() {
 
 #[test]
 fn a_conflict_with_shared_code_is_also_mended_behind() {
-    let world = World::cold().adaptive();
+    let world = World::cold();
     let many: String =
         (0..1500).map(|at| format!("inline int f{at}() {{ return {at} + 1; }}\n")).collect();
     world.write("h.h", many + "static int n; inline int bump() { return ++n; }");
@@ -231,34 +231,34 @@ fn a_conflict_with_shared_code_is_also_mended_behind() {
 
 #[test]
 fn priming_is_learned_from_repeats_and_serves_the_next_process() {
-    let world = World::cold().adaptive();
+    let world = World::cold();
     world.write("t.h", TEMPLATES);
     let context = json!({"headers": ["t.h"]});
     let request = |expression: &str| returning(expression).with(context.clone());
-    world.ask(&context).succeeds();
-    let first = world.ask(&request("four(1)"));
-    assert!(!world.ask(&context).is_primed());
+    world.ask_at_once(&context).succeeds();
+    let first = world.ask_at_once(&request("four(1)"));
+    assert!(!world.ask_at_once(&context).is_primed());
 
     assert_has(
-        world.ask(&request("four(2)")).note("building-behind").unwrap(),
+        world.ask_at_once(&request("four(2)")).note("building-behind").unwrap(),
         "the learned priming",
     );
     eventually("it is built", || world.cached("code.so").len() == 1);
-    assert!(world.ask(&context).is_primed());
+    assert!(world.ask_at_once(&context).is_primed());
     let primed = world.ask_anew(&request("four(3)"));
     assert_eq!((primed.value(), primed.notes()), ("12", &[][..]));
     assert_has(&world.undefined_in(&primed), "four<int>(int)");
 
     // More lessons cost earlier providers nothing, whichever priming they had.
     for expression in ["four(1L)", "four(2L)"] {
-        world.ask(&request(expression)).succeeds();
+        world.ask_at_once(&request(expression)).succeeds();
     }
-    world.ask(&context).succeeds();
+    world.ask_at_once(&context).succeeds();
     for (earlier, expression) in [(first, "four(1)"), (primed, "four(3)")] {
-        let again = world.ask(&request(expression).with(json!({"purity": "rerun"})));
+        let again = world.ask_at_once(&request(expression).with(json!({"purity": "rerun"})));
         assert_eq!((again.value(), again.summary("provider")), (earlier.value(), "reused"));
     }
-    let both = world.undefined_in(&world.ask(&request("four(4) + four(5L)")));
+    let both = world.undefined_in(&world.ask_at_once(&request("four(4) + four(5L)")));
     assert!(both.contains("four<int>") && both.contains("four<long>"), "{both}");
 
     world.write("request.json", context.to_string());
@@ -267,7 +267,7 @@ fn priming_is_learned_from_repeats_and_serves_the_next_process() {
 
 #[test]
 fn a_lesson_that_cannot_be_used_costs_the_others_nothing() {
-    let world = World::cold().adaptive();
+    let world = World::cold();
     world.write("t.h", TEMPLATES);
     let context =
         json!({"headers": ["t.h"], "primeSources": ["inline char own() { return four('a'); }"]});
@@ -277,8 +277,9 @@ fn a_lesson_that_cannot_be_used_costs_the_others_nothing() {
         world.ask_anew(&source(&needs_global_scope).with(context.clone())).succeeds();
         world.ask_anew(&returning(&format!("four({number})")).with(context.clone())).succeeds();
     }
-    assert_eq!(world.ask(&context).diagnostics(), [json!(null); 0]);
-    let answer = world.ask(&returning("four(1) + four(1L) + four('\\1')").with(context.clone()));
+    assert_eq!(world.ask_at_once(&context).diagnostics(), [json!(null); 0]);
+    let answer =
+        world.ask_at_once(&returning("four(1) + four(1L) + four('\\1')").with(context.clone()));
     let undefined = world.undefined_in(&answer);
     let is_primed = |kind| undefined.contains(&format!("four<{kind}>"));
     assert_eq!(
@@ -290,20 +291,20 @@ fn a_lesson_that_cannot_be_used_costs_the_others_nothing() {
 
     // An edit that no lesson survives loses the lessons, and nothing else.
     world.write("t.h", "inline char four(char) { return 7; } void four(int) = delete;");
-    world.ask(&context).succeeds();
-    let edited = world.ask(&returning("four('a')").with(context));
+    world.ask_at_once(&context).succeeds();
+    let edited = world.ask_at_once(&returning("four('a')").with(context));
     assert_eq!((edited.value(), edited.is_primed(), edited.diagnostics().len()), ("7", true, 0));
 }
 
 #[test]
 fn facts_are_answered_before_the_layers_are_built() {
-    let world = World::cold().adaptive();
+    let world = World::cold();
     let context = endless_as_a_module(&world);
     let facts = json!({"requestedFacts": [{"value": "spin(6)"}], "imports": ["spin"]});
-    let answer = world.ask(&context.with(facts));
+    let answer = world.ask_at_once(&context.with(facts));
     assert_eq!(answer.succeeds()["requestedCppFacts"][0]["value"], "3");
 
     world.write("bad.h", "int broken = ;");
     let broken = json!({"headers": ["bad.h"], "requestedFacts": [{"type": "int"}]});
-    world.ask(&broken).fails("context-compile-failed", "expected expression");
+    world.ask_at_once(&broken).fails("context-compile-failed", "expected expression");
 }

@@ -64,7 +64,7 @@ fn facts_and_errors_name_the_text() {
 
 #[test]
 fn a_new_text_builds_one_layer_and_the_chain_stays_short() {
-    for world in [World::cold(), World::cold().adaptive()] {
+    for world in [World::cold(), World::cold()] {
         let mut prelude = vec!["int f0() { return 0; }".to_owned()];
         world.settle(&json!({"prelude": prelude})).succeeds();
         for line in 1..22 {

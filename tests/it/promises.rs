@@ -97,7 +97,7 @@ fn every_command_keeps_its_flags() {
         for (command, flags) in read_json(&release.join("flags.json")).as_object().unwrap() {
             let arguments = Vec::from_iter(command.split_whitespace().chain(["--help"]));
             let help = world.run(&arguments).succeeds().stdout;
-            let words = Vec::from_iter(help.split([' ', ',', '.', '\n']));
+            let words = Vec::from_iter(help.split([' ', ',', '.', '[', '\n']));
             for flag in flags.as_array().unwrap() {
                 assert!(words.contains(&flag.as_str().unwrap()), "`{command}` has lost {flag}");
             }

@@ -193,6 +193,7 @@ fn awkward_paths_work() {
             "#include \"b.h\"\nint s();\nint cosmo_eval_entry() { return a() + s(); }",
         );
         world.config("context.default = { headers = ['b.h'], include-paths = ['inc dir'], support = ['s'] }\nsupport.s.sources = ['s.cpp']\nprovider.p.source = 'p #1.cpp'");
+        world.settle(&json!({"context": "default"}));
         let answer =
             world.ask(&json!({"providerIdentity": "p", "requestedFacts": [{"call": "a"}]}));
         assert_eq!(

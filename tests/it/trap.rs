@@ -38,10 +38,16 @@ pub struct Setting<'a> {
     pub standard: &'a str,
     pub options: &'a [&'a str],
     pub backend: &'a str,
+    pub has_fixed_planner: bool,
 }
 
-pub const USUAL: Setting<'_> =
-    Setting { clang: CLANG, standard: "c++17", options: &[], backend: "clang-modules" };
+pub const USUAL: Setting<'_> = Setting {
+    clang: CLANG,
+    standard: "c++17",
+    options: &[],
+    backend: "clang-modules",
+    has_fixed_planner: false,
+};
 
 pub fn all() -> Vec<Trap> {
     let folder = format!("{REPOSITORY}/tests/traps/");
@@ -59,7 +65,7 @@ pub fn all() -> Vec<Trap> {
 }
 
 /// Every trap. With `COSMO_EVAL_TEST_TRAPS_ONE_IN`, a setting with another Clang, standard or option
-/// than the usual gets only a sample, which is its own and the same in each run.
+/// than the usual gets only a sample, which is its own and changes with the [`rotation`].
 pub fn chosen_for(setting: Setting<'_>) -> Vec<Trap> {
     let Setting { clang, standard, options, .. } = setting;
     let is_usual = (clang, standard, options) == (USUAL.clang, USUAL.standard, USUAL.options);
@@ -68,7 +74,11 @@ pub fn chosen_for(setting: Setting<'_>) -> Vec<Trap> {
         _ => 1,
     };
     let first = blake3::hash(format!("{setting:?}").as_bytes()).as_bytes()[0];
-    all().into_iter().skip(usize::from(first) % one_in).step_by(one_in).collect()
+    all()
+        .into_iter()
+        .skip((usize::from(first) + rotation() as usize) % one_in)
+        .step_by(one_in)
+        .collect()
 }
 
 impl Trap {
@@ -87,7 +97,10 @@ impl Trap {
         if !self.runs_on(setting.clang) {
             return None;
         }
-        let world = World::new();
+        let mut world = World::new();
+        if setting.has_fixed_planner {
+            world = world.with_fixed_planner();
+        }
         let answer = world.ask(&self.request(&world, setting));
         self.wrong_outcome(&answer, setting).or_else(|| self.slower_way(&answer, setting))
     }

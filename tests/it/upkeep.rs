@@ -85,7 +85,7 @@ fn the_least_recently_used_entries_go_when_the_cache_is_full() {
 
 #[test]
 fn explain_says_what_would_be_rebuilt_and_why_it_was() {
-    let world = World::cold();
+    let world = World::cold().with_fixed_planner();
     let configure = |define: &str| {
         world.config(&format!("context.default = {{ headers = ['<cstddef>', 'a.h'], defines = ['{define}'] }}\nprovider.p.source = 'p.cpp'"))
     };

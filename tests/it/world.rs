@@ -15,12 +15,22 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_cosmo-eval");
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 pub const CLANG: &str = "clang++-19";
 
+/// The fields of a request that say what to do in its context.
+const NOT_OF_THE_CONTEXT: &[&str] = &[
+    "generatedEntrySource",
+    "providerIdentity",
+    "entryPoints",
+    "invoke",
+    "arguments",
+    "serializedInput",
+    "requestedFacts",
+];
+
 pub struct World {
     evaluator: OnceLock<Evaluator>,
     pub root: PathBuf,
     pub cache: PathBuf,
-    /// Otherwise each header is a layer with code, which a test can count on being there.
-    is_adaptive: bool,
+    has_fixed_planner: bool,
     _folder: tempfile::TempDir,
 }
 
@@ -50,6 +60,11 @@ pub fn clangs() -> Vec<String> {
 /// Whether the tests are being run on the portable platform, which stores no result.
 pub fn is_portable() -> bool {
     std::env::var("COSMO_EVAL_PLATFORM").is_ok_and(|name| name == "portable")
+}
+
+/// A number that `./dev test` takes from the commit, so that each commit tries other samples.
+pub fn rotation() -> u64 {
+    std::env::var("COSMO_EVAL_TEST_ROTATION").map_or(0, |number| number.parse().unwrap())
 }
 
 /// The folder of each frozen release.
@@ -120,16 +135,18 @@ impl World {
             evaluator: OnceLock::new(),
             root: base.join(package),
             cache: base.join(cache),
-            is_adaptive: false,
+            has_fixed_planner: false,
             _folder: folder,
         };
         world.config("");
         world
     }
 
-    /// Has the planner that users have by default. It empties the config.
-    pub fn adaptive(mut self) -> Self {
-        self.is_adaptive = true;
+    /// Makes each header a layer that every request waits for. It empties the config.
+    ///
+    /// Users do not have this planner by default, so it is only for tests that count layers.
+    pub fn with_fixed_planner(mut self) -> Self {
+        self.has_fixed_planner = true;
         self.config("");
         self
     }
@@ -145,7 +162,7 @@ impl World {
 
     /// A copy of the package of one of the [`releases`].
     pub fn released(release: &Path) -> Self {
-        let world = Self::new().adaptive();
+        let world = Self::new();
         world.tool("cp", &["-r", release.join("package/.").to_str().unwrap(), "."]);
         world.config(&world.read("cosmo-eval.toml"));
         world
@@ -173,7 +190,7 @@ impl World {
     }
 
     pub fn config(&self, text: &str) -> &Self {
-        let planner = if self.is_adaptive { "" } else { "[planner]\nadaptive = false\n" };
+        let planner = if self.has_fixed_planner { "[planner]\nadaptive = false\n" } else { "" };
         self.write(
             "cosmo-eval.toml",
             format!("{text}\n[toolchain]\nclang = \"{CLANG}\"\n{planner}"),
@@ -192,8 +209,18 @@ impl World {
         self.evaluator.get_or_init(|| Evaluator::new(self.options()).unwrap())
     }
 
-    /// Asks this world's running evaluator.
+    /// Asks this world's running evaluator once the request's context has settled, so that the
+    /// answer comes from modules wherever it can.
     pub fn ask(&self, request: &Value) -> Answer {
+        let has_context = ["headers", "imports", "context", "prelude"].map(|it| request.get(it));
+        if !self.has_fixed_planner && has_context.iter().any(Option::is_some) {
+            self.settle(request);
+        }
+        self.ask_at_once(request)
+    }
+
+    /// Asks this world's running evaluator, which uses whichever layers are ready.
+    pub fn ask_at_once(&self, request: &Value) -> Answer {
         let result =
             self.evaluator().evaluate_json(request.to_string().as_bytes(), &CancelToken::new());
         Answer(serde_json::to_value(result).unwrap())
@@ -201,7 +228,14 @@ impl World {
 
     /// Waits for all that the evaluator would build in the background for a request's context.
     pub fn settle(&self, request: &Value) -> Answer {
-        self.ask(&request.clone().with(json!({"generatedEntrySource": null})))
+        let mut context = request.clone();
+        context.as_object_mut().unwrap().retain(|field, _| !NOT_OF_THE_CONTEXT.contains(&&**field));
+        if let Some(headers) = context.get_mut("headers").and_then(Value::as_array_mut) {
+            let lines = request["generatedEntrySource"].as_str().unwrap_or_default().lines();
+            let leading = lines.map_while(|line| line.strip_prefix("#include "));
+            headers.extend(leading.map(|name| json!(name.trim_matches('"'))));
+        }
+        self.ask_at_once(&context)
     }
 
     /// Asks a new process.

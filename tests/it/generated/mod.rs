@@ -17,8 +17,9 @@ struct Setting<'a> {
     clang: &'a str,
     standard: &'a str,
     options: &'a [&'a str],
-    /// Each state is then asked twice: before the background has caught up, and after.
-    is_adaptive: bool,
+    has_fixed_planner: bool,
+    /// Whether priming is learned from earlier states, rather than written.
+    learns: bool,
     /// It then has a cache of its own, and new checkouts after each move.
     moves_cache: bool,
 }
@@ -27,7 +28,8 @@ const USUAL: Setting<'_> = Setting {
     clang: CLANG,
     standard: "c++20",
     options: &[],
-    is_adaptive: false,
+    has_fixed_planner: false,
+    learns: false,
     moves_cache: false,
 };
 
@@ -72,11 +74,11 @@ fn outcome(answer: &Answer) -> Value {
 fn checkout(name: &str, cache: &Path, setting: &Setting<'_>) -> World {
     let mut world = World::named(name, "unused");
     world.cache = cache.to_owned();
-    if setting.is_adaptive { world.adaptive() } else { world }
+    if setting.has_fixed_planner { world.with_fixed_planner() } else { world }
 }
 
 /// Takes a package through the states, every third in a second checkout, and describes the first
-/// that differs.
+/// that differs. Each is asked twice: before the background has caught up, and after.
 fn difference(states: &[Program], setting: &Setting<'_>, tally: &mut Tally) -> Option<String> {
     let home = if setting.moves_cache { World::cold() } else { World::new() };
     let mut cache = home.cache.clone();
@@ -100,19 +102,16 @@ fn difference(states: &[Program], setting: &Setting<'_>, tally: &mut Tally) -> O
             "toolchainIdentity": {"clangExecutable": setting.clang},
             "compileOptions": ([setting.options, &program.compile_options()].concat()),
         }));
-        let mut answers = vec![world.ask(&request)];
-        if setting.is_adaptive {
-            world.settle(&request);
-            let text = request["generatedEntrySource"].as_str().unwrap();
-            answers.push(world.ask(&request.clone().with(source(&format!("{text} // again")))));
-        }
+        let first = world.ask_at_once(&request);
+        let text = request["generatedEntrySource"].as_str().unwrap();
+        let settled = world.ask(&request.clone().with(source(&format!("{text} // again"))));
+        tally.add(&request, &settled);
         let plain = world.ask(&plainly(request.clone()));
         assert!(
             plain.error().is_none_or(|it| it["code"] != "cosmo.eval.invalid-request"),
             "{request}"
         );
-        for ours in answers {
-            tally.add(&request, &ours);
+        for ours in [first, settled] {
             let (ours, plain) = (outcome(&ours), outcome(&plain));
             if ours != plain {
                 return Some(format!("ours: {ours}\nplain: {plain}\n{request}\n{shown}"));
@@ -161,9 +160,10 @@ fn check(setting: &Setting<'_>, offset: u64, tally: &mut Tally) {
     let seeds = std::env::var("COSMO_EVAL_TEST_SEEDS").unwrap_or("0..3".to_owned());
     let (first, end) = seeds.split_once("..").unwrap();
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+        let seed = seed + rotation();
         let mut states = program::history(seed + offset, STATES);
         for (number, program) in states.iter_mut().enumerate() {
-            program.lesson = setting.is_adaptive.then_some(number);
+            program.lesson = setting.learns.then_some(number);
         }
         if let Some(description) = difference(&states, setting, tally) {
             let smallest = shrink(states, description, setting);
@@ -181,7 +181,7 @@ fn check_each_clang(standard: &str, first_offset: u64) {
     println!("{standard}: {tally:?}");
     assert!(tally.differing_seeds.is_empty(), "{tally:?}");
     assert!(2 * tally.with_modules > tally.cases, "{tally:?}");
-    assert!(tally.with_shared_code > 0 && tally.primed > 0, "{tally:?}");
+    assert!(tally.with_shared_code > 0, "{tally:?}");
 }
 
 #[test]
@@ -195,10 +195,18 @@ fn in_cxx20() {
 }
 
 #[test]
-fn with_the_adaptive_planner() {
+fn with_a_layer_for_each_header() {
     let mut tally = Tally::default();
-    check(&Setting { is_adaptive: true, ..USUAL }, 30 << 32, &mut tally);
-    println!("adaptive: {tally:?}");
+    check(&Setting { has_fixed_planner: true, ..USUAL }, 50 << 32, &mut tally);
+    println!("fixed planner: {tally:?}");
+    assert!(tally.differing_seeds.is_empty(), "{tally:?}");
+}
+
+#[test]
+fn after_learning() {
+    let mut tally = Tally::default();
+    check(&Setting { learns: true, ..USUAL }, 30 << 32, &mut tally);
+    println!("learning: {tally:?}");
     assert!(tally.differing_seeds.is_empty(), "{tally:?}");
     assert!(2 * tally.with_modules > tally.cases && tally.primed_unasked > 0, "{tally:?}");
 }
