@@ -9,9 +9,8 @@ const NATIVE: &str = "src/platform/linux/native";
 /// Each header whose constants Rust needs, and the file in `OUT_DIR` that gets them.
 const SHARED_HEADERS: &[(&str, &str)] = &[
     ("src/platform/linux/native/shared.h", "shared.rs"),
-    ("module-maps/adapter.hpp", "adapter.rs"),
     ("module-maps/facts.hpp", "facts.rs"),
-    ("module-maps/frames.hpp", "frames.rs"),
+    ("module-maps/runtime/frames.h", "frames.rs"),
 ];
 
 fn main() {
@@ -22,9 +21,10 @@ fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
 
     if target.contains("linux") {
-        let clang_shim = ["clang_shim/trace.c", "clang_shim/resident.c", "clang_shim/pages.c"];
-        compile_library("clang_shim", &clang_shim, &out);
-        compile_library("provider_shim", &["provider_shim.c"], &out);
+        compile_library("clang_shim", &["-ldl"], &out);
+        // It must confine an executable before any other library's initializer runs.
+        let options = ["-Wl,-z,initfirst,-z,now,-Bsymbolic-functions", "-lgcc_s"];
+        compile_library("provider_shim", &options, &out);
     }
     for (header, file) in SHARED_HEADERS {
         let text = fs::read_to_string(header).expect("the sources are readable");
@@ -41,14 +41,18 @@ fn refusal(target: &str) -> Option<&'static str> {
     }
 }
 
-fn compile_library(name: &str, sources: &[&str], out: &Path) {
+/// Compiles the folder `name`.
+fn compile_library(name: &str, link_options: &[&str], out: &Path) {
+    let files = fs::read_dir(Path::new(NATIVE).join(name)).expect("the sources are readable");
+    let mut sources = Vec::from_iter(files.flatten().map(|file| file.path()));
+    sources.retain(|path| path.extension().is_some_and(|ending| ending == "c"));
+    sources.sort();
     let mut compiler = cc::Build::new().opt_level(2).debug(false).get_compiler().to_command();
     compiler.args(["-std=gnu11", "-shared", "-fPIC", "-U_FORTIFY_SOURCE"]);
-    compiler.arg(format!("-Wl,-soname,cosmo-eval-{name}"));
-    compiler.args(sources.iter().map(|file| Path::new(NATIVE).join(file)));
+    compiler.arg(format!("-Wl,-soname,cosmo-eval-{name}")).args(sources);
     compiler.arg("-o").arg(out.join(format!("{name}.so")));
-    let status = compiler.arg("-ldl").status().expect("a C compiler is installed");
-    assert!(status.success(), "cannot compile {sources:?} in {NATIVE}");
+    let status = compiler.args(link_options).status().expect("a C compiler is installed");
+    assert!(status.success(), "cannot compile {name} in {NATIVE}");
 }
 
 /// A Rust constant for each line of the form `NAME = 1,`, `NAME = 'a',` or `#define NAME "text"`.

@@ -1,4 +1,4 @@
-// Calls a provider's entry and hands its value to the helper.
+// Calls a provider's entry and hands its value to the call runtime.
 //
 // This precedes every provider, so it includes nothing, uses only reserved
 // names, and needs no more than C++11. It recognizes the standard string types
@@ -19,7 +19,7 @@ namespace __cosmo_eval {
 
 using __size = decltype(sizeof 0);
 
-// build.rs copies these into Rust.
+// runtime/call.h mirrors these, and `__host`.
 enum __kind : int {
   __text = 0,
   __macro = 1,
@@ -34,7 +34,6 @@ enum : int {
   __number_bytes = 128,
 };
 
-// Mirrors `Host` in src/platform/linux/helper/call.rs.
 struct __host {
   const char *__input;
   __size __input_size;

@@ -48,6 +48,12 @@ mod run;
 
 mod prepare;
 
+mod facts;
+
+mod prebuild;
+
+mod layers;
+
 mod plan;
 
 mod resolve;

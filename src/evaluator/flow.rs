@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::Evaluator;
-use super::backlog::Errand;
+use super::background::BackgroundJob;
 use crate::job::{CancelToken, Job, Observer, Priority, Share};
-use crate::plan::{Patience, Plan};
+use crate::plan::{Plan, Wait};
 use crate::prepare;
 use crate::report::{self, Trail};
 use crate::resolve::{self, expected};
@@ -28,7 +28,7 @@ pub struct Extras<'a> {
     pub share: Option<&'a Share<'a>>,
     pub purpose: Purpose,
     /// What to wait for, instead of what the request itself calls for.
-    pub patience: Option<Patience>,
+    pub wait: Option<Wait>,
 }
 
 /// A result, and what the command line wants to know beside it.
@@ -97,10 +97,10 @@ impl Evaluator {
         })?;
         job.limits = trail.description.limits;
 
-        let patience = extras.patience.unwrap_or(Patience::of(&trail.description, self.lifetime));
+        let wait = extras.wait.unwrap_or(Wait::of(&trail.description, self.lifetime));
         let cache = Cache::new(&self.kept.store, job, extras.purpose);
         let services = self.kept.tools.services(job, &cache);
-        let failure = self.take_steps(services, request, patience, &mut trail).err();
+        let failure = self.take_steps(services, request, wait, &mut trail).err();
         let investments = match (&trail.prepared, extras.purpose) {
             (Some(prepared), Purpose::Explain) => {
                 report::investments(prepared, &prepared.lessons(services))
@@ -113,7 +113,7 @@ impl Evaluator {
         }
         let is_macro = trail.ran.as_ref().is_some_and(|ran| ran.run.is_macro);
         let log = cache.into_log();
-        if patience == Patience::Nothing {
+        if wait == Wait::Nothing {
             trail.background_failure = self.build_behind(job, &trail, &log);
         }
         Ok(Evaluation {
@@ -133,20 +133,18 @@ impl Evaluator {
         if log.deferred.is_empty() && !was_cancelled {
             return None;
         }
-        let compiled = trail.prepared.as_ref().and_then(|prepared| prepared.newly_compiled());
-        let errand = Errand {
+        let job = BackgroundJob {
             description: trail.description.clone(),
-            code_limit: compiled.and_then(|compiled| compiled.code_limit),
             priority: if was_cancelled { Priority::Persistent } else { Priority::Yielding },
         };
-        self.backlog.submit(&self.kept, errand)
+        self.background.submit(&self.kept, job)
     }
 
     fn take_steps(
         &self,
         services: Services<'_>,
         request: &CosmoEvalRequest,
-        patience: Patience,
+        wait: Wait,
         trail: &mut Trail,
     ) -> Fallible<()> {
         let Services { job, abilities, .. } = services;
@@ -157,7 +155,7 @@ impl Evaluator {
         expected::check_version(request, target.toolchain())?;
         let host = job.phase("toolchain", || description.host(services, &target))?;
 
-        let plan = Plan::new(description, target, host, abilities, patience);
+        let plan = Plan::new(description, target, host, abilities, wait);
         trail.key_id = plan.target.key_id.clone();
         expected::check_key(request, &plan.target.target, &trail.key_id)?;
 

@@ -1,6 +1,6 @@
 //! The public face of the library. It owns what outlives a request, and hands it to the steps.
 
-mod backlog;
+mod background;
 mod flow;
 mod hooks;
 mod janitor;
@@ -13,14 +13,14 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::backlog::Backlog;
+use self::background::Background;
 pub(crate) use self::flow::{Evaluation, Extras};
 pub use self::hooks::Hooks;
 use self::janitor::{Janitor, Kept};
 pub use self::warm::WarmReport;
+use crate::facts;
 use crate::job::CancelToken;
 use crate::platform;
-use crate::prepare;
 use crate::resolve;
 use crate::resolve::config::Package;
 use crate::resolve::graph::{PackageGraph, PackageLoader};
@@ -38,7 +38,7 @@ use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, 
 /// child every call fails, and the child can open an evaluator of its own.
 pub struct Evaluator {
     // These two are dropped first, so that dropping `kept` ends every child.
-    backlog: ProcessBound<Backlog>,
+    background: ProcessBound<Background>,
     janitor: ProcessBound<Janitor>,
     kept: ProcessBound<Arc<Kept>>,
     lifetime: Lifetime,
@@ -220,7 +220,7 @@ impl std::fmt::Debug for Evaluator {
 /// Call it first in `main`, before any thread starts. It returns at once, unless an [`Evaluator`]
 /// started this process as a helper; then it never returns.
 pub fn helper_main() {
-    prepare::reader_main();
+    facts::reader_main();
     platform::supervisor_main();
     platform::loader_main();
     crate::tools::helper::use_own_program();

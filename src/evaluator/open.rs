@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::backlog::Backlog;
+use super::background::Background;
 use super::janitor::{Janitor, Kept};
 use super::{Evaluator, Options};
 use crate::platform::{Abilities, Platform, host, limits};
@@ -50,7 +50,7 @@ impl Evaluator {
             symbols: Symbols::default(),
         };
         Ok(Self {
-            backlog: ProcessBound::new(Backlog::default()),
+            background: ProcessBound::new(Background::default()),
             janitor: ProcessBound::new(Janitor::default()),
             kept: ProcessBound::new(Arc::new(Kept { store: Store::new(cache), tools, loader })),
             lifetime,

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Evaluation, Evaluator, Extras, Hooks};
-use crate::plan::Patience;
+use crate::plan::Wait;
 use crate::resolve::config::no_such;
 use crate::store::Purpose;
 use crate::store::remote::UsedBuild;
@@ -108,8 +108,8 @@ impl Evaluator {
         hooks: Hooks<'_>,
         purpose: Purpose,
     ) -> Evaluation {
-        let patience = Some(Patience::Everything);
-        let extras = Extras { observer: hooks.progress, patience, purpose, ..Extras::default() };
+        let wait = Some(Wait::Everything);
+        let extras = Extras { observer: hooks.progress, wait, purpose, ..Extras::default() };
         let warm = |request: &CosmoEvalRequest| self.evaluation_of(request, &hooks.token(), extras);
         let for_text = warm(request);
         if !for_text.result.diagnostics.iter().any(|it| it.is(Code::ProviderCompileFailed)) {

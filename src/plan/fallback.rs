@@ -1,209 +1,148 @@
-//! Each faster way that can be given up, and every cause of that. `report` has the words.
+//! Each faster way that can be given up, and one list of the causes. `report` has the words.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::platform::{Conflict, NeedsExecutable};
 use crate::resolve::Header;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Fallback {
-    /// No header is a module.
-    AllText(TextCause),
-    /// This header, and those after it, are not modules.
-    TextFrom(Header, LayerRefusal),
-    /// The provider compiles the functions of this header, or of all, for itself.
-    UnsharedCode(Option<Header>, CodeCause),
-    Unprimed(PrimingCause),
-    Executable(ExecutableCause),
+pub struct Fallback {
+    pub lost: Lost,
+    /// The first header that it concerns, unless it concerns all.
+    pub header: Option<Header>,
+    pub cause: Cause,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum TextCause {
+pub enum Lost {
+    Modules,
+    SharedCode,
+    Priming,
+    Loader,
+    /// The driver builds the provider anew, as the reference.
+    Everything,
+}
+
+/// A `String` is the name of what is at fault, unless its comment says otherwise.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    // The request and its toolchain.
     Requested,
-    /// The rules for modules rest on how Clang behaves, and this one has not been tested.
-    UnknownClang,
-    ForcedInclude,
     /// Text is wanted as a second opinion.
     Reference,
-    /// The project's code asks whether modules are on, and is owed the plain answer.
-    AsksAboutModules,
-    /// The provider has a thread-local variable that only an executable can have as it is written.
-    StaticTls,
-    /// The provider's code spells where a header is, and a module knows only its place in any checkout.
-    NamesPlace,
-    ProviderReopensUnnamedNamespace,
-    ProviderRejected,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ExecutableCause {
-    Requested,
+    PlatformLacks,
+    /// The rules for modules rest on how Clang behaves, and this one has not been tested.
+    UnknownClang,
     /// Only the driver runs an assembler of the system's.
     OwnAssembler,
-}
+    ForcedInclude,
+    /// A module can lose a warning, which would then be a lost error.
+    WarningsAreErrors,
+    /// The optimizer may fold away a variable that a provider changes.
+    Optimizes,
+    LinkerArgument(String),
 
-/// Why a header cannot be a module.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum LayerRefusal {
-    DoesNotCompile {
-        clang_said: String,
-    },
-    Leaks(Leak),
-    AsksAboutModules,
-    /// Its initializers cannot be checked, because its object cannot be made or read.
-    UnknownInitializers,
-    ReopensUnnamedNamespace,
-    WarningsDependOnLaterCode,
-    EarlyConstructor,
-    EarlyInitializer {
-        variable: String,
-    },
-    /// It reads this file, whose text is unsaved and so will soon change again.
-    Unsaved {
-        path: PathBuf,
-    },
-    NotStored,
-    /// The provider did not wait for it.
+    // A layer that is missing.
     NotReady,
-}
+    NotStored,
+    /// It reads this file, whose text is unsaved and so will soon change again.
+    Unsaved(PathBuf),
+    /// With what Clang said.
+    DoesNotCompile(String),
 
-/// State that a header leaves behind, and that would not cross a module's boundary.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Leak {
-    PredefinedMacro {
-        name: String,
-    },
-    Pragma {
-        name: String,
-    },
+    // State that would not cross a module's end.
+    AsksAboutModules,
+    PredefinedMacro(String),
+    Pragma(String),
     /// A pragma that preprocessed output does not show.
-    PossiblePragma {
-        name: String,
-    },
-    PushedMacro {
-        name: String,
-    },
+    PossiblePragma(String),
+    PushedMacro(String),
     /// A file that cannot be scanned may leave anything behind.
-    Unreadable {
-        path: PathBuf,
-    },
+    Unreadable(PathBuf),
     /// Each use makes a new type, but Clang takes those of different modules for one.
     LambdaAsDefault,
     /// A module does not record that the section is writable, so Clang makes its variables constant.
     NamedSection,
-}
+    WarningsDependOnLaterCode,
 
-/// Why a layer's functions are not compiled once for all providers.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum CodeCause {
-    /// No provider is built for this target, or a cause in a layer below has been given.
+    // What a module does too early or too late.
+    InitializerOrder(String),
+    /// A class is inspected while it is incomplete, and the answer is remembered.
+    InstantiationOrder,
+    /// Instantiating a template may define this function, which later code could detect.
+    StatefulFriend(String),
+
+    // Text that could change what a module below it has instantiated.
+    Overloads(String),
+    Specializes(String),
+    Redeclares(String),
+    ReopensUnnamedNamespace,
+    /// With the start of the declaration.
+    UnknownDeclaration(String),
+    /// The provider did not compile or link, perhaps only because of modules.
+    ProviderRejected,
+
+    // A layer's compiled code.
+    /// No provider is built for this target, or the cause has been given for all layers.
     NotNeeded,
-    /// It has too few functions for that to be any faster.
+    /// It has too few functions for sharing them to be any faster.
     DoesNotPay,
-    PlatformLacks,
-    /// All of libc++'s code is hidden.
-    Libcxx,
-    Visibility,
-    /// The optimizer may fold away a variable that a provider changes.
-    Optimizes,
-    LinkerOption {
-        option: String,
-    },
-    /// Clang failed or warned, and a warning belongs only to programs that use the function.
-    DoesNotCompile {
-        clang_said: String,
-    },
-    DoesNotLink {
-        linker_said: String,
-    },
-    /// The C++ library must be loaded with whatever defines `operator new`.
-    ReplacesAllocation,
-    OwnStartUp,
-    /// Its object has this section, symbol or relocation, which is of no kind known to be safe.
-    UnknownKind {
-        name: String,
-    },
-    /// It or a layer below asks what the compiler knows, which grows until the program ends.
+    /// A header asks what the compiler knows of a value, which grows until the program ends.
     LateConstants,
-    Conflict(Clash),
-}
+    OwnStartUp,
+    /// A program has this inline code even if nothing uses it.
+    AlwaysEmitted,
+    UnknownKind(String),
+    Ambiguous(String),
 
-/// How the layer code that a provider can reach would differ from that of one program.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Clash {
-    SkipsInitializer {
-        symbol: String,
-    },
-    Hides {
-        symbol: String,
-    },
-    /// A variable without a name has no symbol.
-    OwnCopy {
-        symbol: Option<String>,
-    },
-    OwnString {
-        text: String,
-    },
-    NeedsHidden {
-        symbol: String,
-    },
-    NeedsPrivate {
-        symbol: String,
-    },
-    NeedsUndefined {
-        symbol: String,
-    },
-    /// A support library needs it, and only a layer has it.
-    OnlyInLayer {
-        symbol: String,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum PrimingCause {
+    // Priming.
     /// It needs shared code, and every header as a module.
     NoBase,
-    NotStored,
-    DoesNotCompile {
-        tool_said: String,
-    },
-    ReadsOwnHeader {
-        path: String,
-    },
+    ReadsOwnHeader(PathBuf),
     UsesCounter,
-    LateConstants,
-    MakesHeaderWarn {
-        clang_said: String,
-    },
+    /// With what Clang said.
+    MakesHeaderWarn(String),
     RunsAtStart,
     /// It declares or defines something outside its own namespace, or leaves a pragma in effect.
     Escapes,
-    UnknownKind {
-        name: String,
-    },
-    /// Instantiating a template may define this function, which a provider could then detect.
-    StatefulFriend {
-        name: String,
-    },
-    Provider(ProviderHazard),
-    /// The provider did not compile or link with it.
-    ProviderRejected,
-    Conflict(Clash),
+
+    // A program that could tell the loader from its own process.
+    StaticLibrary(String),
+    ReplacesRuntime(String),
+    InspectsProcess(String),
+    StartsThreads(String),
+    Unresolved(String),
 }
 
-/// How a provider could change what a primed instantiation means.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ProviderHazard {
-    /// A name that the headers spell, so perhaps an overload, a specialization or a definition.
-    Declares {
-        name: String,
-    },
-    Operator,
-    Friend,
-    Linkage,
-    Pragma,
-    Unread {
-        near: String,
-    },
+impl Fallback {
+    pub fn new(lost: Lost, cause: Cause) -> Self {
+        Self { lost, header: None, cause }
+    }
+
+    pub fn at(header: &Header, lost: Lost, cause: Cause) -> Self {
+        Self { lost, header: Some(header.clone()), cause }
+    }
+}
+
+impl From<Conflict> for Cause {
+    fn from(conflict: Conflict) -> Self {
+        match conflict {
+            Conflict::Ambiguous(name) => Self::Ambiguous(name),
+            Conflict::UnknownKind(name) => Self::UnknownKind(name),
+        }
+    }
+}
+
+impl From<NeedsExecutable> for Cause {
+    fn from(need: NeedsExecutable) -> Self {
+        match need {
+            NeedsExecutable::ReplacesRuntime(name) => Self::ReplacesRuntime(name),
+            NeedsExecutable::InspectsProcess(name) => Self::InspectsProcess(name),
+            NeedsExecutable::StartsThreads(name) => Self::StartsThreads(name),
+            NeedsExecutable::Unresolved(name) => Self::Unresolved(name),
+            NeedsExecutable::UnknownKind(name) => Self::UnknownKind(name),
+        }
+    }
 }

@@ -13,8 +13,6 @@ pub enum Scope {
     /// It is built without the project's include folders, for any whose folders shadow nothing in it.
     #[default]
     Shared,
-    /// It is built with the package's root under a stand-in name, for any checkout with those files.
-    Package,
     /// Only a context with the same folders.
     Own,
 }
@@ -57,15 +55,9 @@ fn compiler_key(target: &Target, scope: Scope, bucket: Bucket, subject: String) 
     let toolchain = target.toolchain();
     let fingerprint = match scope {
         Scope::Shared => toolchain.shared_fingerprint.clone(),
-        Scope::Package => toolchain.fingerprint_in_any_checkout(&target.context.root),
         Scope::Own => toolchain.fingerprint.clone(),
     };
-    let root = target.context.root.to_string_lossy();
-    let names_folder = |option: &String| {
-        option.starts_with("-I")
-            || option.starts_with('/')
-            || (scope == Scope::Package && option.contains(&*root))
-    };
+    let names_folder = |option: &String| option.starts_with("-I") || option.starts_with('/');
     let options =
         target.context.options.iter().filter(|it| scope == Scope::Own || !names_folder(it));
     Key::new(bucket, subject)
@@ -75,7 +67,6 @@ fn compiler_key(target: &Target, scope: Scope, bucket: Bucket, subject: String) 
         .with("target", &toolchain.triple)
         .with("profile", &target.context.profile)
         .with_each("option", options)
-        .with_each("providers as", (!target.has_loader).then_some("executables"))
 }
 
 fn with_support(key: Key, support: &Support) -> Key {

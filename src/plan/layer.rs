@@ -1,14 +1,14 @@
 //! What a layer is, and the rules that say whether a header may be one and may share its code.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::checkout::Tie;
-use super::survey::Survey;
-use super::vocabulary::Functions;
-use super::{CodeCause, LayerRefusal, PrimingCause, layout, start_up};
-use crate::platform::{Object, Role};
+use super::friends::{self, Functions};
+use super::scan::Scan;
+use super::{Cause, layout};
+use crate::platform::Object;
+use crate::platform::ir::Initializer;
 use crate::util::guard::Guard;
 use crate::wire::Diagnostic;
 
@@ -20,11 +20,11 @@ pub enum Layer {
     Empty,
     /// The headers before this position are one layer, and the rest another.
     Split(usize, SplitCause),
-    Refused(LayerRefusal),
-    /// It cannot serve other checkouts, and must be built for this one.
-    Tied(Tie),
+    /// The headers could change the module below them, and so must be part of it.
+    Joined(Cause),
+    Refused(Cause),
     /// Priming only costs speed when it fails, so its errors become these warnings.
-    Unprimed(PrimingCause, Vec<Diagnostic>),
+    Unprimed(Cause, Vec<Diagnostic>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,7 +48,7 @@ pub struct LayerModule {
     /// Its name for Clang.
     pub name: String,
     /// Absent if its functions are compiled here, and so left out of providers.
-    pub unshared: Option<CodeCause>,
+    pub unshared: Option<Cause>,
     pub traces: Traces,
     pub warnings: Vec<Diagnostic>,
 }
@@ -56,7 +56,6 @@ pub struct LayerModule {
 /// What a header leaves for the text that follows it.
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Traces {
-    pub unnamed_namespaces: UnnamedNamespaces,
     /// The value of `__COUNTER__` afterwards.
     pub counter: u64,
     /// The names of the macros that it defines, with a space after each.
@@ -65,22 +64,12 @@ pub struct Traces {
     pub given_macros: String,
     /// The macros that it or a layer below may push, perhaps where a later header expands a macro.
     pub pushable: BTreeSet<String>,
-    /// How the strings start that a project header's variables may point to.
-    pub literals: BTreeSet<String>,
     /// Directives to repeat after each import of the module.
     pub replay: String,
-    /// Whether it hands out the string that names a function, as a type's identity may be.
-    pub exposes_function_names: bool,
     /// Whether it asks what the compiler knows of a value, which a later definition can change.
     pub has_late_constants: bool,
-    /// Whether a constant expression could get a file's path from it.
-    pub asks_for_path: bool,
     pub functions: Functions,
 }
-
-/// The namespaces that hold an unnamed one, by path. Each module gets its own, where a plain program
-/// has one.
-pub type UnnamedNamespaces = BTreeMap<String, Author>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Author {
@@ -92,24 +81,25 @@ pub enum Author {
     Project,
 }
 
-/// What preprocessing a header showed.
+/// What the layers below leave for a header.
 #[derive(Default)]
-pub struct Preview {
-    pub survey: Survey,
-    pub has_diagnostics: bool,
-    pub reads_new_file: bool,
-    pub asks_about_modules: bool,
-}
-
-/// What the layers below leave for it.
-#[derive(Default)]
-pub struct Below {
+pub struct Below<'a> {
     pub counter: u64,
-    pub unnamed_namespaces: UnnamedNamespaces,
     pub has_late_constants: bool,
     /// Whether a pragma that they leave in force switches a warning on.
     pub replays_warning: bool,
+    pub functions: Vec<&'a Functions>,
 }
+
+/// The variables of [`PROBES`].
+const PROBE: &str = "__cosmo_eval_probe";
+
+/// Stands for a provider's own initializers, in the check of their order.
+pub const PROBES: &str = "int __cosmo_eval_probe();
+static int __cosmo_eval_probe_1 = __cosmo_eval_probe();
+inline int __cosmo_eval_probe_2 = __cosmo_eval_probe();
+thread_local int __cosmo_eval_probe_3 = __cosmo_eval_probe();
+";
 
 /// Warnings that Clang gives or withholds by what comes later in the unit.
 const OPEN_WARNINGS: &[&str] = &["-Wundefined-", "-Wpragma-pack"];
@@ -143,116 +133,98 @@ impl Layer {
     }
 }
 
-/// What a header comes to, if its preprocessed text alone decides that it is no module.
-pub fn judge_preview(preview: &Preview, below: &Below) -> Option<Layer> {
-    let Survey { leak, has_content, traces, .. } = &preview.survey;
-    let changes_nothing = !has_content
-        && traces.counter == below.counter
-        && !preview.has_diagnostics
-        && !preview.reads_new_file;
-    if preview.asks_about_modules {
-        Some(Layer::Refused(LayerRefusal::AsksAboutModules))
-    } else if let Some(leak) = leak {
-        Some(Layer::Refused(LayerRefusal::Leaks(leak.clone())))
-    } else if changes_nothing {
-        Some(Layer::Empty)
-    } else if reopens(&traces.unnamed_namespaces, &below.unnamed_namespaces) {
-        Some(Layer::Refused(LayerRefusal::ReopensUnnamedNamespace))
+/// Why a header's code is not worth compiling, if its preprocessed text alone says so.
+pub fn cause_of_no_code(scan: &Scan<'_>, below: &Below<'_>, sharing: Sharing) -> Option<Cause> {
+    if sharing == Sharing::DeclarationsOnly {
+        Some(Cause::NotNeeded)
+    } else if sharing == Sharing::WhereItPays && !layout::code_pays(scan.body_tokens) {
+        Some(Cause::DoesNotPay)
+    } else if scan.traces.has_late_constants || below.has_late_constants {
+        Some(Cause::LateConstants)
+    } else if scan.keeps_unused_code {
+        Some(Cause::AlwaysEmitted)
     } else {
         None
     }
 }
 
-/// Why a header's code is not worth compiling, if its preprocessed text alone says so.
-pub fn judge_preview_for_code(
-    preview: &Preview,
-    below: &Below,
-    sharing: Sharing,
-) -> Option<CodeCause> {
-    if sharing == Sharing::DeclarationsOnly {
-        Some(CodeCause::NotNeeded)
-    } else if sharing == Sharing::WhereItPays && !layout::code_pays(preview.survey.body_tokens) {
-        Some(CodeCause::DoesNotPay)
-    } else if preview.survey.traces.has_late_constants || below.has_late_constants {
-        Some(CodeCause::LateConstants)
-    } else {
-        None
-    }
+/// A project's function that a module could define too early, in a way that shows while compiling.
+pub fn stateful_friend(scan: &Scan<'_>, below: &Below<'_>) -> Option<Cause> {
+    let all = below.functions.iter().copied().chain([&scan.traces.functions]);
+    let signature = friends::stateful_friend(all).filter(|it| friends::shows_when_compiling(it))?;
+    Guard::InstantiationOrder.heed(Some(Cause::StatefulFriend(friends::name_in(signature))))
 }
 
 /// Halves a run of `headers` that was refused, if one of them alone may be the cause.
 ///
 /// An error is nearly always one in a plain program too, so looking for its header would be wasted.
-pub fn after_refusal(refusal: LayerRefusal, headers: usize) -> Layer {
-    let is_final =
-        matches!(refusal, LayerRefusal::AsksAboutModules | LayerRefusal::DoesNotCompile { .. });
-    if headers == 1 || is_final {
-        return Layer::Refused(refusal);
+pub fn after_refusal(cause: Cause, headers: usize) -> Layer {
+    if headers == 1 || concerns_all_headers(&cause) || matches!(cause, Cause::DoesNotCompile(_)) {
+        return Layer::Refused(cause);
     }
     Layer::Split(headers / 2, SplitCause::Refused)
 }
 
+/// Whether a header that is refused for this cause cannot follow a module either.
+pub fn concerns_all_headers(cause: &Cause) -> bool {
+    matches!(cause, Cause::AsksAboutModules | Cause::WarningsAreErrors)
+}
+
 /// Judges what Clang said of a header as a module.
-pub fn judge_diagnostics(said: &[Diagnostic]) -> Result<(), LayerRefusal> {
-    if let Some(error) = said.iter().find(|diagnostic| diagnostic.is_error()) {
-        return Err(LayerRefusal::DoesNotCompile { clang_said: error.message.clone() });
-    }
+pub fn judge_diagnostics(said: &[Diagnostic]) -> Result<(), Cause> {
+    judge_errors(said)?;
     let is_open = |warning| Guard::OpenWarnings.is_on() && is_one_of(OPEN_WARNINGS, warning);
     if said.iter().any(|warning| is_open(warning) || is_about_modules(warning)) {
-        return Err(LayerRefusal::WarningsDependOnLaterCode);
+        return Err(Cause::WarningsDependOnLaterCode);
     }
     Ok(())
 }
 
-/// Whether [`compare_warnings`] could find anything. No such warning is on by default.
-pub fn may_warn_late(survey: &Survey, below: &Below, options: &[String]) -> bool {
+pub fn judge_errors(said: &[Diagnostic]) -> Result<(), Cause> {
+    match said.iter().find(|diagnostic| diagnostic.is_error()) {
+        Some(error) => Err(Cause::DoesNotCompile(error.message.clone())),
+        None => Ok(()),
+    }
+}
+
+/// Whether Clang may warn of unused declarations. It does that at the end of a program, and never
+/// for those of a module. No such warning is on by default.
+pub fn may_warn_late(scan: &Scan<'_>, below: &Below<'_>, options: &[String]) -> bool {
     let enables = |option: &String| {
         option.starts_with("-pedantic")
             || option.starts_with("--warning")
             || (option.starts_with("-W") && !option.starts_with("-Wno-"))
     };
-    survey.enables_warning || below.replays_warning || options.iter().any(enables)
+    scan.enables_warning || below.replays_warning || options.iter().any(enables)
 }
 
-/// Clang warns of unused declarations at the end of a program, and never for those of a module.
-pub fn compare_warnings(
-    as_module: &[Diagnostic],
-    as_text: &[Diagnostic],
-) -> Result<(), LayerRefusal> {
-    if Guard::LateWarnings.is_on() && as_module.len() != as_text.len() {
-        return Err(LayerRefusal::WarningsDependOnLaterCode);
+/// Code that a plain program runs when it starts must stay in providers.
+pub fn judge_code(code: &Object) -> Result<(), Cause> {
+    if let Some(name) = &code.unknown_kind {
+        return Err(Cause::UnknownKind(name.clone()));
+    }
+    if Guard::OwnStartUp.is_on() && code.has_own_start_up() {
+        return Err(Cause::OwnStartUp);
     }
     Ok(())
 }
 
-/// What a plain program runs, or has the C++ library call, must stay in providers.
-pub fn judge_code(code: &Object) -> Result<(), CodeCause> {
-    if let Some(name) = Guard::KnownKinds.heed(code.unknown_kind.clone()) {
-        return Err(CodeCause::UnknownKind { name });
+/// Compares the initializers of a header as text with those of its import. Both end with [`PROBES`].
+///
+/// An import runs those of templates too early. It runs one without side effects only once the
+/// variable is used. The place of an initializer that changes nothing does not matter.
+pub fn judge_initializers(as_text: &[Initializer], imported: &[Initializer]) -> Result<(), Cause> {
+    let idle = Vec::from_iter(as_text.iter().filter(|it| !it.has_effect).map(|it| &it.names));
+    let [plain, ours] = [as_text, imported].map(|list| {
+        Vec::from_iter(list.iter().map(|it| &it.names).filter(|names| !idle.contains(names)))
+    });
+    if plain == ours || !Guard::InitializerOrder.is_on() {
+        return Ok(());
     }
-    if Guard::ReplacedAllocation.is_on() && code.replaces_allocation() {
-        return Err(CodeCause::ReplacesAllocation);
-    }
-    if Guard::OwnStartUp.is_on() && start_up::is_its_own(code) {
-        return Err(CodeCause::OwnStartUp);
-    }
-    Ok(())
-}
-
-/// From a module, a template's initializers run before all others, and with an older Clang so does a
-/// `constructor` function. In a plain program, those of inline variables go first.
-pub fn judge_initializers(code: &Object, below: &[&Object]) -> Result<(), LayerRefusal> {
-    let has_initializers = code.sections.iter().any(|it| it.role == Role::Initializers);
-    if code.has_unread_relocations && has_initializers {
-        return Err(LayerRefusal::UnknownInitializers);
-    }
-    if Guard::EarlyInitializers.is_on() && start_up::has_constructor_function(code) {
-        return Err(LayerRefusal::EarlyConstructor);
-    }
-    match Guard::EarlyInitializers.heed(start_up::sensitive_instantiation(code, below)) {
-        Some(variable) => Err(LayerRefusal::EarlyInitializer { variable }),
-        None => Ok(()),
-    }
+    let same = plain.iter().zip(&ours).take_while(|(one, other)| one == other).count();
+    let differing = plain[same..].iter().chain(&ours[same..]).copied().flatten();
+    let name = differing.into_iter().find(|name| !name.contains(PROBE));
+    Err(Cause::InitializerOrder(name.cloned().unwrap_or_default()))
 }
 
 pub fn is_about_modules(diagnostic: &Diagnostic) -> bool {
@@ -273,15 +245,6 @@ pub fn is_whole(module: &[u8]) -> bool {
     has_ast && rest.is_empty()
 }
 
-/// A library's headers may share an unnamed namespace of its own, as each stands alone.
-fn reopens(own: &UnnamedNamespaces, below: &UnnamedNamespaces) -> bool {
-    let clashes = |(holder, author): (&String, &Author)| {
-        let other = below.get(holder);
-        other.is_some_and(|other| holder.is_empty() || *author.max(other) == Author::Project)
-    };
-    Guard::UnnamedNamespaces.is_on() && own.iter().any(clashes)
-}
-
 fn is_one_of(flags: &[&str], diagnostic: &Diagnostic) -> bool {
     flags.iter().any(|flag| diagnostic.message.contains(flag))
 }
@@ -289,42 +252,29 @@ fn is_one_of(flags: &[&str], diagnostic: &Diagnostic) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::sharing::tests::object;
     use crate::wire::Code;
-
-    #[test]
-    fn a_header_is_empty_only_if_nothing_shows_that_it_was_read() {
-        let judge = |preview| judge_preview(&preview, &Below::default());
-        assert_eq!(judge(Preview::default()), Some(Layer::Empty));
-        assert_eq!(judge(Preview { reads_new_file: true, ..Preview::default() }), None);
-        assert_eq!(judge(Preview { has_diagnostics: true, ..Preview::default() }), None);
-        let counted = Below { counter: 1, ..Below::default() };
-        assert_eq!(judge_preview(&Preview::default(), &counted), None);
-    }
-
-    #[test]
-    fn only_one_layer_may_open_the_unnamed_namespace() {
-        let at_top = || UnnamedNamespaces::from([(String::new(), Author::Project)]);
-        let traces = Traces { unnamed_namespaces: at_top(), ..Traces::default() };
-        let survey = Survey { has_content: true, traces, ..Survey::default() };
-        let preview = Preview { survey, ..Preview::default() };
-        assert_eq!(judge_preview(&preview, &Below::default()), None);
-        let below = Below { unnamed_namespaces: at_top(), ..Below::default() };
-        let refused = Layer::Refused(LayerRefusal::ReopensUnnamedNamespace);
-        assert_eq!(judge_preview(&preview, &below), Some(refused));
-    }
 
     #[test]
     fn a_warning_that_later_code_could_silence_ends_the_chain() {
         let judge = |message: &str| judge_diagnostics(&[Code::ClangWarning.warning(message)]);
         assert_eq!(judge("unused variable [-Wunused-variable]"), Ok(()));
         let open = judge("inline function is not defined [-Wundefined-inline]");
-        assert_eq!(open, Err(LayerRefusal::WarningsDependOnLaterCode));
+        assert_eq!(open, Err(Cause::WarningsDependOnLaterCode));
     }
 
     #[test]
-    fn a_replaced_operator_new_is_not_shared() {
-        assert_eq!(judge_code(&object(&["inline f", "function g"])), Ok(()));
-        assert_eq!(judge_code(&object(&["function _Znwm"])), Err(CodeCause::ReplacesAllocation));
+    fn only_an_initializer_that_changes_nothing_may_move() {
+        let list = |names: &str| {
+            let one = |name: &str| Initializer {
+                names: vec![name.to_owned()],
+                has_effect: name != "idle",
+            };
+            Vec::from_iter(names.split(' ').map(one))
+        };
+        let judge = |as_text, imported| judge_initializers(&list(as_text), &list(imported));
+        assert_eq!(judge("a idle b", "idle a b"), Ok(()));
+        assert_eq!(judge("a idle b", "a b"), Ok(()));
+        assert_eq!(judge("a q s", "a s q"), Err(Cause::InitializerOrder("q".into())));
+        assert_eq!(judge("a unused", "a"), Err(Cause::InitializerOrder("unused".into())));
     }
 }

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::platform::{Object, Symbol};
+use crate::platform::Object;
 use crate::util::lex::{self, Kind};
 
 const MAX_LESSONS: usize = 24;
@@ -39,13 +39,11 @@ pub struct Footprint(Vec<u32>);
 
 impl Footprint {
     pub fn of(provider: &Object) -> Self {
-        let is_shareable = |it: &&Symbol| {
-            it.is_function && it.is_weak && !it.is_private && !it.name.contains(ADAPTER_NAMESPACE)
-        };
-        let mut functions: Vec<_> = provider.symbols.iter().filter(is_shareable).collect();
-        functions.sort_by_key(|function| function.extent.end - function.extent.start);
+        let mut functions = Vec::from_iter(provider.weak_functions());
+        functions.retain(|(name, _)| !name.contains(ADAPTER_NAMESPACE));
+        functions.sort_by_key(|(_, size)| *size);
         let largest = functions.iter().rev().take(FOOTPRINT_FUNCTIONS);
-        Self(largest.map(|function| hash(&function.name)).collect())
+        Self(largest.map(|(name, _)| hash(name)).collect())
     }
 
     pub fn is_slight(&self) -> bool {

@@ -6,9 +6,10 @@
 
 use std::ops::Range;
 
-use super::survey::Survey;
-use super::{PrimingCause, start_up};
-use crate::platform::{Object, Symbol};
+use super::Cause;
+use super::scan::Scan;
+use crate::platform::Object;
+use crate::platform::ir::Initializer;
 use crate::resolve::Header;
 use crate::resolve::header::blanked;
 use crate::tools::GENERATED;
@@ -50,34 +51,31 @@ pub fn name_in_layer(number: usize, source: &Source) -> String {
 }
 
 /// `counter` is the value of `__COUNTER__` before priming.
-pub fn judge_survey(survey: &Survey, counter: u64) -> Result<(), PrimingCause> {
-    if survey.traces.counter != counter {
-        return Err(PrimingCause::UsesCounter);
+pub fn judge_scan(scan: &Scan<'_>, counter: u64) -> Result<(), Cause> {
+    if scan.traces.counter != counter {
+        return Err(Cause::UsesCounter);
     }
-    if Guard::PrimingEscapes.is_on() && (survey.escapes_priming || survey.leak.is_some()) {
-        return Err(PrimingCause::Escapes);
+    let escapes = scan.escapes_priming || scan.leak.is_some() || scan.late_pragma.is_some();
+    if Guard::PrimingEscapes.is_on() && escapes {
+        return Err(Cause::Escapes);
     }
     Ok(())
 }
 
-pub fn judge_code(code: &Object, below: &[&Object]) -> Result<(), PrimingCause> {
-    // What it takes from the context, an instantiation or an inline definition, is weak.
-    let escapes = |symbol: &&Symbol| {
-        let is_the_contexts = below.iter().any(|layer| layer.exports(&symbol.name));
-        !symbol.name.contains(NAMESPACE) && !symbol.is_weak && !is_the_contexts
+/// `below` are the initializers that every importer of the context has.
+pub fn judge_code(code: &Object, below: &[Initializer]) -> Result<(), Cause> {
+    if let Some(name) = &code.unknown_kind {
+        return Err(Cause::UnknownKind(name.clone()));
+    }
+    // A provider would never run the initializer of a static member that priming instantiated.
+    let is_initialized_below = |name: &str| {
+        name.starts_with("_ZGV")
+            || below.iter().any(|it| it.names.iter().any(|other| other == name))
     };
-    let mut public = code.symbols.iter().filter(|it| it.section.is_some() && !it.is_private);
-    if Guard::PrimingEscapes.is_on() && public.any(|symbol| escapes(&symbol)) {
-        return Err(PrimingCause::Escapes);
-    }
-    if let Some(name) = Guard::KnownKinds.heed(code.unknown_kind.clone()) {
-        return Err(PrimingCause::UnknownKind { name });
-    }
-    // A provider would inherit the initializer of any static member that priming instantiated.
-    let is_initialized_below = |name| below.iter().any(|layer| layer.initializes(name));
-    let runs_at_start = start_up::is_its_own(code) || !code.initialized().all(is_initialized_below);
+    let runs_at_start =
+        code.has_own_start_up() || !code.initialized_variables().all(is_initialized_below);
     if Guard::PrimingStartUp.is_on() && runs_at_start {
-        return Err(PrimingCause::RunsAtStart);
+        return Err(Cause::RunsAtStart);
     }
     Ok(())
 }

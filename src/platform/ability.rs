@@ -21,9 +21,8 @@ pub enum Ability {
     Residents,
     /// Calling code that was compiled in a layer. Without it, each provider compiles its own.
     SharedCode,
-    /// Linking a provider within the evaluator. Without it, the system's linker is started.
-    Linking,
-    /// Loading a provider into a warm helper. Without it, the driver links it as an executable.
+    /// Linking a provider within the evaluator, and loading it into a warm helper. Without it, the
+    /// driver links an executable.
     Loader,
     /// Loading libclang. Without it, the only facts are layouts and values.
     Libclang,
@@ -40,14 +39,13 @@ const NAMES: &[(&str, Ability)] = &[
     ("watch", Ability::Watch),
     ("residents", Ability::Residents),
     ("shared-code", Ability::SharedCode),
-    ("linking", Ability::Linking),
     ("loader", Ability::Loader),
     ("libclang", Ability::Libclang),
     ("sandbox", Ability::Sandbox),
 ];
 
 const LINUX_ONLY: &[Ability] =
-    &[Ability::Watch, Ability::Residents, Ability::Linking, Ability::Loader, Ability::Sandbox];
+    &[Ability::Watch, Ability::Residents, Ability::Loader, Ability::Sandbox];
 
 impl Platform {
     pub const VARIABLE: &str = "COSMO_EVAL_PLATFORM";
@@ -76,9 +74,12 @@ impl Abilities {
         let mut lacking = match Platform::current() {
             Platform::Portable => LINUX_ONLY.to_vec(),
             Platform::Linux if cfg!(target_arch = "x86_64") => Vec::new(),
-            // `elf::alone` knows only x86-64's relocations.
-            Platform::Linux => vec![Ability::Linking],
+            // `elf::link` knows only x86-64's relocations.
+            Platform::Linux => vec![Ability::Loader],
         };
+        if !os::HAS_ELF_OBJECTS {
+            lacking.push(Ability::SharedCode);
+        }
         for name in names.split(',').map(str::trim).filter(|name| !name.is_empty()) {
             let Some((_, ability)) = NAMES.iter().find(|(known, _)| *known == name) else {
                 let known: Vec<_> = NAMES.iter().map(|(name, _)| *name).collect();

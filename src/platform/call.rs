@@ -58,9 +58,17 @@ pub enum Returned {
 }
 
 pub enum LoadFailure {
-    Undefined { symbol: String },
-    NotConfined { cause: String },
-    Other { message: String },
+    Undefined {
+        symbol: String,
+    },
+    NotConfined {
+        cause: String,
+    },
+    /// The kernel has no filter for system calls.
+    NoSandbox,
+    Other {
+        message: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,22 +89,16 @@ pub enum Effect {
 pub struct EffectUse {
     pub effect: Effect,
     pub subject: String,
-    /// Who called for it, where that is known: the frames in the call's images, innermost first,
+    /// Who called for it, where that is known: the offsets of the frames in the image, innermost first,
     /// and the files of the other libraries on the stack.
-    pub frames: Vec<Frame>,
+    pub frames: Vec<u64>,
     pub libraries: Vec<String>,
 }
 
 pub struct Crash {
     pub signal: Signal,
-    /// Those that are in the call's images, innermost first.
-    pub frames: Vec<Frame>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Frame {
-    pub image: usize,
-    pub offset: u64,
+    /// The offsets of those that are in the image, innermost first.
+    pub frames: Vec<u64>,
 }
 
 #[derive(Default)]

@@ -15,6 +15,7 @@ use super::preload::Preloaded;
 use crate::util::text::words;
 
 pub const NAME: &str = "macos";
+pub const HAS_ELF_OBJECTS: bool = false;
 pub const LIBRARY_PATH_VARIABLE: &str = "DYLD_LIBRARY_PATH";
 pub const PRELOAD_VARIABLE: &str = "DYLD_INSERT_LIBRARIES";
 pub const CACHES_IN_HOME: &str = "Library/Caches";

@@ -2,7 +2,7 @@
 //! processor. The rest of the code uses only the names below, and asks for an [`Ability`] before it
 //! relies on one.
 //!
-//! `posix` and `ir` are all that the portable platform runs on. `elf` and `preload` serve Linux's
+//! `posix` and `ir` are all that the portable platform needs. `elf` and `preload` serve Linux's
 //! faster ways. `linux` and `macos` offer the same names, and `os` is whichever is being built for.
 
 mod ability;
@@ -14,7 +14,6 @@ pub mod ir;
 mod linux;
 #[cfg(target_os = "macos")]
 mod macos;
-mod object;
 mod posix;
 mod preload;
 
@@ -26,16 +25,15 @@ mod shared {
 
 pub use self::ability::{Abilities, Ability, Platform};
 pub use self::call::{
-    Crash, Effect, EffectUse, Ending, Frame, LoadFailure, MAX_QUERY_BYTES, Message, PREVIEW_BYTES,
+    Crash, Effect, EffectUse, Ending, LoadFailure, MAX_QUERY_BYTES, Message, PREVIEW_BYTES,
     Returned, Stream, Transcript,
 };
-pub use self::elf::{Library, link_alone, locate, made_inert, read_object};
+pub use self::elf::{Conflict, Library, Link, NeedsExecutable, Object, SharedLibrary, locate};
 pub use self::files::{Observation, Seen, Stamp, UsedPath};
 #[cfg(target_os = "linux")]
 use self::linux as os;
 #[cfg(target_os = "macos")]
 use self::macos as os;
-pub use self::object::{NeedsLinker, Object, Relocation, Role, Section, Symbol};
 pub use self::os::loader_main;
 pub use self::posix::command::Command;
 pub use self::posix::exchange::Exchange;
@@ -44,7 +42,7 @@ pub use self::posix::fd::{contents, memory_file};
 pub use self::posix::host::{self, FileClock};
 pub use self::posix::libraries::{self, LibraryKind};
 pub use self::posix::limits;
-pub use self::posix::linker::{self, Linker};
+pub use self::posix::linker::Linker;
 pub use self::posix::ports::Port;
 pub use self::posix::process::Process;
 #[cfg(feature = "cli")]
@@ -52,8 +50,9 @@ pub use self::posix::signal::before_interruption;
 pub use self::posix::signal::{Signal, SignalKind};
 pub use self::posix::stream::Patient;
 pub use self::posix::supervisor::supervisor_main;
-pub use self::preload::image::{Image, LoadOrder, Part};
-pub use self::preload::protocol::{CallRequest, HelperSetup, UnsavedFile};
+pub use self::preload::call::{CallRequest, SandboxRules, UnsavedFile};
+pub use self::preload::image::Image;
+pub use self::preload::protocol::HelperSetup;
 pub use self::preload::resident::{Reply, ResidentProcess};
 pub use self::preload::watch::{WatchLog, WatchScope};
-pub use self::preload::worker::{Greeting, HelperProcess, SandboxRules};
+pub use self::preload::worker::{Greeting, HelperProcess};

@@ -18,37 +18,26 @@ pub fn header(provider: &Provider) -> &'static str {
     if provider.takes_arguments { shipped::ADAPTER_FOR_ARGUMENTS } else { shipped::ADAPTER }
 }
 
-/// What the helper looks up to run an entry.
-pub fn symbol(entry: usize) -> String {
-    format!("__cosmo_eval_entry_{entry}")
-}
-
 /// The main file: `text`, which is the provider's with some includes blanked, and nothing else.
 pub fn bare(provider: &Provider, text: &str) -> String {
     format!("#line 1 {}\n{text}", lex::quote(&provider.source.name))
 }
 
-/// The main file. Each entry's export is on the line that has its number, counted from 1.
+/// The main file. Each entry's export is on the line that has its number, counted from 1. The call
+/// runtime reaches them through the function that follows.
 pub fn adapted(provider: &Provider, text: &str) -> String {
     let call = if provider.takes_arguments { "__typed::__call" } else { "__call" };
-    with_lines(provider, text, |at, name| {
-        format!(
-            "extern \"C\" __attribute__((__visibility__(\"default\"))) void {}(__host *__h) \
-             {{ __cosmo_eval::{call}(__h, &::{name}); }}",
-            symbol(at)
-        )
-    })
-}
-
-/// [`adapted`], with the function by which `module-maps/plain/main.cpp` calls an entry.
-pub fn dispatching(provider: &Provider, text: &str) -> String {
-    let call = |at| format!("if (__e == {at}) {}(__h);", symbol(at));
-    let calls: String = (0..provider.entries.len()).map(call).collect();
+    let exports = with_lines(provider, text, |at, name| {
+        format!("static void __entry_{at}(__host *__h) {{ __cosmo_eval::{call}(__h, &::{name}); }}")
+    });
+    let calls: String = (0..provider.entries.len())
+        .map(|at| format!("if (__e == {at}) __entry_{at}(__h);"))
+        .collect();
     let dispatch = format!(
         "#line 1 \"{GENERATED}\"\nnamespace __cosmo_eval {{ \
          extern \"C\" void __cosmo_eval_dispatch(int __e, __host *__h) {{ {calls} }} }}\n"
     );
-    adapted(provider, text) + &lex::quietly(&dispatch)
+    exports + &lex::quietly(&dispatch)
 }
 
 /// A main file that calls each entry wrongly, so that Clang says where it is declared.

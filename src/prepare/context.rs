@@ -2,9 +2,10 @@
 
 use std::sync::OnceLock;
 
-use super::Chain;
-use super::facts::Facts;
-use crate::plan::{ContextPlan, Patience};
+use crate::facts::Facts;
+use crate::layers::Chain;
+use crate::plan::{ContextPlan, Wait};
+use crate::prebuild;
 use crate::store::Held;
 use crate::tools::Services;
 use crate::wire::{Diagnostic, FactAnswer, FactQuery, Failure, Fallible};
@@ -30,10 +31,10 @@ impl PreparedContext {
     /// after another, and without layers each would read all the headers again.
     pub fn with_layers(&self) -> &Self {
         let is_finished = self.chain.get().is_some_and(|chain| !chain.is_unfinished());
-        if is_finished || self.plan.patience > Patience::Nothing {
+        if is_finished || self.plan.wait > Wait::Nothing {
             return self;
         }
-        let waiting = || ContextPlan { patience: Patience::Layers, ..self.plan.clone() };
+        let waiting = || ContextPlan { wait: Wait::Layers, ..self.plan.clone() };
         self.with_layers.get_or_init(|| Box::new(Self::new(waiting())))
     }
 
@@ -64,7 +65,14 @@ impl PreparedContext {
     }
 
     pub(super) fn chain(&self, services: Services<'_>) -> Fallible<&Chain> {
-        once(services, &self.chain, || Chain::build(services, &self.plan, usize::MAX))
+        once(services, &self.chain, || {
+            prebuild::extend(
+                services,
+                &self.plan,
+                Chain::default(),
+                &self.plan.target.context.headers,
+            )
+        })
     }
 
     /// What Clang says about the headers alone.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::support::{OWN_OBJECT, own_objects};
+use super::support::{self, OWN_OBJECT};
 use crate::platform::{LibraryKind, executable};
 use crate::resolve::Target;
 use crate::store::Stage;
@@ -38,7 +38,10 @@ impl DriverLink {
         stage: &mut Stage<'_>,
         program: &str,
     ) -> Fallible<Option<Diagnostic>> {
-        let own = own_objects(services, target, self.uses_macro_library)?;
+        let mut own = vec![support::program_start(services, target)?];
+        if self.uses_macro_library {
+            own.push(support::macro_library(services, target)?);
+        }
         let mut options = self.inputs.clone();
         options.extend(own.iter().map(|entry| entry.path(OWN_OBJECT)));
         options.extend(executable::link_options(self.library_folders.iter().map(PathBuf::as_path)));
@@ -48,4 +51,16 @@ impl DriverLink {
         let error = || Code::ProviderLinkFailed.error(output.stderr.replace(folder, "").trim());
         Ok((!output.status.success()).then(error))
     }
+}
+
+/// The names that a linker's message says are undefined, in the words of GNU ld, gold or lld.
+pub fn undefined_names(message: &str) -> Vec<&str> {
+    let mut names = Vec::new();
+    for line in message.lines() {
+        let rest =
+            line.split_once("undefined reference to ").or(line.split_once("undefined symbol: "));
+        let name = rest.map(|(_, name)| name.trim_matches(['`', '\'']));
+        names.extend(name.filter(|name| !names.contains(name)));
+    }
+    names
 }

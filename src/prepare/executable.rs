@@ -10,7 +10,8 @@ use tempfile::TempDir;
 
 use super::driver_link::DriverLink;
 use super::support::{kind_of, mentions_macro_library};
-use super::{Chain, adapter, blame};
+use super::{adapter, blame};
+use crate::layers::Chain;
 use crate::plan::ContextPlan;
 use crate::resolve::support::SupportInput;
 use crate::resolve::{Provider, Target};
@@ -136,7 +137,7 @@ impl ExecutableBuild<'_, '_> {
         };
         let options = words(&[OBJECT_OPTIONS, &["-o", &object]].concat());
         let text = provider.text_after_headers(0);
-        let output = compile(&adapter::dispatching(provider, &text), &options)?;
+        let output = compile(&adapter::adapted(provider, &text), &options)?;
         if !output.status.success() {
             let compiler = self.target.compiler(self.services);
             let said = blame::explain_failure(&compiler, provider, &text, &output, compile)?;

@@ -1,34 +1,26 @@
 //! Step 3: builds or finds the layers, facts, support libraries and provider that a plan calls for.
 //!
-//! It gathers evidence by running tools, and leaves each decision to a rule in `plan`. It never
-//! runs a provider. What it makes is a [`Prepared`], which any number of threads can run at once.
+//! It never runs a provider. What it makes is a [`Prepared`], which any number of threads can run at once.
 
 pub mod adapter;
 mod blame;
-mod chain;
-mod checkout;
 mod context;
 mod driver_link;
 mod executable;
-mod facts;
-mod layer;
-mod lessons;
-mod priming;
 pub mod provider;
-mod shadows;
 pub mod support;
 
 use std::sync::Arc;
 
-pub use self::chain::{Chain, LayerEntry, layer_name};
 pub use self::context::PreparedContext;
 pub use self::executable::Executable;
-pub use self::facts::reader_main;
-pub use self::layer::{CODE_LIBRARY, MODULE};
-use self::provider::{Basis, Compiled, ProviderBuild};
+use self::provider::{Compiled, Environment, ProviderBuild};
 use self::support::SupportLibrary;
+use crate::layers::Chain;
 use crate::plan::lessons::Lessons;
-use crate::plan::{CodePlan, Plan, PrimingCause, Way};
+use crate::plan::strategy::Process;
+use crate::plan::{Cause, CodePlan, Plan, Wait};
+use crate::prebuild::{lessons, priming};
 use crate::resolve::{Header, Provider};
 use crate::store::Held;
 use crate::tools::Services;
@@ -44,7 +36,7 @@ pub struct Prepared {
     /// One answer for each requested fact.
     pub facts: Vec<FactAnswer>,
     pub support: Vec<Held<SupportLibrary>>,
-    pub basis: Option<Basis>,
+    pub environment: Option<Environment>,
     pub program: Option<Program>,
     /// What Clang says about the headers, where no provider's build repeats it.
     pub header_warnings: Vec<Diagnostic>,
@@ -65,7 +57,7 @@ pub fn prepare(services: Services<'_>, plan: Plan) -> (Prepared, Fallible<()>) {
         provider: plan.provider.clone(),
         facts: Vec::new(),
         support: Vec::new(),
-        basis: None,
+        environment: None,
         program: None,
         header_warnings: Vec::new(),
     };
@@ -74,9 +66,7 @@ pub fn prepare(services: Services<'_>, plan: Plan) -> (Prepared, Fallible<()>) {
 }
 
 /// Builds all that later providers like the plan's would be faster for, but no provider.
-///
-/// `code_limit` also asks for the chain in which only that many layers have code.
-pub fn invest(services: Services<'_>, plan: Plan, code_limit: Option<usize>) -> Fallible<()> {
+pub fn prepare_ahead(services: Services<'_>, plan: Plan) -> Fallible<()> {
     let target = PreparedContext::new(plan.target);
     if plan.builds_target {
         target.build(services)?;
@@ -88,19 +78,13 @@ pub fn invest(services: Services<'_>, plan: Plan, code_limit: Option<usize>) -> 
     };
     let provider = plan.provider.as_deref();
     let plan = &context.plan;
-    if let Way::Executable(_) = plan.way {
+    if plan.strategy.process == Process::Plain {
         return Ok(());
     }
     support::build_all(services, plan)?;
-    if let Some(limit) = code_limit {
-        Basis::unprimed(services, plan, Chain::build(services, plan, limit)?, provider)?;
-    }
-    let basis = Basis::new(services, plan, context.chain(services)?.clone(), provider)?;
-    support::warm_own_code(
-        services,
-        &plan.target,
-        basis.chain.headers.iter().any(Header::is_shipped),
-    )
+    let environment = Environment::new(services, plan, context.chain(services)?.clone(), provider)?;
+    let environment = environment.with_lessons(services, plan)?;
+    support::warm_own_code(services, plan, environment.chain.headers.iter().any(Header::is_shipped))
 }
 
 impl Prepared {
@@ -111,7 +95,7 @@ impl Prepared {
 
     /// The provider's chain, or failing that the last context's that was built.
     pub fn chain(&self) -> Option<&Chain> {
-        let of_provider = self.basis.as_ref().map(|basis| &basis.chain);
+        let of_provider = self.environment.as_ref().map(|environment| &environment.chain);
         of_provider.or(self.code_context().built_chain()).or(self.target.built_chain())
     }
 
@@ -127,7 +111,7 @@ impl Prepared {
     }
 
     /// Why no priming can be used with these headers.
-    pub fn priming_obstacle(&self) -> Option<PrimingCause> {
+    pub fn priming_obstacle(&self) -> Option<Cause> {
         priming::obstacle(&self.code_context().plan, self.chain()?)
     }
 
@@ -184,9 +168,9 @@ impl Prepared {
     }
 
     fn build_code(&mut self, services: Services<'_>) -> Fallible<()> {
-        match self.code_context().plan.way {
-            Way::Executable(_) => self.build_executable(services)?,
-            Way::Modules { .. } | Way::Text(_) => self.build_stored(services)?,
+        match self.code_context().plan.strategy.process {
+            Process::Plain => self.build_executable(services)?,
+            Process::Loaded | Process::Executable => self.build_stored(services)?,
         }
         let said = self.program.as_ref().map(Program::diagnostics).unwrap_or_default();
         if said.iter().any(Diagnostic::is_error) {
@@ -211,20 +195,34 @@ impl Prepared {
         self.support = job.phase("support", || support::build_all(services, plan))?;
         let chain = context.chain(services)?.clone();
         let provider = self.provider.as_deref();
-        let basis = job.phase("context", || Basis::new(services, plan, chain, provider))?;
-        let basis = self.basis.insert(basis);
+        let with_lessons =
+            |it: Environment| job.phase("context", || it.with_lessons(services, plan));
+        let mut environment =
+            job.phase("context", || Environment::new(services, plan, chain, provider))?;
+        if plan.wait == Wait::Everything {
+            environment = with_lessons(environment)?;
+        }
+        let environment = self.environment.insert(environment);
         let Some(provider) = provider else { return Ok(()) };
 
-        let build = ProviderBuild { services, plan, provider, support: &self.support };
-        let compiled = job.phase("compile", || build.get(basis))?;
-        // A run finds the library when it needs it, but a stored result needs none.
-        let warms_macro_library = compiled.value.uses_macro_library
-            && provider.invoke.is_empty()
-            && Failure::check(&compiled.value.diagnostics).is_ok();
+        let build = ProviderBuild {
+            services,
+            plan,
+            strategy: &plan.strategy,
+            provider,
+            support: &self.support,
+        };
+        let compiled = match job.phase("compile", || build.find(environment))? {
+            Some(compiled) => compiled,
+            None => {
+                // Only a provider that has to be compiled gains from lessons.
+                if plan.wait != Wait::Everything {
+                    *environment = with_lessons(environment.clone())?;
+                }
+                job.phase("compile", || build.get(environment))?
+            }
+        };
         self.program = Some(Program::Stored(compiled));
-        if warms_macro_library {
-            job.phase("support", || support::warm_own_code(services, &plan.target, true))?;
-        }
         Ok(())
     }
 }

@@ -9,17 +9,18 @@ mod summary;
 mod words;
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 pub use self::investments::investments;
 pub use self::render::{Texts, render};
-use crate::platform::{Port, limits};
-use crate::prepare::{MODULE, Prepared, Program, provider, support};
+use crate::layers::MODULE;
+use crate::platform::limits;
+use crate::prebuild::Priming;
+use crate::prepare::{Prepared, Program, provider, support};
 use crate::resolve::Description;
 use crate::run::Ran;
 use crate::store::{CacheLog, Root};
 use crate::util::overlays::Overlays;
-use crate::util::paths::{rebased, without_parents};
+use crate::util::paths::without_parents;
 use crate::wire::{Artifact, Code, CosmoEvalResult, Diagnostic, Failure, ToolchainIdentity};
 
 /// What a request's steps have produced, as far as it got.
@@ -72,7 +73,7 @@ pub fn assemble(
     result.diagnostics.extend(failure.into_iter().flat_map(|Failure(diagnostics)| diagnostics));
     for diagnostic in &mut result.diagnostics {
         name_low_limits(diagnostic);
-        give_real_paths(diagnostic, cache, &trail.description.context.root);
+        give_real_paths(diagnostic, cache);
         present(diagnostic, &trail.description);
     }
     result.settle_status();
@@ -104,7 +105,9 @@ fn warnings(prepared: &Prepared) -> Vec<Diagnostic> {
     for library in &prepared.support {
         warnings.extend_from_slice(&library.value.warnings);
     }
-    if let Some((_, about_priming)) = prepared.basis.as_ref().and_then(|it| it.unused_priming()) {
+    if let Some(Priming::Unused(_, about_priming)) =
+        prepared.environment.as_ref().map(|it| &it.priming)
+    {
         warnings.extend_from_slice(about_priming);
     }
     warnings.extend_from_slice(&prepared.header_warnings);
@@ -115,14 +118,15 @@ fn warnings(prepared: &Prepared) -> Vec<Diagnostic> {
 }
 
 fn artifacts(prepared: &Prepared) -> Vec<Artifact> {
-    let layers = prepared.basis.iter().flat_map(|basis| basis.layers());
+    let layers = prepared.environment.iter().flat_map(|environment| environment.layers());
     let mut artifacts: Vec<_> = layers.filter_map(|it| it.artifact("module", MODULE)).collect();
     for library in &prepared.support {
-        artifacts.extend(library.artifact("support-library", support::LIBRARY));
+        artifacts.extend(
+            (0..).map_while(|at| library.artifact("support-library", &support::object_name(at))),
+        );
     }
     if let Some(Program::Stored(compiled)) = &prepared.program {
-        let names = [provider::LIBRARY, provider::EXECUTABLE];
-        artifacts.extend(names.iter().find_map(|name| compiled.artifact("provider", name)));
+        artifacts.extend(compiled.artifact("provider", provider::IMAGE));
     }
     artifacts
 }
@@ -169,12 +173,10 @@ fn name_low_limits(diagnostic: &mut Diagnostic) {
     }
 }
 
-/// Stored diagnostics have the shipped headers under their movable names, and shared code has the
-/// package's files under a stand-in.
-fn give_real_paths(diagnostic: &mut Diagnostic, cache: &Root, package_root: &Path) {
+/// Stored diagnostics have the shipped headers under their movable names.
+fn give_real_paths(diagnostic: &mut Diagnostic, cache: &Root) {
     for span in diagnostic.spans_mut() {
-        let in_package = rebased(span.file.as_ref(), Port::Checkout.path().as_ref(), package_root);
-        if let Some(path) = in_package.or_else(|| cache.real(&span.file)) {
+        if let Some(path) = cache.real(&span.file) {
             span.file = path.to_string_lossy().into_owned();
         }
     }

@@ -1,9 +1,9 @@
 //! Collects a note for every rebuild, and for every faster way that a request did not take.
 
 use super::{Trail, words};
-use crate::plan::{CodeCause, Fallback, PrimingCause, Way};
-use crate::prepare::provider::Compiled;
-use crate::prepare::{Chain, Prepared, Program};
+use crate::plan::{Cause, Fallback, Lost};
+use crate::prebuild::Priming;
+use crate::prepare::{Prepared, Program};
 use crate::run::Storage;
 use crate::store::{CacheLog, DeferredBuild, Provenance, Unstorable};
 use crate::tools::NoResident;
@@ -35,12 +35,12 @@ pub fn of(trail: &Trail, log: &CacheLog) -> Vec<Remark> {
     if let Some(prepared) = &trail.prepared {
         let has_own_priming = !trail.description.context.primes.is_empty();
         for fallback in fallbacks(prepared) {
-            let is_headline = match &fallback {
-                Fallback::UnsharedCode(_, cause) => matches!(cause, CodeCause::Conflict(_)),
-                Fallback::Unprimed(cause) => {
-                    has_own_priming && !matches!(cause, PrimingCause::DoesNotCompile { .. })
+            let is_headline = match fallback.lost {
+                Lost::SharedCode | Lost::Loader => false,
+                Lost::Priming => {
+                    has_own_priming && !matches!(fallback.cause, Cause::DoesNotCompile(_))
                 }
-                Fallback::AllText(_) | Fallback::TextFrom(..) | Fallback::Executable(_) => true,
+                Lost::Modules | Lost::Everything => true,
             };
             remarks.push(Remark { note: words::fallback(&fallback), is_headline });
         }
@@ -48,13 +48,7 @@ pub fn of(trail: &Trail, log: &CacheLog) -> Vec<Remark> {
     let mut details = Vec::new();
     if let Some(compiled) = trail.prepared.as_ref().and_then(Prepared::newly_compiled) {
         details.extend(compiled.no_resident.and_then(no_resident));
-        details.extend(compiled.needs_linker.as_ref().map(words::linker_started));
     }
-    if let Some(chain) = trail.prepared.as_ref().and_then(Prepared::chain) {
-        details.extend(chain.newly_tied.iter().map(|(layer, tie)| words::tied_layer(layer, *tie)));
-    }
-    let lacks_loader = |prepared: &&Prepared| !prepared.target.plan.target.has_loader;
-    details.extend(trail.prepared.as_ref().filter(lacks_loader).map(|_| words::no_loader()));
     details.extend(no_libclang(trail));
     details.extend(not_stored(trail, log));
     remarks.extend(details.into_iter().map(|note| Remark { note, is_headline: false }));
@@ -71,39 +65,15 @@ pub fn of(trail: &Trail, log: &CacheLog) -> Vec<Remark> {
 }
 
 fn fallbacks(prepared: &Prepared) -> Vec<Fallback> {
-    let Some(chain) = prepared.chain() else { return Vec::new() };
-    let compiled = match &prepared.program {
-        Some(Program::Stored(compiled)) => &compiled.value,
-        _ => &Compiled::default(),
+    let mut fallbacks = match (&prepared.program, prepared.chain()) {
+        (Some(Program::Stored(compiled)), _) => compiled.value.fallbacks.clone(),
+        (_, Some(chain)) => chain.fallbacks(&prepared.code_context().plan.strategy),
+        (_, None) => Vec::new(),
     };
-    let mut fallbacks = compiled.fallbacks.clone();
-    if !compiled.left_the_chain {
-        fallbacks.extend(chain.ending.clone());
-    }
-    fallbacks.extend(unshared_code(&prepared.code_context().plan.way, chain));
-    if let Some((cause, _)) = prepared.basis.as_ref().and_then(|basis| basis.unused_priming()) {
-        fallbacks.push(Fallback::Unprimed(cause.clone()));
+    if let Some(Priming::Unused(cause, _)) = prepared.environment.as_ref().map(|it| &it.priming) {
+        fallbacks.push(Fallback::new(Lost::Priming, cause.clone()));
     }
     fallbacks
-}
-
-fn unshared_code(way: &Way, chain: &Chain) -> Vec<Fallback> {
-    let mut causes = Vec::new();
-    if let Way::Modules { unshared: Some(cause) } = way
-        && !chain.modules.is_empty()
-    {
-        causes.push((None, cause));
-    }
-    for (module, run) in chain.each_module().zip(&chain.runs) {
-        if let Some(cause) = &module.unshared {
-            causes.push((run.first().cloned(), cause));
-        }
-    }
-    causes.retain(|(_, cause)| !matches!(cause, CodeCause::NotNeeded | CodeCause::DoesNotPay));
-    causes
-        .into_iter()
-        .map(|(header, cause)| Fallback::UnsharedCode(header, cause.clone()))
-        .collect()
 }
 
 fn no_resident(cause: NoResident) -> Option<CacheNote> {

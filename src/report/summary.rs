@@ -1,7 +1,9 @@
 //! Assembles a result's `cacheSummary`.
 
 use super::{Trail, notes};
-use crate::prepare::{MODULE, Prepared, Program};
+use crate::layers::MODULE;
+use crate::plan::strategy::Headers;
+use crate::prepare::{Prepared, Program};
 use crate::run::Storage;
 use crate::store::{Bucket, CacheLog, LoggedBuild, Provenance};
 use crate::wire::{CacheMode, CacheState, CacheSummary};
@@ -65,13 +67,17 @@ fn context_state(prepared: &Prepared, log: &CacheLog) -> CacheState {
 
 /// The context's own top module, or failing that the top one that the provider's includes made.
 fn top_module(prepared: &Prepared) -> Option<String> {
-    let of_context = prepared.code_context().built_chain().and_then(|chain| chain.modules.last());
-    Some(of_context.or(prepared.chain()?.modules.last())?.path(MODULE))
+    let of_context =
+        prepared.code_context().built_chain().and_then(|chain| chain.modules().next_back());
+    Some(of_context.or(prepared.chain()?.modules().next_back())?.path(MODULE))
 }
 
 fn mode(prepared: &Prepared) -> Option<CacheMode> {
     match prepared.working_program() {
         Some(Program::Stored(compiled)) => Some(compiled.value.mode),
+        _ if prepared.code_context().plan.strategy.headers <= Headers::Text => {
+            Some(CacheMode::Textual)
+        }
         _ => prepared.chain().map(|chain| chain.mode()),
     }
 }

@@ -1,19 +1,12 @@
 //! The code and the sentence for each cause. Nothing ever reads these back.
 
-use crate::plan::checkout::Tie;
-use crate::plan::{
-    Clash, CodeCause, ExecutableCause, Fallback, LayerRefusal, Leak, PrimingCause, ProviderHazard,
-    TextCause,
-};
-use crate::platform::{NeedsLinker, Platform};
+use crate::plan::{Cause, Fallback, Lost};
+use crate::platform::Platform;
 use crate::resolve::Header;
 use crate::store::remote::RemoteTrouble;
 use crate::store::{RebuildCause, Unstorable};
 use crate::util::text::demangle;
 use crate::wire::{CacheNote, NoteCode};
-
-const LATE_CONSTANTS: &str =
-    "a header uses `__builtin_constant_p` or its like, whose answer later code can change";
 
 pub fn rebuild(subject: &str, cause: &RebuildCause) -> CacheNote {
     let message = format!("{subject} was rebuilt because {cause}");
@@ -36,27 +29,16 @@ pub fn building_behind(subject: &str, last_failure: Option<&str>) -> CacheNote {
     CacheNote::new(NoteCode::BuildingBehind, message, Some(subject))
 }
 
-pub fn linker_started(cause: &NeedsLinker) -> CacheNote {
-    let why = match cause {
-        NeedsLinker::PlatformLacks => "this platform has no other way to link",
-        NeedsLinker::Options => "Clang gives it options or objects of its own",
-        NeedsLinker::Libraries => "a symbol has several versions, or may be in a static library",
-        NeedsLinker::ThreadLocal => "the provider uses a thread-local variable",
-        NeedsLinker::EqualStrings => "the provider has equal strings for it to merge",
-        NeedsLinker::UnknownKind(name) => &format!("the provider's object has `{name}`"),
-    };
-    CacheNote::new(NoteCode::LinkerStarted, format!("the linker was started: {why}"), None)
-}
-
 fn rebuild_code(cause: &RebuildCause) -> NoteCode {
     match cause {
         RebuildCause::Input(..) => NoteCode::InputChanged,
-        RebuildCause::Key(_) | RebuildCause::HasLessons => NoteCode::KeyChanged,
+        RebuildCause::Key(_) | RebuildCause::LayerChanged | RebuildCause::HasLessons => {
+            NoteCode::KeyChanged
+        }
         RebuildCause::FactChanged => NoteCode::FactChanged,
         RebuildCause::FileDamaged { .. }
         | RebuildCause::FileDeleted { .. }
         | RebuildCause::FolderDeleted
-        | RebuildCause::PrimingGone
         | RebuildCause::Unbound => NoteCode::CacheRepaired,
     }
 }
@@ -84,193 +66,126 @@ pub fn not_stored(subject: &str, cause: &Unstorable) -> CacheNote {
     CacheNote::new(NoteCode::NotStored, format!("{subject} is not stored: {why}"), Some(subject))
 }
 
-pub fn fallback(fallback: &Fallback) -> CacheNote {
-    match fallback {
-        Fallback::AllText(cause) => {
-            CacheNote::new(NoteCode::HeadersAsText, all_text(*cause).to_owned(), None)
+pub fn fallback(Fallback { lost, header, cause }: &Fallback) -> CacheNote {
+    let why = self::cause(cause);
+    let (code, message) = match (lost, header) {
+        (Lost::Modules, _) if *cause == Cause::Requested => {
+            (NoteCode::HeadersAsText, "the request asks for the clang-textual backend".to_owned())
         }
-        Fallback::TextFrom(header, refusal) => {
-            let why = layer_refusal(refusal);
-            let message = format!("{header} and any headers after it are included as text: {why}");
-            CacheNote::new(NoteCode::HeadersAsText, message, Some(header.as_str()))
+        (Lost::Modules, None) => {
+            (NoteCode::HeadersAsText, format!("headers are included as text: {why}"))
         }
-        Fallback::UnsharedCode(header, cause) => {
-            let message = format!("a layer's compiled code is not used: {}", code_cause(cause));
-            CacheNote::new(NoteCode::CodeNotShared, message, header.as_ref().map(Header::as_str))
+        (Lost::Modules, Some(header)) => (
+            NoteCode::HeadersAsText,
+            format!("{header} and any headers after it are included as text: {why}"),
+        ),
+        (Lost::SharedCode, _) => {
+            (NoteCode::CodeNotShared, format!("a layer's compiled code is not used: {why}"))
         }
-        Fallback::Unprimed(cause) => {
-            let message = format!("priming is not used: {}", priming_cause(cause));
-            CacheNote::new(NoteCode::PrimingNotUsed, message, None)
+        (Lost::Priming, _) => (NoteCode::PrimingNotUsed, format!("priming is not used: {why}")),
+        (Lost::Loader, _) if Platform::current() == Platform::Portable => {
+            let message = "the portable platform has no resident compiler, loader or sandbox, so a \
+                           provider is linked as an executable and runs unconfined";
+            (NoteCode::PlatformLacks, message.to_owned())
         }
-        Fallback::Executable(cause) => {
-            let why = match cause {
-                ExecutableCause::Requested => "the request asks for the clang-plain backend",
-                ExecutableCause::OwnAssembler => "the options ask for the system's assembler",
-            };
-            let message = format!("{why}, so the provider is built anew and runs unconfined");
-            CacheNote::new(NoteCode::PlainExecutable, message, None)
+        (Lost::Loader, _) => {
+            (NoteCode::LinkerStarted, format!("the provider is linked as an executable: {why}"))
         }
-    }
+        (Lost::Everything, _) => (
+            NoteCode::PlainExecutable,
+            format!("{why}, so the provider is built anew and runs unconfined"),
+        ),
+    };
+    CacheNote::new(code, message, header.as_ref().map(Header::as_str))
 }
 
-fn all_text(cause: TextCause) -> &'static str {
-    match cause {
-        TextCause::Requested => "the request asks for the clang-textual backend",
-        TextCause::UnknownClang => {
-            "every header is included as text: this Clang is newer than any that cosmo-eval was tested with"
-        }
-        TextCause::ForcedInclude => {
+pub fn cause(cause: &Cause) -> String {
+    let text = match cause {
+        Cause::Requested => "the request asks for the clang-plain backend",
+        Cause::Reference => "a second opinion is wanted",
+        Cause::PlatformLacks => "this platform has no faster way",
+        Cause::UnknownClang => "this Clang is newer than any that cosmo-eval was tested with",
+        Cause::OwnAssembler => "the options ask for the system's assembler",
+        Cause::ForcedInclude => {
             "-imacros, or -include in a config file, acts before any module could"
         }
-        TextCause::Reference => "every header is included as text, for a second opinion",
-        TextCause::AsksAboutModules => {
-            "every header is included as text: the project's code asks whether modules are on"
-        }
-        TextCause::NamesPlace => {
-            "every header is included as text: the provider's code spells the path of a header"
-        }
-        TextCause::StaticTls => {
-            "every header is included as text: a thread-local variable's `tls_model` must be replaced"
-        }
-        TextCause::ProviderReopensUnnamedNamespace => {
-            "every header is included as text: the provider reopens a header's unnamed namespace"
-        }
-        TextCause::ProviderRejected => {
-            "every header is included as text: the provider does not compile against modules"
-        }
-    }
-}
+        Cause::WarningsAreErrors => "warnings are errors, and a module can lose a warning",
+        Cause::Optimizes => "the optimizer may fold away a variable that a provider changes",
+        Cause::LinkerArgument(argument) => &format!("Clang gives the linker `{argument}`"),
 
-fn layer_refusal(refusal: &LayerRefusal) -> String {
-    match refusal {
-        LayerRefusal::DoesNotCompile { clang_said } => {
-            format!("it does not compile as a module ({clang_said})")
-        }
-        LayerRefusal::Leaks(leak) => self::leak(leak),
-        LayerRefusal::AsksAboutModules => "it asks whether modules are on".to_owned(),
-        LayerRefusal::UnknownInitializers => "its initializers cannot be checked".to_owned(),
-        LayerRefusal::ReopensUnnamedNamespace => {
-            "it reopens an unnamed namespace of an earlier header".to_owned()
-        }
-        LayerRefusal::WarningsDependOnLaterCode => {
-            "its warnings depend on the code that follows it".to_owned()
-        }
-        LayerRefusal::EarlyConstructor => {
-            "it has a `constructor` function, which could run too early".to_owned()
-        }
-        LayerRefusal::EarlyInitializer { variable } => {
-            format!("it instantiates `{variable}`, whose initializer would run too early")
-        }
-        LayerRefusal::Unsaved { path } => format!("it reads {}, which is unsaved", path.display()),
-        LayerRefusal::NotStored => "its module could not be stored".to_owned(),
-        LayerRefusal::NotReady => "its module was not ready in time".to_owned(),
-    }
-}
+        Cause::NotReady => "its module was not ready in time",
+        Cause::NotStored => "its module could not be stored",
+        Cause::Unsaved(path) => &format!("it reads {}, which is unsaved", path.display()),
+        Cause::DoesNotCompile(said) => &format!("it does not compile as a module ({said})"),
 
-fn leak(leak: &Leak) -> String {
-    match leak {
-        Leak::PredefinedMacro { name } => {
-            format!("it changes the predefined or command-line macro `{name}`")
+        Cause::AsksAboutModules => "the code asks whether modules are on, or could tell",
+        Cause::PredefinedMacro(name) => {
+            &format!("it changes the predefined or command-line macro `{name}`")
         }
-        Leak::Pragma { name } => format!("it leaves `#pragma {name}` in effect"),
-        Leak::PossiblePragma { name } => format!("it may leave `#pragma {name}` in effect"),
-        Leak::PushedMacro { name } => format!("it leaves `#pragma push_macro(\"{name}\")` open"),
-        Leak::Unreadable { path } => format!("{} cannot be scanned for pragmas", path.display()),
-        Leak::NamedSection => "it may put a variable in a named section".to_owned(),
-        Leak::LambdaAsDefault => "a template has a lambda as a default argument".to_owned(),
-    }
-}
+        Cause::Pragma(name) => &format!("it leaves `#pragma {name}` in effect"),
+        Cause::PossiblePragma(name) => &format!("it may leave `#pragma {name}` in effect"),
+        Cause::PushedMacro(name) => &format!("it leaves `#pragma push_macro(\"{name}\")` open"),
+        Cause::Unreadable(path) => &format!("{} cannot be scanned for pragmas", path.display()),
+        Cause::LambdaAsDefault => "a template has a lambda as a default argument",
+        Cause::NamedSection => "it may put a variable in a named section",
+        Cause::WarningsDependOnLaterCode => "its warnings depend on the code that follows it",
 
-pub fn code_cause(cause: &CodeCause) -> String {
-    let text = match cause {
-        CodeCause::NotNeeded => "no provider needs it",
-        CodeCause::DoesNotPay => "it has too few functions for that to be faster",
-        CodeCause::PlatformLacks => "this platform cannot share code",
-        CodeCause::Libcxx => "libc++ hides its functions",
-        CodeCause::Visibility => "-fvisibility may hide its functions",
-        CodeCause::Optimizes => "the optimizer may fold away a variable that a provider changes",
-        CodeCause::LinkerOption { option } => {
-            return format!("the linker's option `{option}` may change how names are bound");
+        Cause::InitializerOrder(name) => {
+            &format!("a module would initialize `{}` out of order", demangle(name))
         }
-        CodeCause::DoesNotCompile { clang_said } => {
-            &format!("Clang fails or warns when it compiles all of it ({clang_said})")
+        Cause::InstantiationOrder => "a class template may be inspected while it is incomplete",
+        Cause::StatefulFriend(name) => {
+            &format!("instantiating a template could define `{name}`, which is declared elsewhere")
         }
-        CodeCause::DoesNotLink { linker_said } => {
-            &format!("it does not link on its own ({linker_said})")
+
+        Cause::Overloads(name) if name == "operator" => {
+            "later code adds an operator that a module's template could call"
         }
-        CodeCause::ReplacesAllocation => "it replaces `operator new` or `operator delete`",
-        CodeCause::OwnStartUp => "it has code that runs when a program or a thread starts",
-        CodeCause::LateConstants => LATE_CONSTANTS,
-        CodeCause::UnknownKind { name } => return unknown_kind(name),
-        CodeCause::Conflict(conflict) => return clash(conflict),
+        Cause::Overloads(name) => {
+            &format!("later code adds a `{name}` that a module's template could call")
+        }
+        Cause::Specializes(name) => {
+            &format!("later code specializes `{name}` for a module's types")
+        }
+        Cause::Redeclares(name) => &format!("later code defines or redeclares a module's `{name}`"),
+        Cause::ReopensUnnamedNamespace => "later code reopens a module's unnamed namespace",
+        Cause::UnknownDeclaration(start) => {
+            &format!("later code has a declaration of no known kind, at `{start}`")
+        }
+        Cause::ProviderRejected => "the provider does not compile against modules",
+
+        Cause::NotNeeded => "no provider needs it",
+        Cause::DoesNotPay => "it has too few functions for that to be faster",
+        Cause::LateConstants => {
+            "a header uses `__builtin_constant_p` or its like, whose answer later code can change"
+        }
+        Cause::OwnStartUp => "it has code that runs when a program or a thread starts",
+        Cause::AlwaysEmitted => "it has an explicit instantiation, or code that is marked as used",
+        Cause::UnknownKind(name) => {
+            &format!("an object has `{name}`, which only the system's linker can link")
+        }
+        Cause::Ambiguous(name) => &format!("a layer has its own copy of `{}`", demangle(name)),
+
+        Cause::NoBase => "it needs every header as a module, and no optimization",
+        Cause::ReadsOwnHeader(path) => {
+            &format!("it includes {}, which the context's headers do not", path.display())
+        }
+        Cause::UsesCounter => "it uses __COUNTER__",
+        Cause::MakesHeaderWarn(said) => &format!("it makes a header warn ({said})"),
+        Cause::RunsAtStart => "it brings in code that runs when a program starts",
+        Cause::Escapes => "it has effects outside its own namespace",
+
+        Cause::StaticLibrary(name) => &format!("the support library {name} is an archive"),
+        Cause::ReplacesRuntime(name) => {
+            &format!("it defines `{}`, as the C or C++ library does", demangle(name))
+        }
+        Cause::InspectsProcess(name) => &format!("it uses `{name}`, which describes the process"),
+        Cause::StartsThreads(library) => &format!("{library} may start threads while it is loaded"),
+        Cause::Unresolved(name) => {
+            &format!("only the system's linker can resolve `{}`", demangle(name))
+        }
     };
     text.to_owned()
-}
-
-fn unknown_kind(name: &str) -> String {
-    format!("its object has `{name}`, which is not known to be safe in a shared object")
-}
-
-fn clash(clash: &Clash) -> String {
-    let (what, symbol) = match clash {
-        Clash::OwnString { text } => return format!("it has its own copy of the string {text:?}"),
-        Clash::OwnCopy { symbol: None } => {
-            return "it has its own copy of a static variable".to_owned();
-        }
-        Clash::OwnCopy { symbol: Some(symbol) } => ("has its own copy of", symbol),
-        Clash::SkipsInitializer { symbol } => ("would skip the initializer of", symbol),
-        Clash::OnlyInLayer { symbol } => ("would give a support library", symbol),
-        Clash::Hides { symbol } => ("hides", symbol),
-        Clash::NeedsHidden { symbol } => ("needs the hidden", symbol),
-        Clash::NeedsPrivate { symbol } => ("needs the private", symbol),
-        Clash::NeedsUndefined { symbol } => ("needs the undefined", symbol),
-    };
-    format!("it {what} `{}`", demangle(symbol))
-}
-
-pub fn priming_cause(cause: &PrimingCause) -> String {
-    match cause {
-        PrimingCause::NoBase => {
-            "it needs libstdc++, no optimization, and every header as a module".to_owned()
-        }
-        PrimingCause::NotStored => "its module could not be stored".to_owned(),
-        PrimingCause::DoesNotCompile { tool_said } => {
-            format!("it does not compile and link ({tool_said})")
-        }
-        PrimingCause::ReadsOwnHeader { path } => {
-            format!("it includes {path}, which the context's headers do not")
-        }
-        PrimingCause::UsesCounter => "it uses __COUNTER__".to_owned(),
-        PrimingCause::MakesHeaderWarn { clang_said } => {
-            format!("it makes a header warn ({clang_said})")
-        }
-        PrimingCause::RunsAtStart => "it brings in code that runs when a program starts".to_owned(),
-        PrimingCause::LateConstants => LATE_CONSTANTS.to_owned(),
-        PrimingCause::UnknownKind { name } => unknown_kind(name),
-        PrimingCause::Escapes => "it has effects outside its own namespace".to_owned(),
-        PrimingCause::StatefulFriend { name } => {
-            format!("instantiating a template could define `{name}`, which is declared elsewhere")
-        }
-        PrimingCause::Provider(hazard) => format!(
-            "the provider {}; in an unnamed namespace, its own declarations are harmless",
-            provider_hazard(hazard)
-        ),
-        PrimingCause::ProviderRejected => "the provider conflicts with it".to_owned(),
-        PrimingCause::Conflict(conflict) => clash(conflict),
-    }
-}
-
-fn provider_hazard(hazard: &ProviderHazard) -> String {
-    match hazard {
-        ProviderHazard::Declares { name } => format!("declares `{name}`, which a header may use"),
-        ProviderHazard::Operator => "declares an operator".to_owned(),
-        ProviderHazard::Friend => "has a friend that may be a header's function".to_owned(),
-        ProviderHazard::Linkage => "has `extern` within a namespace".to_owned(),
-        ProviderHazard::Pragma => "has a pragma".to_owned(),
-        ProviderHazard::Unread { near } => {
-            format!("has a declaration of no known kind, at `{near}`")
-        }
-    }
 }
 
 pub fn remote_trouble(url: &str, trouble: &RemoteTrouble) -> CacheNote {
@@ -293,28 +208,4 @@ pub fn remote_trouble(url: &str, trouble: &RemoteTrouble) -> CacheNote {
         }
     };
     CacheNote::new(NoteCode::RemoteNotUsed, message, None)
-}
-
-pub fn tied_layer(layer: &str, tie: Tie) -> CacheNote {
-    let why = match tie {
-        Tie::HoldsPath => "its code holds a file's path, as from `__FILE__` or `assert`",
-        Tie::MayHoldPath => "it can ask for a file's path, as with `std::source_location`",
-        Tie::Include => "it includes a file by an absolute path, or through `..`",
-        Tie::Diagnostics => "Clang warns of it or refuses it, and names its files",
-    };
-    let message = format!("{layer} serves only this checkout: {why}");
-    CacheNote::new(NoteCode::LayerNotShared, message, Some(layer))
-}
-
-pub fn no_loader() -> CacheNote {
-    let message = match Platform::current() {
-        Platform::Portable => {
-            "the portable platform has no resident compiler, loader or sandbox, so a provider is \
-             linked as an executable and runs unconfined"
-        }
-        Platform::Linux => {
-            "with no loader, a provider is linked as an executable and runs unconfined"
-        }
-    };
-    CacheNote::new(NoteCode::PlatformLacks, message.to_owned(), None)
 }

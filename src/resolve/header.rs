@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::tools::GENERATED;
 use crate::util::lex::{self, Kind};
 use crate::util::overlays::Overlays;
-use crate::util::paths::{absolute, rebased};
+use crate::util::paths::absolute;
 use crate::util::text::{Source, digest};
 
 /// How the name of each text of a prelude starts.
@@ -73,14 +73,6 @@ impl Header {
         }
         let prelude = Some(Arc::new(PreludeText { digest: digest([&text]), text }));
         Self { spelling: source.name.clone(), prelude }
-    }
-
-    /// The same header, if the folder `from` were at `to`.
-    pub fn rebased(&self, from: &Path, to: &Path) -> Self {
-        match rebased(self.name().as_ref(), from, to) {
-            Some(path) => Self { spelling: format!("\"{}\"", path.display()), prelude: None },
-            None => self.clone(),
-        }
     }
 
     pub fn as_str(&self) -> &str {

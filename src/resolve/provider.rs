@@ -61,6 +61,14 @@ impl Provider {
         text
     }
 
+    /// The start of its text, up to its last leading include, with the first `count` of them blanked.
+    pub fn includes_after(&self, count: usize) -> String {
+        let Some((_, last)) = self.includes[count..].last() else { return String::new() };
+        let text = self.text_after_headers(count);
+        let rest = self.source.text.len() - last.end;
+        format!("#line 1 {}\n{}\n", lex::quote(&self.source.name), &text[..text.len() - rest])
+    }
+
     /// Its source file, unless its text came with the request.
     pub fn file(&self) -> Option<&Path> {
         Some(Path::new(&self.source.name)).filter(|path| path.is_absolute())

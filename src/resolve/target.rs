@@ -18,8 +18,6 @@ pub struct Target {
     /// The folder that holds `cosmo/macro.hpp`, as Clang knows it.
     pub shipped_headers: String,
     empty_folder: String,
-    /// Without one, providers are executables, and code is read as LLVM's text.
-    pub has_loader: bool,
     toolchain: Toolchain,
     can_load_libclang: bool,
     _shipped: Held<()>,
@@ -47,7 +45,6 @@ impl Target {
             packages,
             shipped_headers,
             empty_folder: services.cache.root().movable(&shipped.path(shipped::EMPTY)),
-            has_loader: services.abilities.has(Ability::Loader),
             toolchain,
             can_load_libclang,
             _shipped: shipped,
@@ -76,11 +73,6 @@ impl Target {
     /// The compiler of a layer that other packages may use.
     pub fn shared_compiler<'a>(&'a self, services: Services<'a>) -> Compiler<'a> {
         self.compiler(services).searching(&self.empty_folder)
-    }
-
-    /// The compiler of a layer that other checkouts may use.
-    pub fn package_compiler<'a>(&'a self, services: Services<'a>) -> Compiler<'a> {
-        self.compiler(services).hiding_root(&self.context.root)
     }
 
     pub fn identity(&self) -> ToolchainIdentity {

@@ -1,4 +1,4 @@
-//! Calls an entry by starting the provider's executable. It has the usual limits, but no sandbox.
+//! Calls an entry of an executable that has no shim, and so has the usual limits but no sandbox.
 
 use std::io;
 use std::path::Path;
@@ -31,11 +31,14 @@ pub fn call(
 
     let mut command = executable::command(program, entry, &provider.directory);
     command.environment = services.environment.for_children();
+    executable::run_unwatched(&mut command);
     match &reports {
         Some(reports) => {
             executable::configure_sanitizers(&mut command, limits.memory_bytes, reports.path())
         }
-        None => executable::limit_memory(&mut command, limits.memory_bytes, input),
+        None => {
+            command.max_memory = Some(executable::memory_with_runtime(limits.memory_bytes, input))
+        }
     }
     // An entry cannot be run again if the host turns out to reap it, so any helper is used.
     command.supervisor = services.helper.find(services.environment).ok();
@@ -45,7 +48,7 @@ pub fn call(
     let exchange = executable::call(&mut connection, input);
     let (ending, transcript) = call.follow(exchange, slot, answerer)?;
 
-    let mut result = Verdict { call, images: &[] }.judge(ending, transcript);
+    let mut result = Verdict { call, image: None }.judge(ending, transcript);
     if let Some(report) = reports.and_then(|it| SanitizerReport::find(it.path(), program)) {
         let bytes = std::fs::read(program).map_err(failed)?;
         result.value = None;

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::call::{Call, CallResult};
-use super::loader::{LoadSet, Loader};
+use super::loader::{Loader, Program};
 use super::questions::Questions;
 use super::verdict::ReturnedText;
 use super::{RunSettings, executable};
-use crate::platform::{Observation, PREVIEW_BYTES, Part, Stamp, Stream, UsedPath};
-use crate::prepare::provider::{self, Basis, Compiled};
-use crate::prepare::support::{self, Form};
-use crate::prepare::{CODE_LIBRARY, Executable, Prepared};
+use crate::platform::{Observation, PREVIEW_BYTES, Platform, Stamp, Stream, UsedPath};
+use crate::prepare::provider::{Compiled, IMAGE};
+use crate::prepare::support::{Form, SupportLibrary};
+use crate::prepare::{Executable, Prepared};
 use crate::resolve::Provider;
 use crate::store::Held;
 use crate::tools::Services;
@@ -34,7 +34,7 @@ pub struct Invocation<'a> {
 
 #[derive(Clone, Copy)]
 pub enum Runnable<'a> {
-    Stored { basis: &'a Basis, compiled: &'a Held<Compiled> },
+    Stored(&'a Held<Compiled>),
     Executable(&'a Executable),
 }
 
@@ -91,14 +91,11 @@ impl Invocation<'_> {
             let call = Call { services, provider, entry, input: settings.input };
             let answer = &mut |question: &[u8]| questions.answer(call.name(), question, &mut run);
             let result = match self.code {
-                Runnable::Stored { compiled, .. } if !self.has_loader() => executable::call(
-                    &call,
-                    &compiled.folder.join(provider::EXECUTABLE),
-                    false,
-                    answer,
-                )?,
-                Runnable::Stored { basis, compiled } => {
-                    self.loader.call(&call, &self.load_set(basis, compiled)?, conditions, answer)?
+                Runnable::Stored(compiled) if Platform::current() == Platform::Portable => {
+                    executable::call(&call, &compiled.folder.join(IMAGE), false, answer)?
+                }
+                Runnable::Stored(compiled) => {
+                    self.loader.call(&call, &self.program(compiled, conditions)?, answer)?
                 }
                 Runnable::Executable(program) => {
                     executable::call(&call, &program.path(), program.is_sanitized, answer)?
@@ -120,10 +117,6 @@ impl Invocation<'_> {
         Ok(run)
     }
 
-    pub fn has_loader(&self) -> bool {
-        self.prepared.code_context().plan.target.has_loader
-    }
-
     /// Only the sandbox can hand an unsaved text to a provider that opens the file itself.
     fn unseen_overlay(&self) -> Option<Diagnostic> {
         let overlay = *self.provider.readable.unsaved(&self.services.job.overlays).first()?;
@@ -137,31 +130,19 @@ impl Invocation<'_> {
         self.prepared.target.with_layers().ask(self.services, &Vec::from_iter(queries))
     }
 
-    fn load_set(&self, basis: &Basis, compiled: &Held<Compiled>) -> Fallible<LoadSet<'_>> {
-        let target = &self.prepared.code_context().plan.target;
-        let mut parts = vec![self.loader.image(compiled, provider::LIBRARY)?];
-        for (at, layer) in basis.layers().enumerate() {
-            if compiled.value.layers.contains(&at) {
-                parts.push(self.loader.image(layer, CODE_LIBRARY)?);
-            }
-        }
-        for library in &self.prepared.support {
-            parts.push(match &library.value.form {
-                Form::Shared(path) => Part::OnDisk(path.clone()),
-                Form::Compiled | Form::Objects { .. } | Form::Static(_) => {
-                    self.loader.image(library, support::LIBRARY)?
-                }
-            });
-        }
-        if compiled.value.uses_macro_library {
-            let library = support::macro_library(self.services, target)?;
-            parts.push(self.loader.image(&library, support::LIBRARY)?);
-        }
-        Ok(LoadSet {
-            linker: target.toolchain().linker()?,
-            parts,
-            replaces_allocation: compiled.value.replaces_allocation,
-            sandbox: self.settings.sandbox,
+    fn program<'a>(
+        &'a self,
+        compiled: &'a Held<Compiled>,
+        conditions: Conditions,
+    ) -> Fallible<Program<'a>> {
+        let is_shared =
+            |library: &Held<SupportLibrary>| matches!(library.value.form, Form::Shared(_));
+        Ok(Program {
+            compiled,
+            linker: self.prepared.code_context().plan.target.toolchain().linker()?,
+            has_shared_libraries: self.prepared.support.iter().any(is_shared),
+            wants_sandbox: self.settings.sandbox,
+            is_disturbed: conditions == Conditions::Disturbed,
         })
     }
 

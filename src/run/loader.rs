@@ -1,4 +1,4 @@
-//! Calls an entry by having a fork of a warm helper load the provider and all that it needs.
+//! Calls an entry under the provider's shim: in a fork of a warm helper, or as an executable.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -6,16 +6,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::call::{Answerer, Call, CallResult};
-use super::invoke::Conditions;
 use super::pool::Pool;
 use super::quote::KnownTemplates;
 use super::verdict::{self, Verdict, not_confined};
+use crate::plan::strategy::Process;
 use crate::platform::{
-    Abilities, Ability, CallRequest, Ending, HelperSetup, Image, Linker, LoadOrder, Part,
-    SandboxRules, Signal, SignalKind, UnsavedFile, host, limits,
+    Abilities, Ability, CallRequest, Ending, HelperSetup, Image, Linker, LoadFailure, Returned,
+    SandboxRules, Signal, SignalKind, Transcript, UnsavedFile, host, limits,
 };
-use crate::prepare::adapter;
-use crate::store::Entry;
+use crate::prepare::provider::{Compiled, IMAGE};
+use crate::store::Held;
 use crate::tools::Copies;
 use crate::tools::process::cannot_run;
 use crate::util::memo::Memo;
@@ -25,7 +25,7 @@ use crate::wire::{Code, Diagnostic, Failure, Fallible};
 pub struct Loader {
     pub pool: Pool,
     pub(super) templates: KnownTemplates,
-    /// Checked copies of cached shared objects.
+    /// Checked copies of cached images.
     images: Memo<String, Arc<Image>>,
     /// The rules for a provider that may read nothing, if the kernel can enforce any.
     strictest_rules: OnceLock<Option<Arc<SandboxRules>>>,
@@ -33,14 +33,16 @@ pub struct Loader {
     has_warned: AtomicBool,
 }
 
-/// A provider and all that is loaded with it, in the order in which names resolve.
-pub struct LoadSet<'a> {
+pub struct Program<'a> {
+    pub compiled: &'a Held<Compiled>,
     pub linker: &'a Linker,
-    pub parts: Vec<Part>,
-    /// The C++ library is then loaded with the provider, so that it binds to the replacement.
-    pub replaces_allocation: bool,
-    pub sandbox: bool,
+    pub has_shared_libraries: bool,
+    pub wants_sandbox: bool,
+    pub is_disturbed: bool,
 }
+
+/// How a call went, or `None` if it must be made again.
+type Outcome = Option<(Ending, Transcript)>;
 
 /// Each image also holds a descriptor, so even a small one counts for this much.
 const MIN_IMAGE_WEIGHT: usize = 512 << 10;
@@ -57,9 +59,7 @@ impl Loader {
             templates: KnownTemplates::default(),
             images: Memo::new(MIN_IMAGE_WEIGHT * MAX_IMAGES.min(limits::open_files() / 8)),
             strictest_rules: OnceLock::new(),
-            lacks_sandbox: AtomicBool::new(
-                !abilities.has(Ability::Sandbox) || !abilities.has(Ability::Loader),
-            ),
+            lacks_sandbox: AtomicBool::new(!abilities.has(Ability::Sandbox)),
             has_warned: AtomicBool::new(false),
         }
     }
@@ -71,10 +71,6 @@ impl Loader {
     /// False only where the platform or the kernel lacks a part of the sandbox.
     pub fn can_sandbox(&self) -> Fallible<bool> {
         Ok(!self.lacks_sandbox.load(Ordering::Relaxed) && self.strictest_rules()?.is_some())
-    }
-
-    pub(super) fn image<T>(&self, entry: &Entry<T>, name: &str) -> Fallible<Part> {
-        self.remember(entry.version_of(name), || entry.read(name)).map(Part::Image)
     }
 
     /// The warning that the sandbox is missing, the first time only.
@@ -91,92 +87,113 @@ impl Loader {
     pub(super) fn call(
         &self,
         call: &Call<'_>,
-        set: &LoadSet<'_>,
-        conditions: Conditions,
+        program: &Program<'_>,
         answerer: Answerer<'_>,
     ) -> Fallible<CallResult> {
-        let Call { services, provider, .. } = *call;
-        let images = self.images_of(set)?;
+        let Call { services, provider, entry, input } = *call;
+        let image = &*self.image(program.compiled)?;
         let memory_bytes = services.job.limits.memory_bytes;
-        if images.iter().map(|image| image.static_bytes).sum::<u64>() > memory_bytes {
+        if image.static_bytes > memory_bytes {
             return Err(verdict::out_of_memory(call).into());
         }
         let copies = Copies::of(services, &provider.readable.unsaved(&services.job.overlays))?;
-        let unsaved = copies.each().map(|(overlay, copy)| UnsavedFile {
+        let unsaved = &Vec::from_iter(copies.each().map(|(overlay, copy)| UnsavedFile {
             real_path: overlay.real_path.clone(),
             is_new: !overlay.real_path.exists(),
             copy,
-        });
-        let request = CallRequest {
-            symbol: adapter::symbol(call.entry),
-            images: images.len(),
-            directory: provider.directory.clone(),
-            readable_files: provider.readable.files.clone(),
-            readable_folders: provider.readable.folders.clone(),
-            unsaved: unsaved.collect(),
-            memory_bytes,
-        };
+        }));
         for _ in 0..MAX_ATTEMPTS {
-            let setup = self.setup(set, conditions)?;
-            let rules = if setup.sandbox { Some(self.rules(&request, set)?) } else { None };
-            let slot = services.slots.acquire(services.job)?;
-            let Some(mut worker) = self.pool.take(services, &setup)? else {
-                self.lacks_sandbox.store(true, Ordering::Relaxed);
-                continue;
+            let mut request = CallRequest {
+                image,
+                entry,
+                input,
+                directory: &provider.directory,
+                readable_files: &provider.readable.files,
+                readable_folders: &provider.readable.folders,
+                unsaved,
+                memory_bytes,
+                rules: None,
+                is_disturbed: program.is_disturbed,
             };
-            let exchange = worker.process.call(&request, call.input, &images, rules.as_deref());
-            let (ending, transcript) = call.follow(exchange.map_err(failed)?, slot, answerer)?;
-            // A worker that was killed while it waited says nothing about this provider.
-            if worker.is_reused && was_killed(ending) {
-                continue;
+            let was_sandboxed = program.wants_sandbox && self.can_sandbox()?;
+            let rules = if was_sandboxed { Some(self.rules(&request, program)?) } else { None };
+            request.rules = rules.as_deref();
+            let outcome = match program.compiled.value.process {
+                Process::Loaded => self.call_in_helper(call, program, &request, answerer)?,
+                Process::Executable | Process::Plain => {
+                    self.call_executable(call, program, &request, answerer)?
+                }
+            };
+            if let Some((ending, transcript)) = outcome {
+                let result = Verdict { call, image: Some(image) }.judge(ending, transcript);
+                return Ok(CallResult { was_sandboxed, ..result });
             }
-            if ending == Ending::Done {
-                self.pool.put_back(services, worker);
-            }
-            let result = Verdict { call, images: &images }.judge(ending, transcript);
-            return Ok(CallResult { was_sandboxed: setup.sandbox, ..result });
         }
         Code::ProviderInvokeFailed.fail(format!("{MAX_ATTEMPTS} helpers in a row were killed"))
     }
 
-    fn setup(&self, set: &LoadSet<'_>, conditions: Conditions) -> Fallible<HelperSetup> {
-        let preload = if set.replaces_allocation { &[][..] } else { &set.linker.cxx_runtime };
-        Ok(HelperSetup {
-            preload: preload.to_vec(),
-            sandbox: set.sandbox && self.can_sandbox()?,
-            disturbed: conditions == Conditions::Disturbed,
-        })
-    }
-
-    /// The root, and then the parts that are in memory.
-    fn images_of(&self, set: &LoadSet<'_>) -> Fallible<Vec<Arc<Image>>> {
-        let order = LoadOrder::new(&set.parts, set.linker);
-        let mut images =
-            vec![self.remember(order.names().join("\0"), || order.root().map_err(failed))?];
-        for part in &set.parts {
-            if let Part::Image(image) = part {
-                images.push(image.clone());
-            }
-        }
-        let most = Image::MAX_PER_CALL;
-        if images.len() - 1 > most {
-            let message = format!("a provider can load at most {most} libraries");
-            return Code::ProviderLinkFailed.fail(message);
-        }
-        Ok(images)
-    }
-
-    fn remember(
+    fn call_in_helper(
         &self,
-        key: String,
-        bytes: impl FnOnce() -> Fallible<Vec<u8>>,
-    ) -> Fallible<Arc<Image>> {
-        if let Some(image) = self.images.get(&key) {
+        call: &Call<'_>,
+        program: &Program<'_>,
+        request: &CallRequest<'_>,
+        answerer: Answerer<'_>,
+    ) -> Fallible<Outcome> {
+        let services = call.services;
+        let setup = HelperSetup {
+            preload: program.linker.libraries_to_preload(),
+            sandbox: request.rules.is_some(),
+            disturbed: program.is_disturbed,
+        };
+        let slot = services.slots.acquire(services.job)?;
+        let Some(mut worker) = self.pool.take(services, &setup)? else {
+            self.lacks_sandbox.store(true, Ordering::Relaxed);
+            return Ok(None);
+        };
+        let (ending, transcript) = call.follow(worker.process.call(request), slot, answerer)?;
+        // A worker that was killed while it waited says nothing about this provider.
+        if worker.is_reused && was_killed(ending) {
+            return Ok(None);
+        }
+        if ending == Ending::Done {
+            self.pool.put_back(services, worker);
+        }
+        Ok(Some((ending, transcript)))
+    }
+
+    fn call_executable(
+        &self,
+        call: &Call<'_>,
+        program: &Program<'_>,
+        request: &CallRequest<'_>,
+        answerer: Answerer<'_>,
+    ) -> Fallible<Outcome> {
+        let services = call.services;
+        if !request.image.is_dynamic_program {
+            return Err(not_confined("the options link it statically").into());
+        }
+        let mut command = request.command(&program.compiled.folder.join(IMAGE)).map_err(failed)?;
+        command.environment.extend(services.environment.for_children());
+        // An entry cannot be run again if the host turns out to reap it, so a helper waits for it.
+        command.supervisor = Some(services.helper.find(services.environment)?);
+        let slot = services.slots.acquire(services.job)?;
+        let mut connection = CallRequest::start_executable(command).map_err(failed)?;
+        let (ending, transcript) = call.follow(request.send(&mut connection), slot, answerer)?;
+        if matches!(transcript.returned, Some(Returned::NotLoaded(LoadFailure::NoSandbox))) {
+            self.lacks_sandbox.store(true, Ordering::Relaxed);
+            return Ok(None);
+        }
+        Ok(Some((ending, transcript)))
+    }
+
+    fn image(&self, compiled: &Held<Compiled>) -> Fallible<Arc<Image>> {
+        let version = compiled.version_of(IMAGE);
+        if let Some(image) = self.images.get(&version) {
             return Ok(image);
         }
-        let bytes = bytes()?;
+        let bytes = compiled.read(IMAGE)?;
         let image = Arc::new(Image::new(&bytes).map_err(failed)?);
-        self.images.insert(key, image.clone(), bytes.len().max(MIN_IMAGE_WEIGHT));
+        self.images.insert(version, image.clone(), bytes.len().max(MIN_IMAGE_WEIGHT));
         Ok(image)
     }
 
@@ -188,16 +205,17 @@ impl Loader {
         Ok(self.strictest_rules.get_or_init(|| rules.map(Arc::new)).clone())
     }
 
-    fn rules(&self, request: &CallRequest, set: &LoadSet<'_>) -> Fallible<Arc<SandboxRules>> {
-        let declared = request.readable_files.iter().chain(&request.readable_folders);
+    fn rules(
+        &self,
+        request: &CallRequest<'_>,
+        program: &Program<'_>,
+    ) -> Fallible<Arc<SandboxRules>> {
+        let declared = request.readable_files.iter().chain(request.readable_folders);
         let copies = request.unsaved.iter().map(|file| &file.copy);
         let mut readable: Vec<_> = declared.chain(copies).map(PathBuf::as_path).collect();
         // Only the loader knows where a library's dependencies are. The filter still refuses the provider.
-        let is_read_from_disk = |part: &Part| match part {
-            Part::Image(image) => image.is_on_disk || image.needs_more_than(set.linker),
-            Part::OnDisk(_) => true,
-        };
-        if set.replaces_allocation || set.parts.iter().any(is_read_from_disk) {
+        let is_loaded = program.compiled.value.process == Process::Loaded;
+        if is_loaded && (program.has_shared_libraries || request.image.is_on_disk) {
             readable.push(Path::new("/"));
         }
         let rules = match readable.is_empty() {

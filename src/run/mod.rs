@@ -1,6 +1,6 @@
 //! Step 4: calls a prepared provider's entries with one input. Its code never runs in the host.
 //!
-//! It builds nothing but what a call asks for: a fact, the macro library, or a second opinion.
+//! It builds nothing but what a call asks for: a fact, or a second opinion.
 
 mod arguments;
 mod call;
@@ -18,6 +18,7 @@ pub use self::invoke::Run;
 use self::invoke::{Conditions, Invocation, Runnable};
 pub use self::loader::Loader;
 pub use self::questions::MAX_ROUNDS;
+use crate::platform::Platform;
 use crate::prepare::{Prepared, Program};
 use crate::store::{Provenance, Unstorable};
 use crate::tools::Services;
@@ -58,14 +59,15 @@ pub fn run(
     let Some(provider) = prepared.provider.as_deref().filter(|it| !it.invoke.is_empty()) else {
         return Ok(None);
     };
-    let code = match (&prepared.program, &prepared.basis) {
-        (Some(Program::Stored(compiled)), Some(basis)) => Runnable::Stored { basis, compiled },
-        (Some(Program::Executable(executable)), _) => Runnable::Executable(&executable.value),
-        _ => return Ok(None),
+    let code = match &prepared.program {
+        Some(Program::Stored(compiled)) => Runnable::Stored(compiled),
+        Some(Program::Executable(executable)) => Runnable::Executable(&executable.value),
+        None => return Ok(None),
     };
     let invocation = Invocation { services, loader, prepared, provider, code, settings };
-    let is_confinable =
-        settings.sandbox && matches!(code, Runnable::Stored { .. }) && invocation.has_loader();
+    let is_confinable = settings.sandbox
+        && matches!(code, Runnable::Stored(_))
+        && Platform::current() == Platform::Linux;
     let (run, storage) = match settings.purity {
         Purity::Trust | Purity::Assume if is_confinable => {
             let held = stored::get(&invocation)?;

@@ -29,7 +29,7 @@ pub struct Pool {
     alive: Arc<()>,
 }
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// How many workers stay after [`IDLE_TIME`] without a call.
 const KEPT: usize = 2;
@@ -56,7 +56,7 @@ impl Pool {
         setup: &HelperSetup,
     ) -> Fallible<Option<Worker>> {
         while let Some(mut worker) = self.take_idle(setup, services.slots.capacity()) {
-            if patiently(services.job, || worker.process.settle(TICK))? == Some(true) {
+            if with_timeout(services.job, || worker.process.settle(TICK))? == Some(true) {
                 return Ok(Some(worker));
             }
         }
@@ -96,7 +96,7 @@ impl Pool {
         let mut process =
             HelperProcess::spawn(&program, setup, services.environment.for_children())
                 .map_err(|error| unusable(format!("cannot start the helper {program}: {error}")))?;
-        match patiently(services.job, || process.greeting(TICK))? {
+        match with_timeout(services.job, || process.greeting(TICK))? {
             Some(Greeting::Ready) => Ok(Some(Worker {
                 process,
                 is_reused: false,
@@ -119,10 +119,10 @@ impl Pool {
     }
 }
 
-/// Repeats `poll` until it has an answer, or [`PATIENCE`] runs out.
-fn patiently<T>(job: &Job<'_>, mut poll: impl FnMut() -> Option<T>) -> Fallible<Option<T>> {
+/// Repeats `poll` until it has an answer, or [`TIMEOUT`] runs out.
+fn with_timeout<T>(job: &Job<'_>, mut poll: impl FnMut() -> Option<T>) -> Fallible<Option<T>> {
     let start = Instant::now();
-    while start.elapsed() < PATIENCE {
+    while start.elapsed() < TIMEOUT {
         if let Some(answer) = poll() {
             return Ok(Some(answer));
         }

@@ -1,7 +1,7 @@
 //! `purity: "check"`: runs a provider again under changed conditions and against plain text.
 
 use super::invoke::{Conditions, Invocation, Run, Runnable};
-use crate::plan::TextCause;
+use crate::plan::Cause;
 use crate::prepare::provider::ProviderBuild;
 use crate::wire::{Code, Diagnostic, Fallible};
 
@@ -40,17 +40,18 @@ fn against_disturbed(invocation: &Invocation<'_>, first: &Run) -> Fallible<Optio
 
 fn against_text(invocation: &Invocation<'_>, first: &Run) -> Fallible<Option<Diagnostic>> {
     let Invocation { services, prepared, provider, .. } = *invocation;
-    if prepared.chain().is_none_or(|chain| chain.modules.is_empty()) {
+    let Some(environment) = prepared.environment.as_ref().filter(|it| it.chain.has_modules())
+    else {
         return Ok(None);
-    }
+    };
     let plan = &prepared.code_context().plan;
-    let build = ProviderBuild { services, plan, provider, support: &prepared.support };
-    let mut basis = build.textual_basis(TextCause::Reference)?;
-    let compiled = services.job.phase("compile", || build.get(&mut basis))?;
+    let strategy = &plan.strategy.as_text(Cause::Reference);
+    let build = ProviderBuild { services, plan, strategy, provider, support: &prepared.support };
+    let compiled = services.job.phase("compile", || build.get(environment))?;
     let difference = match compiled.value.diagnostics.iter().find(|it| it.is_error()) {
         Some(error) => Some(format!("it does not build: {error}")),
         None => {
-            let code = Runnable::Stored { basis: &basis, compiled: &compiled };
+            let code = Runnable::Stored(&compiled);
             difference(first, &Invocation { code, ..*invocation }.run(Conditions::Usual)?)
         }
     };
@@ -60,7 +61,7 @@ fn against_text(invocation: &Invocation<'_>, first: &Run) -> Fallible<Option<Dia
              {difference}"
         );
         let hint =
-            "it may declare an overload that a template which a header instantiated cannot see";
+            "if the provider is pure, this is a fault in cosmo-eval; `--plain` gives the right answer";
         Code::ImpureProvider.error(message).hint(hint)
     }))
 }

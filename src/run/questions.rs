@@ -78,7 +78,7 @@ impl<'a> Questions<'a> {
     fn quote(&mut self, quote: &Quote) -> Fallible<Vec<u8>> {
         let Invocation { loader, code, .. } = self.invocation;
         let provider = match code {
-            Runnable::Stored { compiled, .. } => compiled.identity.as_str(),
+            Runnable::Stored(compiled) => compiled.identity.as_str(),
             Runnable::Executable(_) => "any executable",
         };
         let is_first = !std::mem::replace(&mut self.has_quoted, true);

@@ -57,7 +57,7 @@ fn key(invocation: &Invocation<'_>) -> Key {
     let Invocation { provider, settings, prepared, services, code, .. } = *invocation;
     let limits = &services.job.limits;
     let mut key = Key::new(Bucket::Results, "the result");
-    if let Runnable::Stored { compiled, .. } = code {
+    if let Runnable::Stored(compiled) = code {
         key = key.with("provider", &compiled.identity);
     }
     let readable = &provider.readable;
@@ -98,8 +98,7 @@ fn obstacle(invocation: &Invocation<'_>, run: &Run) -> Option<Unstorable> {
         Some(Unstorable::Impure)
     } else if !run.was_sandboxed {
         Some(Unstorable::Unconfined)
-    } else if !matches!(invocation.code, Runnable::Stored { compiled, .. } if compiled.is_stored())
-    {
+    } else if !matches!(invocation.code, Runnable::Stored(compiled) if compiled.is_stored()) {
         Some(Unstorable::OnUnstored)
     } else {
         None

@@ -1,12 +1,11 @@
 //! Says what a call's transcript means: its value, or why it has none.
 
 use std::process::ExitStatus;
-use std::sync::Arc;
 
 use super::call::{Call, CallResult};
 use crate::job::raise;
 use crate::platform::{
-    self, Effect, EffectUse, Ending, Frame, Image, LoadFailure, MAX_QUERY_BYTES, Returned,
+    self, Effect, EffectUse, Ending, Image, LoadFailure, MAX_QUERY_BYTES, Returned,
     SanitizerReport, Signal, SignalKind, Transcript, host,
 };
 use crate::util::text::demangle;
@@ -14,7 +13,7 @@ use crate::wire::{Code, Diagnostic, Note, Span};
 
 pub struct Verdict<'a> {
     pub call: &'a Call<'a>,
-    pub images: &'a [Arc<Image>],
+    pub image: Option<&'a Image>,
 }
 
 pub struct ReturnedText {
@@ -25,7 +24,7 @@ pub struct ReturnedText {
 const MAX_FRAMES: usize = 16;
 
 /// Parts of the names of our own functions, which a backtrace leaves out.
-const OWN_FUNCTIONS: &[&str] = &["__cosmo_eval", "cosmo_eval_adapt", "__wrap_main"];
+const OWN_FUNCTIONS: &[&str] = &["__cosmo_eval", "cosmo_eval_adapt", "__wrap_main", "call_entry"];
 
 impl Verdict<'_> {
     pub fn judge(&self, ending: Ending, mut transcript: Transcript) -> CallResult {
@@ -180,14 +179,11 @@ impl Verdict<'_> {
         with_backtrace(error, crash.map(|crash| self.places(&crash.frames)).unwrap_or_default())
     }
 
-    fn places(&self, frames: &[Frame]) -> Vec<(String, Option<Span>)> {
-        let contents: Vec<_> = self.images.iter().map(|image| image.bytes()).collect();
+    fn places(&self, frames: &[u64]) -> Vec<(String, Option<Span>)> {
+        let bytes = self.image.map(Image::bytes).unwrap_or_default();
         let mut frames = frames.to_vec();
         frames.dedup();
-        frames
-            .iter()
-            .filter_map(|it| platform::locate(contents.get(it.image)?, it.offset))
-            .collect()
+        frames.iter().filter_map(|offset| platform::locate(&bytes, *offset)).collect()
     }
 }
 
@@ -235,7 +231,9 @@ fn last_words(stderr: &str) -> String {
     let start = ["terminate called", "libc++abi: "].iter().find_map(|mark| stderr.rfind(mark));
     let words = start.map_or(stderr.lines().next_back().unwrap_or_default(), |at| &stderr[at..]);
     // `assert` starts with the program's name.
-    let words = words.trim_start_matches("cosmo-eval: ");
+    let is_program = |name: &str| name == "cosmo-eval" || name.parse::<u32>().is_ok();
+    let words =
+        words.split_once(": ").filter(|(name, _)| is_program(name)).map_or(words, |(_, rest)| rest);
     words.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
@@ -250,6 +248,7 @@ fn load_error(failure: LoadFailure) -> Diagnostic {
             Code::ProviderLinkFailed.error(format!("nothing defines `{}`", demangle(&symbol)))
         }
         LoadFailure::NotConfined { cause } => not_confined(cause),
+        LoadFailure::NoSandbox => not_confined("the kernel has no filter for system calls"),
         LoadFailure::Other { message } => {
             Code::ProviderLinkFailed.error(format!("cannot load the provider: {message}"))
         }

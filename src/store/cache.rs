@@ -126,13 +126,7 @@ impl<'a> Cache<'a> {
         Ok(self.look_up(&Lookup::new(key, accept, &self.job.overlays))?.ok())
     }
 
-    /// [`find`](Self::find), here or else in the remote cache.
-    pub fn find_anywhere<T: Storable>(&self, key: &Key) -> Fallible<Option<Held<T>>> {
-        let lookup = Lookup::new(key, &|_| Ok(()), &self.job.overlays);
-        Ok(self.look_up(&lookup)?.ok().or_else(|| self.fetch(&lookup)))
-    }
-
-    /// [`find_anywhere`](Self::find_anywhere), for an entry that should be built later if it is missing.
+    /// The entry here or in the remote cache. If it is missing, it is to be built later.
     pub fn find_or_defer<T: Storable>(
         &self,
         key: &Key,
@@ -146,11 +140,6 @@ impl<'a> Cache<'a> {
                 Ok(None)
             }
         }
-    }
-
-    /// Whether [`find`](Self::find) would find something. It does not count as a use.
-    pub fn has_current<T: Storable>(&self, key: &Key) -> bool {
-        self.store.find(&Lookup::<T>::new(key, &|_| Ok(()), &self.job.overlays)).is_ok()
     }
 
     /// Notes that something should be built once the request has its answer.

@@ -18,8 +18,8 @@ pub enum RebuildCause {
     /// Something that it refers to by path is now elsewhere, or has other bytes.
     Unbound,
     FactChanged,
-    /// The priming whose code it calls is no longer in the cache.
-    PrimingGone,
+    /// A layer that it was compiled against is not among the context's layers now.
+    LayerChanged,
     /// It was built on lessons, which never leave the machine.
     HasLessons,
     /// The last build of its lineage had another key. With no changes, only the order differs.
@@ -93,7 +93,7 @@ impl fmt::Display for RebuildCause {
             Self::FolderDeleted => out.write_str("the cached files were deleted"),
             Self::Unbound => out.write_str("a cached file that it refers to was moved or rebuilt"),
             Self::FactChanged => out.write_str("a fact that it asked for changed"),
-            Self::PrimingGone => out.write_str("the priming that it calls was deleted"),
+            Self::LayerChanged => out.write_str("a layer below it changed"),
             Self::HasLessons => out.write_str("it was built on lessons, which are never pushed"),
             Self::Key(changes) if changes.is_empty() => {
                 out.write_str("the order of its ingredients changed")

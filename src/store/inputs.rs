@@ -13,7 +13,6 @@ use super::digests::Digests;
 use super::path::StoredPath;
 use crate::platform::{Observation, Seen, Stamp};
 use crate::util::overlays::Overlays;
-use crate::util::paths::rebased;
 use crate::util::text::digest;
 
 /// How long a running evaluator goes without looking at the compiler and its system headers.
@@ -158,18 +157,6 @@ impl Inputs {
         }
     }
 
-    pub(super) fn has_path_below(&mut self, folder: &Path) -> bool {
-        self.paths().any(|path| path.starts_with(folder))
-    }
-
-    pub(super) fn rebase(&mut self, from: &Path, to: &Path) {
-        for path in self.paths() {
-            if let Some(moved) = rebased(path, from, to) {
-                *path = StoredPath::from(&moved);
-            }
-        }
-    }
-
     /// Fails with what changed.
     pub fn check(&mut self, digests: &Digests, overlays: &Overlays) -> Result<(), RebuildCause> {
         let start = Instant::now();
@@ -212,17 +199,6 @@ impl Inputs {
         let all = self.project.iter().chain(&self.system);
         let contents: BTreeSet<_> = all.filter_map(Input::content).collect();
         digest(contents)
-    }
-
-    fn paths(&mut self) -> impl Iterator<Item = &mut StoredPath> {
-        self.project.iter_mut().chain(&mut self.system).flat_map(|input| match input {
-            Input::File(path, ..)
-            | Input::Folder(path)
-            | Input::Listing(path, _)
-            | Input::Forbidden(path)
-            | Input::Missing(path, ..) => std::slice::from_mut(path),
-            Input::Twins(paths, _) => paths,
-        })
     }
 
     fn add(&mut self, input: Input, is_system: bool) {

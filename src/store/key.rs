@@ -1,7 +1,6 @@
 //! Keys: one list of ingredients feeds both the hash and the explanation, so they cannot disagree.
 
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
 
 use crate::util::text::digest;
 use crate::util::{BUILD_ID, guard};
@@ -32,8 +31,6 @@ pub struct Key {
     /// Cached files that the entry refers to by path. They say where it was built and not what it
     /// is, so they are compared on lookup but enter no identity.
     bindings: Vec<String>,
-    /// The package's root, if the entry also serves checkouts that have another. See `checkout.rs`.
-    pub(super) checkout: Option<PathBuf>,
     /// Whether the remote cache may have it.
     pub(super) travels: bool,
 }
@@ -85,7 +82,6 @@ impl Key {
             lineage: None,
             ingredients: Vec::new(),
             bindings: Vec::new(),
-            checkout: None,
             travels: false,
         }
     }
@@ -111,10 +107,6 @@ impl Key {
     pub fn bound_to(mut self, files: impl IntoIterator<Item = String>) -> Self {
         self.bindings.extend(files);
         self
-    }
-
-    pub fn in_checkout(self, root: &Path) -> Self {
-        Self { checkout: Some(root.to_owned()), ..self }
     }
 
     /// For what `warm` builds, and is slower to build than to fetch.

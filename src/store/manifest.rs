@@ -21,9 +21,6 @@ pub const EXTENSION: &str = "manifest";
 /// How many builds of one key are kept, for the versions of a header on different branches.
 const MAX_BUILDS: usize = 8;
 
-/// The same for all checkouts together, where a key serves several.
-const MAX_BUILDS_IN_ALL: usize = 64;
-
 const MAX_BYTES: u64 = 256 << 20;
 
 /// How many hexadecimal digits follow the key's id in a build's name.
@@ -42,9 +39,6 @@ pub struct Record {
     /// See `drafts.rs`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_draft: bool,
-    /// Digests of the checkouts that have used it, the latest first. See `checkout.rs`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub users: Vec<String>,
     /// Why it was built, in words.
     pub reason: String,
     pub commands: Vec<Vec<String>>,
@@ -98,7 +92,7 @@ pub fn rewrite(lock: &Lock, records: &[Record]) -> io::Result<()> {
     records.iter().try_for_each(|record| append(lock, record).map(drop))
 }
 
-/// Drops damaged builds, and makes room for a newcomer among those of its own kind and checkout.
+/// Drops damaged builds, and makes room for a newcomer among those of its own kind.
 /// Returns those left, and whether any went.
 pub fn retire(
     lock: &Lock,
@@ -116,14 +110,9 @@ pub fn retire(
         let folder = path.with_file_name(&record.name);
         record.files.iter_mut().all(|file| file.check(&folder, digests).is_ok())
     });
-    let is_rival = |record: &Record| {
-        newcomer.is_some_and(|it| (it.is_draft, &it.users) == (record.is_draft, &record.users))
-    };
+    let is_rival = |record: &Record| newcomer.is_some_and(|it| it.is_draft == record.is_draft);
     while records.iter().filter(|record| is_rival(record)).count() >= MAX_BUILDS {
         records.remove(records.iter().position(is_rival).unwrap_or_default());
-    }
-    if newcomer.is_some() && records.len() >= MAX_BUILDS_IN_ALL {
-        records.remove(0);
     }
     let changed = records.len() < count || is_too_large;
     if changed {

@@ -7,7 +7,6 @@
 
 mod cache;
 mod cause;
-mod checkout;
 mod digests;
 mod drafts;
 mod entry;
@@ -78,8 +77,8 @@ struct Lookup<'a, T> {
     overlays: &'a Overlays,
 }
 
-/// A key's id, its checkout, and whether the request had unsaved text.
-type PlaceInMemory = (String, Option<PathBuf>, bool);
+/// A key's id, and whether the request had unsaved text.
+type PlaceInMemory = (String, bool);
 
 /// Why a lookup found nothing: the fault of the newest build, if there are builds.
 type Miss = Option<RebuildCause>;
@@ -96,7 +95,7 @@ impl<'a, T> Lookup<'a, T> {
     }
 
     fn place_in_memory(&self) -> PlaceInMemory {
-        (self.id.clone(), self.key.checkout.clone(), self.makes_drafts())
+        (self.id.clone(), self.makes_drafts())
     }
 }
 
@@ -168,21 +167,16 @@ impl Store {
             let manifest = root.manifest(lookup.key.bucket, &lookup.id);
             let mut records = manifest::read(&manifest);
             records.sort_by_key(|record| !record.is_draft);
-            for mut record in records.into_iter().rev() {
+            for record in records.into_iter().rev() {
                 let weight = record.weight();
-                let is_familiar = lookup.key.has_used(&record);
-                if !lookup.key.bind(&mut record.inputs) {
-                    continue;
-                }
                 let Ok(value) = serde_json::from_str(record.value.get()) else { continue };
                 match self.hold(Arc::new(Entry::new(record, value, &manifest)), lookup) {
                     Ok(held) => {
                         self.memory.insert(lookup.place_in_memory(), held.entry().clone(), weight);
-                        self.update_record(&held, lookup, is_familiar);
+                        self.update_record(&held, lookup);
                         return Ok(held);
                     }
-                    // Another checkout's build says nothing of what has changed in this one.
-                    Err(cause) => miss = miss.or(Some(cause).filter(|_| is_familiar)),
+                    Err(cause) => miss = miss.or(Some(cause)),
                 }
             }
         }
@@ -236,20 +230,18 @@ impl Store {
         }
     }
 
-    /// Writes back renewed stamps, as after a restore from an archive, that a draft has ceased to be
-    /// one, and that another checkout uses the build, if that is possible now.
-    fn update_record<T>(&self, entry: &Entry<T>, lookup: &Lookup<'_, T>, is_familiar: bool) {
+    /// Writes back renewed stamps, as after a restore from an archive, and that a draft has ceased to
+    /// be one, if that is possible now.
+    fn update_record<T>(&self, entry: &Entry<T>, lookup: &Lookup<'_, T>) {
         let mut state = entry.state();
         let is_adopted = !lookup.makes_drafts() && std::mem::take(&mut state.is_draft);
-        if !std::mem::take(&mut state.inputs.renewed) && !is_adopted && is_familiar {
+        if !std::mem::take(&mut state.inputs.renewed) && !is_adopted {
             return;
         }
         let Ok(Some(lock)) = Lock::manifest(&entry.manifest) else { return };
         let mut records = manifest::read(&entry.manifest);
         if let Some(record) = records.iter_mut().find(|record| record.name == entry.name) {
             record.inputs = state.inputs.clone();
-            lookup.key.unbind(&mut record.inputs);
-            lookup.key.note_use(record);
             record.files = state.files.clone();
             record.is_draft &= state.is_draft;
             let _ = manifest::rewrite(&lock, &records);

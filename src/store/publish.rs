@@ -79,7 +79,7 @@ impl Store {
         let reason = cause.as_ref().map(ToString::to_string).unwrap_or_default();
         let json = serde_json::value::to_raw_value(&value);
         let json = json.map_err(|error| unavailable(&manifest, error))?;
-        let (mut record, mut folder) = stage.finish(key, &lookup.binding, reason, json)?;
+        let (record, mut folder) = stage.finish(&lookup.binding, reason, json)?;
         if let Some(claim) = claim.filter(|_| unstorable.is_none()) {
             let published = publish(&claim, &record, &self.digests);
             let bytes = published.map_err(|error| unavailable(&manifest, error))?;
@@ -94,7 +94,6 @@ impl Store {
             }
         }
 
-        key.bind(&mut record.inputs);
         let weight = record.weight();
         let entry = Arc::new(Entry::new(record, value, &manifest));
         if let Some(unstorable) = unstorable {

@@ -12,7 +12,7 @@ use super::entry::Folder;
 use super::inputs::Inputs;
 use super::lock::Lock;
 use super::manifest::{self, Product, Record, build_name};
-use super::{Key, RebuildCause, Store, unavailable};
+use super::{RebuildCause, Store, unavailable};
 use crate::platform::{Observation, Stamp};
 use crate::util::overlays::Overlays;
 use crate::util::text::digest;
@@ -31,8 +31,8 @@ pub struct Stage<'a> {
     commands: Vec<Vec<String>>,
     unstorable: Option<Unstorable>,
     is_void: bool,
-    /// Whether a tool reached a file of the checkout by a way that other checkouts lack.
-    pub is_tied_to_checkout: bool,
+    /// The identities of the entries that it was built on, other than those in its key.
+    foundations: Vec<String>,
 }
 
 /// Why a build serves its own request alone.
@@ -82,7 +82,7 @@ impl<'a> Stage<'a> {
             commands: Vec::new(),
             unstorable: None,
             is_void: false,
-            is_tied_to_checkout: false,
+            foundations: Vec::new(),
         }
     }
 
@@ -163,6 +163,11 @@ impl<'a> Stage<'a> {
         self.inputs.inherit(inputs, &self.store.digests);
     }
 
+    /// Makes another entry part of this one's identity. A lookup must check that it is still current.
+    pub fn build_on(&mut self, identity: &str) {
+        self.foundations.push(identity.to_owned());
+    }
+
     /// For a value that is right whatever the files hold.
     pub fn forget_inputs(&mut self) {
         self.inputs = Inputs::default();
@@ -189,15 +194,14 @@ impl<'a> Stage<'a> {
     /// The build's record, and its folder if it made one.
     pub(super) fn finish(
         self,
-        key: &Key,
         binding: &str,
         reason: String,
         value: Box<RawValue>,
     ) -> Fallible<(Record, Option<Folder>)> {
         let files = self.products()?;
-        let mut inputs = self.inputs.finished();
-        key.unbind(&mut inputs);
-        let mut identity = digest([self.key_id, &inputs.content_digest()]);
+        let inputs = self.inputs.finished();
+        let own = [self.key_id.to_owned(), inputs.content_digest()];
+        let mut identity = digest(own.iter().chain(&self.foundations));
         if self.unstorable.is_some() {
             // Its recorded inputs may not be all that it read, so only what it made can name it.
             let made = files.iter().map(|file| file.digest.as_str());
@@ -208,19 +212,17 @@ impl<'a> Stage<'a> {
             None => build_name(self.key_id, &digest([&identity, binding, value.get()])),
         };
         let binding = binding.to_owned();
-        let mut record = Record {
+        let record = Record {
             name,
             identity,
             binding,
             is_draft: !self.overlays.is_empty(),
-            users: Vec::new(),
             reason,
             commands: self.commands,
             inputs,
             files,
             value,
         };
-        key.note_use(&mut record);
         Ok((record, self.folder))
     }
 

@@ -2,15 +2,14 @@
 
 use std::fs::File;
 use std::io;
-use std::path::{Component, Path};
+use std::path::Path;
 
 use super::process::{self, ToolOutput, Watched};
 use super::residents::NoResident;
 use super::unwatched::{self, Intake};
 use super::{Copies, Driver, Services, Toolchain, diagnostics};
-use crate::platform::{self, Command, Observation, Port, ResidentProcess, WatchScope};
+use crate::platform::{self, Command, Port, ResidentProcess, WatchScope};
 use crate::store::{Stage, Unstorable};
-use crate::util::paths::rebased;
 use crate::util::text::words;
 use crate::wire::Fallible;
 
@@ -25,6 +24,9 @@ pub const MODULE_FILE: &str = "-fmodule-file=";
 
 /// Enough debug information for a backtrace. Version 5 would checksum a resident's blank file.
 pub const LINE_TABLES: [&str; 2] = ["-debug-info-kind=line-tables-only", "-dwarf-version=4"];
+
+/// The action that makes an object in which each function and variable can be linked alone.
+pub const EMIT_OBJECT: [&str; 3] = ["-ffunction-sections", "-fdata-sections", "-emit-obj"];
 
 /// Options that the driver and `-cc1` both take. They give diagnostics the form that we read.
 const COMMON_OPTIONS: &[&str] = &[
@@ -42,17 +44,8 @@ pub struct Compiler<'a> {
     pub(super) toolchain: &'a Toolchain,
     /// The folder that holds `cosmo/macro.hpp`.
     pub(super) shipped_headers: &'a str,
-    view: ProjectView<'a>,
-}
-
-/// How Clang is shown the project's files.
-#[derive(Clone, Copy)]
-enum ProjectView<'a> {
-    AsTheyAre,
-    /// This empty folder is searched instead of the project's.
-    Absent(&'a str),
-    /// This folder goes by the name of [`Port::Checkout`].
-    WithHiddenRoot(&'a Path),
+    /// An empty folder that is searched instead of the project's, for a layer that all may use.
+    searched_instead: Option<&'a str>,
 }
 
 /// A translation unit that is never written to disk. It stands for a file in `directory`.
@@ -74,17 +67,12 @@ pub(super) struct UnitFiles {
 
 impl<'a> Compiler<'a> {
     pub fn new(services: Services<'a>, toolchain: &'a Toolchain, shipped_headers: &'a str) -> Self {
-        Self { services, toolchain, shipped_headers, view: ProjectView::AsTheyAre }
+        Self { services, toolchain, shipped_headers, searched_instead: None }
     }
 
     /// Leaves out the project's include folders, and records what is looked for in `empty` instead.
     pub fn searching(self, empty: &'a str) -> Self {
-        Self { view: ProjectView::Absent(empty), ..self }
-    }
-
-    /// Never lets Clang learn where the package's root is. Looks are recorded by their real paths.
-    pub fn hiding_root(self, root: &'a Path) -> Self {
-        Self { view: ProjectView::WithHiddenRoot(root), ..self }
+        Self { searched_instead: Some(empty), ..self }
     }
 
     /// An option, with any file of the cache under its movable name.
@@ -118,28 +106,6 @@ impl<'a> Compiler<'a> {
         let mut command = self.command(self.arguments(options), Path::new("/"));
         command.expect_a_large_heap();
         self.run_command(stage, command, Intake::NothingNew)
-    }
-
-    /// Makes the entry's object `name` of LLVM's text, or says what Clang had to remark.
-    pub fn assemble(
-        &self,
-        stage: &mut Stage<'_>,
-        ir: &str,
-        name: &str,
-    ) -> Fallible<Result<(), String>> {
-        let file = platform::memory_file(ir.as_bytes())
-            .map_err(|error| process::cannot_run(&self.toolchain.compiler[0], error))?;
-        // The run that wrote the text has optimized it already.
-        let mut options = words(&["-disable-llvm-passes", "-emit-obj", "-o", &stage.path(name)?]);
-        options.extend(words(&["-x", "ir", &Port::Source.path()]));
-        let mut command = self.command(self.arguments(&options), Path::new("/"));
-        command.give(Port::Source, &file);
-        let output = self.run_command(stage, command, Intake::NothingNew)?;
-        Ok(if output.status.success() && output.stderr.is_empty() {
-            Ok(())
-        } else {
-            Err(output.complaint())
-        })
     }
 
     /// Compiles a unit in a new `-cc1`. Its output is on stdout, unless `options` has a `-o`.
@@ -227,10 +193,9 @@ impl<'a> Compiler<'a> {
     }
 
     fn arguments(&self, options: &[String]) -> Vec<String> {
-        let mut arguments = match self.view {
-            ProjectView::AsTheyAre => self.toolchain.compiler.clone(),
-            ProjectView::Absent(folder) => self.toolchain.compiler_searching(folder),
-            ProjectView::WithHiddenRoot(root) => self.toolchain.compiler_in_any_checkout(root),
+        let mut arguments = match self.searched_instead {
+            None => self.toolchain.compiler.clone(),
+            Some(folder) => self.toolchain.compiler_searching(folder),
         };
         arguments.extend(self.own_options());
         arguments.extend(options.iter().map(|option| self.movable(option)));
@@ -274,9 +239,6 @@ impl<'a> Compiler<'a> {
         intake: Intake<'_>,
     ) -> Fallible<ToolOutput> {
         let mut command: Command<'_> = command;
-        if let ProjectView::WithHiddenRoot(root) = self.view {
-            command.give_folder(Port::Checkout, root);
-        }
         command.give_folder(Port::Cache, self.services.cache.root().path());
         let copies = self.copies()?;
         command.arguments.extend(copies.clang_options());
@@ -295,9 +257,6 @@ impl<'a> Compiler<'a> {
         copies: &Copies<'_>,
         mut watched: Watched,
     ) -> ToolOutput {
-        if let ProjectView::WithHiddenRoot(root) = self.view {
-            stage.is_tied_to_checkout |= !self.reveal_root(root, &mut watched.observations);
-        }
         if copies.were_missed(stage.overlays(), &watched.observations) {
             stage.void();
         }
@@ -307,7 +266,7 @@ impl<'a> Compiler<'a> {
         if !process::is_verdict(output) || !is_explained {
             stage.decline(Unstorable::ToolFailed(output.complaint()));
         }
-        if let ProjectView::Absent(folder) = self.view {
+        if let Some(folder) = self.searched_instead {
             stage.observe_search(&watched.observations, folder.as_ref());
             // Where Clang is not watched, the looks are taken here, by their real paths.
             if let Some(real) = self.services.cache.root().real(folder) {
@@ -317,23 +276,6 @@ impl<'a> Compiler<'a> {
         watched.observations.retain(|look| !is_main_file(&look.path));
         stage.observe(&watched.observations, &|path| self.toolchain.is_system(path));
         watched.output
-    }
-
-    /// Gives looks their real paths. Says whether another checkout's would differ only by its root.
-    fn reveal_root(&self, root: &Path, observations: &mut [Observation]) -> bool {
-        let stand_in = Port::Checkout.path();
-        let mut is_alike = true;
-        for Observation { path, .. } in observations {
-            match rebased(path, stand_in.as_ref(), root) {
-                Some(real) => {
-                    // Importers would tidy the name, and so report another than plain Clang does.
-                    is_alike &= path.components().all(|part| part != Component::ParentDir);
-                    *path = real;
-                }
-                None => is_alike &= !path.starts_with(root) || self.services.cache.owns(path),
-            }
-        }
-        is_alike
     }
 }
 

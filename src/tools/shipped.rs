@@ -25,14 +25,15 @@ pub const FILES: &[(&str, &str)] = files!(
     "include/cosmo/detail/cxx.hpp",
     "include/cosmo/detail/quote.hpp",
     "adapter.hpp",
-    "frames.hpp",
     "library/tree.hpp",
     "library/tree.cpp",
     "library/read.cpp",
     "library/build.cpp",
     "library/host.cpp",
     "library/quote.cpp",
-    "plain/main.cpp"
+    "runtime/frames.h",
+    "runtime/call.h",
+    "runtime/main.cpp"
 );
 
 /// The folder, among [`FILES`], that is an include path.

@@ -1,22 +1,28 @@
-//! Remembers the symbols of objects and libraries, which take long to read.
+//! Remembers objects, libraries and what layers declare, which take long to read.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::platform::{self, Library, Object, Stamp, ir};
+use crate::platform::{Library, Object, Stamp};
 use crate::store::Entry;
 use crate::util::memo::Memo;
 use crate::wire::{Code, Failure, Fallible};
 
 pub struct Symbols {
     objects: Memo<String, Arc<Object>>,
+    lists: Memo<String, Arc<HashSet<String>>>,
     libraries: Memo<Stamp, Arc<Library>>,
 }
 
 impl Default for Symbols {
     fn default() -> Self {
-        Self { objects: Memo::new(128 << 20), libraries: Memo::new(32 << 20) }
+        Self {
+            objects: Memo::new(128 << 20),
+            lists: Memo::new(16 << 20),
+            libraries: Memo::new(32 << 20),
+        }
     }
 }
 
@@ -29,6 +35,18 @@ impl Symbols {
         let object = Arc::new(parse_object(&entry.read(name)?)?);
         self.objects.insert(version, object.clone(), object.weight());
         Ok(object)
+    }
+
+    /// The lines of one of an entry's files.
+    pub fn lines<T>(&self, entry: &Entry<T>, name: &str) -> Fallible<Arc<HashSet<String>>> {
+        let version = entry.version_of(name);
+        if let Some(lines) = self.lists.get(&version) {
+            return Ok(lines);
+        }
+        let bytes = entry.read(name)?;
+        let lines = Arc::new(String::from_utf8_lossy(&bytes).lines().map(str::to_owned).collect());
+        self.lists.insert(version, Arc::clone(&lines), 4 * bytes.len());
+        Ok(lines)
     }
 
     pub fn library(&self, path: &Path) -> Fallible<Arc<Library>> {
@@ -49,19 +67,17 @@ impl Symbols {
 
     pub fn clear(&self) {
         self.objects.clear();
+        self.lists.clear();
         self.libraries.clear();
     }
 }
 
-/// Reads code that Clang has just made, as an object or as LLVM's text.
+/// Reads an object that Clang has just made.
 pub fn parse_object(bytes: &[u8]) -> Fallible<Object> {
-    if ir::is_ir(bytes) {
-        return Ok(ir::read_object(str::from_utf8(bytes).map_err(cut_off)?));
-    }
-    platform::read_object(bytes).map_err(cut_off)
+    Object::read(bytes).map_err(cut_off)
 }
 
-pub(super) fn cut_off(error: impl Display) -> Failure {
+fn cut_off(error: impl Display) -> Failure {
     let message = format!("a tool reported success, but its output is cut off or damaged: {error}");
     Code::CacheUnavailable.error(message).hint("check that the disk has room").into()
 }

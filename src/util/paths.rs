@@ -37,12 +37,6 @@ pub fn real_path(path: &Path) -> PathBuf {
     path.to_owned()
 }
 
-/// What a path in the folder `from` is in the folder `to`. `None` for any other path.
-pub fn rebased(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
-    let rest = path.strip_prefix(from).ok()?;
-    Some(if rest.as_os_str().is_empty() { to.to_owned() } else { to.join(rest) })
-}
-
 pub fn is_program(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
 }

@@ -33,7 +33,6 @@ codes! {
     NoLibclang "no-libclang"
     NotStored "not-stored"
     CacheReadOnly "cache-read-only"
-    LayerNotShared "layer-not-shared"
     RemoteNotUsed "remote-not-used"
 }
 

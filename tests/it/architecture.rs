@@ -169,7 +169,8 @@ fn the_plan_has_no_effects() {
 #[test]
 fn imports_point_one_way() {
     let modules = modules();
-    assert_eq!(modules[..7], ["cli", "evaluator", "report", "run", "prepare", "plan", "resolve"]);
+    assert_eq!(modules[..5], ["cli", "evaluator", "report", "run", "prepare"]);
+    assert_eq!(modules[5..10], ["facts", "prebuild", "layers", "plan", "resolve"]);
     assert_eq!(upward_imports("use crate::run::Run; crate::util::f()", &modules[4..]), ["run"]);
     for (path, code) in sources() {
         let Some(at) = modules.iter().position(|module| module == module_of(&path)) else {

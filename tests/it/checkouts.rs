@@ -61,12 +61,15 @@ fn package(cache: &World) -> World {
 }
 
 #[test]
-fn after_warm_in_one_checkout_a_second_builds_no_module_and_has_its_own_paths() {
+fn after_warm_in_one_checkout_a_second_builds_only_its_own_layers_and_has_its_own_paths() {
     for clang in clangs() {
         let cache = World::cold();
         let (first, second) = (package(&cache), package(&cache));
         finish(start(first.command(&["warm"]).env("COSMO_EVAL_CLANG", &clang), b"")).succeeds();
         std::fs::remove_dir_all(&first.root).unwrap();
+        let warming = start(second.command(&["warm", "--json"]).env("COSMO_EVAL_CLANG", &clang), b"");
+        let warmed = Answer(finish(warming).succeeds().json()["contexts"]["default"].clone());
+        assert_eq!(warmed.modules_built(), 2, "the project's header, and the priming");
         let ask = |request: Value| {
             let answer =
                 second.ask(&request.with(json!({"toolchainIdentity": {"clangExecutable": clang}})));
@@ -168,22 +171,6 @@ fn providers_that_repeat_templates_leave_a_second_warm_nothing_to_build() {
     for (name, result) in results.into_iter().flatten() {
         assert_eq!(Answer(result.clone()).modules_built(), 0, "{name}");
     }
-}
-
-#[test]
-fn the_macro_library_ties_no_layer_to_a_checkout() {
-    let cache = World::cold();
-    let request = macro_with("return expr::integer(a() + b());")
-        .with(json!({"headers": ["a.h", "<cosmo/macro.hpp>", "b.h"]}));
-    let built = [(); 2].map(|()| {
-        let world = checkout(&cache);
-        world.write("a.h", "inline int a() { return 1; }");
-        world.write("b.h", "inline int b() { return 2; }");
-        let answer = world.ask(&request);
-        assert_eq!(answer.literal(), "3");
-        answer.modules_built()
-    });
-    assert!(built[0] >= 3 && built[1] == 0, "{built:?}");
 }
 
 #[test]

@@ -139,8 +139,7 @@ fn priming_compiles_templates_once_and_never_changes_an_answer() {
         "#ifndef HIDDEN\nint helper() { return 5; }\nextern \"C\" int cosmo_eval_entry() { return twice(helper()) + registered; }\n#endif",
     );
     assert_eq!((primed.value(), primed.artifacts("module").len()), ("10", 2));
-    let symbols = world.tool("nm", &["-DC", primed.artifacts("provider")[0].to_str().unwrap()]);
-    assert_has(&symbols, "U int twice<int>(int)");
+    assert_has(&world.shared_with(&primed), "int twice<int>(int)");
     ask(prime, "int cosmo_eval_entry() { return helper(); }")
         .fails("provider-compile-failed", "undeclared identifier 'helper'");
 

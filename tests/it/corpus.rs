@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use serde::Deserialize;
 
+use crate::cuts::Whole;
 use crate::world::*;
 
 const SLOWER_WAYS: [&str; 3] = ["headers-as-text", "code-not-shared", "priming-not-used"];
@@ -108,6 +109,21 @@ fn libraries() -> Vec<Library> {
     }
     assert!(!libraries.is_empty());
     libraries
+}
+
+/// Each library's programs as one file, to be cut.
+pub fn as_files() -> Vec<Whole> {
+    let as_file = |library: Library| {
+        let includes = library.headers.iter().map(|header| format!("#include {header}\n"));
+        let indented = |at: usize| library.programs[at].trim_end().replace('\n', "\n  ");
+        let functions = (0..library.programs.len()).map(|at| format!("auto program{at}() {{\n  {}\n}}\n", indented(at)));
+        let mut options = library.options.clone();
+        if let Some(name) = &library.pkg_config {
+            options.extend(World::new().tool("pkg-config", &["--cflags", name]).split_whitespace().map(str::to_owned));
+        }
+        Whole { name: library.package.clone(), text: includes.chain(functions).collect(), options }
+    };
+    libraries().into_iter().map(as_file).collect()
 }
 
 #[test]

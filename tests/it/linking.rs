@@ -21,6 +21,16 @@ const PROGRAMS: &[(&str, &str)] = &[
         "#include <cstdio>\nstruct Last { ~Last() { std::puts(\"bye\"); } }; int cosmo_eval_entry() { static Last last; return 1; }",
     ),
     (
+        "thread-local variables, one of them the C++ library's, and their destructors",
+        "#include <cstdio>\n#include <mutex>\nthread_local int n = 4; static thread_local long zeros[9];
+         struct Last { ~Last() { std::puts(\"bye\"); } }; thread_local Last last; std::once_flag once;
+         int cosmo_eval_entry() { (void)&last; std::call_once(once, [] { ++n; }); return n + ++zeros[8]; }",
+    ),
+    (
+        "a symbol with several versions",
+        "#include <cerrno>\n#include <cstdlib>\nbool cosmo_eval_entry() { char name[] = \"\"; return realpath(name, nullptr) || errno == ENOENT; }",
+    ),
+    (
         "pointers in data",
         "#include <cstdlib>\n#include <cstring>\nextern char **environ; char ***outer = &environ + 1;
          int table[3] = {1, 2, 3}; int *middle = table + 1; std::size_t (*length)(const char *) = std::strlen;
@@ -46,16 +56,10 @@ const PROGRAMS: &[(&str, &str)] = &[
 
 /// Programs that are left to the linker, and the cause that is given.
 const FOR_THE_LINKER: &[(&str, &str)] = &[
-    ("thread_local int n = 4; int cosmo_eval_entry() { return n; }", "thread-local"),
-    (
-        "#include <cmath>\nvolatile double x = 0; int cosmo_eval_entry() { return std::exp(x); }",
-        "several versions",
-    ),
+    ("int y1 = 4; int cosmo_eval_entry() { return y1; }", "it defines `y1`"),
+    ("#include <dlfcn.h>\nbool cosmo_eval_entry() { return dlsym(RTLD_DEFAULT, \"own\"); }", "`dlsym`"),
+    ("#include <cstdlib>\nint cosmo_eval_entry() { return std::atexit([] {}); }", "resolve `atexit`"),
     ("__attribute__((section(\"own\"))) int n = 4; int cosmo_eval_entry() { return n; }", "`own`"),
-    (
-        "int cosmo_eval_entry() { char copy[] = \"a long text\"; const char *same = \"a long text\"; return *copy - *same; }",
-        "equal strings",
-    ),
 ];
 
 fn ask_both(world: &World, text: &str, options: &[&str], clang: &str) -> Answer {
@@ -92,4 +96,31 @@ fn all_else_goes_to_the_linker_with_a_note() {
     for (text, cause) in FOR_THE_LINKER {
         assert_has(ask_both(&world, text, &[], CLANG).note("linker-started").expect(text), cause);
     }
+}
+
+#[test]
+fn an_executable_has_the_sandbox_the_limits_and_stored_results() {
+    let world = World::new();
+    world.write("data.txt", "1");
+    let ask = |body: &str, more: Value| {
+        let includes = "#include <cstdio>\n#include <cstdlib>\n#include <ctime>\n#include <vector>";
+        let text = format!("{includes}\nint optind = 1; // {}\nlong cosmo_eval_entry() {{\n{body} }}", world.root.display());
+        let answer = world.ask(&source(&text).with(more));
+        assert_has(answer.note("linker-started").unwrap(), "`optind`");
+        answer
+    };
+    let read = "return std::fgetc(std::fopen(\"data.txt\", \"r\")) - '0';";
+    let declared = || json!({"readableFiles": ["data.txt"]});
+    assert_eq!(ask(read, declared()).summary("result"), "created");
+    assert_eq!(ask(read, declared()).summary("result"), "reused");
+    world.write("data.txt", "2");
+    assert_eq!(ask(read, declared()).value(), "2");
+    ask(read, json!({})).fails("ambient-effect", "read data.txt");
+    assert_has(ask("return std::time(nullptr) > 0;", json!({})).note("not-stored").unwrap(), "the clock");
+    assert_eq!(ask("return std::getenv(\"LD_PRELOAD\") != nullptr;", json!({})).value(), "0");
+
+    let crash = ask("return *(volatile int *)0;", json!({}));
+    assert_eq!(crash.fails("provider-invoke-failed", "SIGSEGV")["span"]["line"], 7);
+    let limits = json!({"resourceLimits": {"maxMemoryBytes": 64 << 20}});
+    ask("return std::vector<char>(1 << 30).size();", limits).fails("memory-limit", "memory");
 }

@@ -2,6 +2,7 @@
 //!
 //! They are one program so that they are linked once. `./dev test` installs what they need.
 
+mod judge;
 mod kernel;
 mod mock_remote;
 mod servers;
@@ -21,6 +22,7 @@ mod containment;
 mod contexts;
 mod corpus;
 mod cosmo_text;
+mod cuts;
 mod declarations;
 mod dependencies;
 mod diagnostics;

@@ -214,19 +214,19 @@ fn code_is_compiled_for_a_layer_only_where_it_pays() {
         world.write("h.h", text);
         let answer = world.ask_anew(&returning("f2()").with(json!({"headers": ["h.h"]})));
         assert_eq!((answer.value(), answer.note("code-not-shared")), ("3", None));
-        assert_eq!(world.undefined_in(&answer).contains("f2()"), is_shared);
+        assert_eq!(world.shared_with(&answer).contains("f2()"), is_shared);
     }
 }
 
 #[test]
-fn a_conflict_with_shared_code_is_also_mended_behind() {
+fn shared_code_and_the_provider_have_one_static_variable() {
     let world = World::cold();
     let many: String =
         (0..1500).map(|at| format!("inline int f{at}() {{ return {at} + 1; }}\n")).collect();
     world.write("h.h", many + "static int n; inline int bump() { return ++n; }");
     let answer = await_modules(&world, &json!({"headers": ["h.h"]}), "(bump(), n)");
     assert_eq!((answer.value(), answer.summary("mode")), ("1", "modules"));
-    assert_has(answer.note("code-not-shared").unwrap(), "its own copy of `n`");
+    assert_has(&world.shared_with(&answer), "bump()");
 }
 
 #[test]
@@ -243,11 +243,11 @@ fn priming_is_learned_from_repeats_and_serves_the_next_process() {
         world.ask_at_once(&request("four(2)")).note("building-behind").unwrap(),
         "the learned priming",
     );
-    eventually("it is built", || world.cached("code.so").len() == 1);
+    eventually("it is built", || world.cached("code.o").len() == 1);
     assert!(world.ask_at_once(&context).is_primed());
     let primed = world.ask_anew(&request("four(3)"));
     assert_eq!((primed.value(), primed.notes()), ("12", &[][..]));
-    assert_has(&world.undefined_in(&primed), "four<int>(int)");
+    assert_has(&world.shared_with(&primed), "four<int>(int)");
 
     // More lessons cost earlier providers nothing, whichever priming they had.
     for expression in ["four(1L)", "four(2L)"] {
@@ -258,7 +258,7 @@ fn priming_is_learned_from_repeats_and_serves_the_next_process() {
         let again = world.ask_at_once(&request(expression).with(json!({"purity": "rerun"})));
         assert_eq!((again.value(), again.summary("provider")), (earlier.value(), "reused"));
     }
-    let both = world.undefined_in(&world.ask_at_once(&request("four(4) + four(5L)")));
+    let both = world.shared_with(&world.ask_at_once(&request("four(4) + four(5L)")));
     assert!(both.contains("four<int>") && both.contains("four<long>"), "{both}");
 
     world.write("request.json", context.to_string());
@@ -280,8 +280,8 @@ fn a_lesson_that_cannot_be_used_costs_the_others_nothing() {
     assert_eq!(world.ask_at_once(&context).diagnostics(), [json!(null); 0]);
     let answer =
         world.ask_at_once(&returning("four(1) + four(1L) + four('\\1')").with(context.clone()));
-    let undefined = world.undefined_in(&answer);
-    let is_primed = |kind| undefined.contains(&format!("four<{kind}>"));
+    let shared = world.shared_with(&answer);
+    let is_primed = |kind| shared.contains(&format!("four<{kind}>"));
     assert_eq!(
         (answer.value(), ["int", "char", "long"].map(is_primed)),
         ("12", [true, true, false]),

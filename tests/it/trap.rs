@@ -32,7 +32,7 @@ pub struct Trap {
 }
 
 /// A way to compile every trap.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Setting<'a> {
     pub clang: &'a str,
     pub standard: &'a str,
@@ -101,8 +101,24 @@ impl Trap {
         if setting.has_fixed_planner {
             world = world.with_fixed_planner();
         }
-        let answer = world.ask(&self.request(&world, setting));
-        self.wrong_outcome(&answer, setting).or_else(|| self.slower_way(&answer, setting))
+        let request = self.request(&world, setting);
+        let mut faults = Vec::new();
+        if setting == USUAL {
+            let answer = world.ask_at_once(&commented(&request, "before any layer"));
+            faults.push(self.wrong_outcome(&answer, setting).map(|it| format!("at first, {it}")));
+        }
+        let answer = world.ask(&request);
+        faults.extend([self.wrong_outcome(&answer, setting), self.slower_way(&answer, setting)]);
+        // An edit splits a layer, and so moves a module's end.
+        if let [_, .., last] = &request["headers"].as_array().unwrap()[..]
+            && setting == USUAL
+        {
+            let name = last.as_str().unwrap();
+            world.write(name, world.read(name) + "// a comment\n");
+            let answer = world.ask(&request);
+            faults.push(self.wrong_outcome(&answer, setting).map(|it| format!("after an edit, {it}")));
+        }
+        faults.into_iter().flatten().next()
     }
 
     pub fn runs_on(&self, clang: &str) -> bool {
@@ -173,4 +189,10 @@ impl Trap {
             "resourceLimits": {"compileTimeoutMillis": 900_000},
         }))
     }
+}
+
+/// The same request with another source, so that no compiled provider serves both.
+fn commented(request: &Value, comment: &str) -> Value {
+    let text = request["generatedEntrySource"].as_str().unwrap();
+    request.clone().with(source(&format!("{text} // {comment}")))
 }

@@ -273,9 +273,13 @@ impl World {
             .stdout
     }
 
-    /// The symbols that an answer's provider takes from elsewhere.
-    pub fn undefined_in(&self, answer: &Answer) -> String {
-        self.tool("nm", &["-DCu", answer.succeeds().artifacts("provider")[0].to_str().unwrap()])
+    /// The symbols that an answer's layers define, and that its provider need not compile.
+    pub fn shared_with(&self, answer: &Answer) -> String {
+        let modules = answer.succeeds().artifacts("module");
+        let objects = modules.iter().map(|module| module.with_file_name("code.o"));
+        let symbols =
+            |object: PathBuf| self.tool("nm", &["-C", "--defined-only", object.to_str().unwrap()]);
+        objects.filter(|object| object.exists()).map(symbols).collect()
     }
 
     /// The cached files whose names end so.
@@ -334,7 +338,7 @@ pub fn command_line(pid: u32) -> String {
 
 /// Whether a helper's fork has been handed a provider.
 pub fn has_provider(pid: u32) -> bool {
-    Path::new(&format!("/proc/{pid}/fd/33")).exists()
+    Path::new(&format!("/proc/{pid}/fd/28")).exists()
 }
 
 /// A process's state, such as `R` for running, unless it has ended.

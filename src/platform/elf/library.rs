@@ -4,16 +4,18 @@ use std::collections::{HashMap, HashSet};
 
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, ProgramHeader64};
-use object::read::elf::{Dyn, FileHeader, ProgramHeader, Sym};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, Sym};
 
 #[derive(Default)]
 pub struct Library {
-    exported: HashSet<String>,
-    /// Names with several versions. A reference that names none would get the oldest.
-    versioned: HashSet<String>,
+    pub(super) exported: HashSet<String>,
+    /// The default version of each name that has several. A reference to none would get the oldest.
+    pub(super) versions: HashMap<String, String>,
     /// What it cannot be loaded without.
-    pub undefined: Vec<String>,
-    pub needed_libraries: Vec<String>,
+    pub(super) undefined: Vec<String>,
+    pub(super) needed_libraries: Vec<String>,
+    /// Whether it has initializers beside the one that every library has.
+    pub(super) has_initializers: bool,
 }
 
 impl Library {
@@ -21,36 +23,38 @@ impl Library {
         let sections = FileHeader64::<LE>::parse(bytes)?.sections(LE, bytes)?;
         let symbols = sections.symbols(LE, bytes, elf::SHT_DYNSYM)?;
         let versions = sections.versions(LE, bytes)?.unwrap_or_default();
-        let mut library = Self { needed_libraries: needed_libraries(bytes), ..Self::default() };
-        let mut addresses = HashMap::new();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let mut library = Self::default();
+        let mut defaults = HashMap::new();
+        let mut with_old_versions = Vec::new();
         for (index, symbol) in symbols.enumerate().filter(|(_, symbol)| !symbol.is_local()) {
-            let raw_name = symbols.symbol_name(LE, symbol)?;
-            let name = String::from_utf8_lossy(raw_name).into_owned();
+            let name = symbols.symbol_name(LE, symbol)?;
+            let version = versions.version_index(LE, index);
             if symbol.is_undefined(LE) {
                 if !symbol.is_weak() {
-                    library.undefined.push(name);
+                    library.undefined.push(text(name));
                 }
-                continue;
-            }
-            let address = symbol.st_value(LE);
-            if addresses.insert(raw_name, address).is_some_and(|other| other != address) {
-                library.versioned.insert(name.clone());
-            }
-            if !versions.version_index(LE, index).is_hidden() {
-                library.exported.insert(name);
+            } else if version.is_hidden() {
+                with_old_versions.push(name);
+            } else if !symbol.is_absolute(LE) {
+                library.exported.insert(text(name));
+                defaults.insert(name, versions.version(version.index())?);
             }
         }
+        for name in with_old_versions {
+            if let Some(Some(version)) = defaults.get(name) {
+                library.versions.insert(text(name), text(version.name()));
+            }
+        }
+        if let Some((entries, names)) = sections.dynamic(LE, bytes)? {
+            let names = sections.strings(LE, bytes, names)?;
+            for entry in entries.iter().filter(|entry| entry.d_tag(LE) == elf::DT_NEEDED) {
+                library.needed_libraries.push(text(entry.string(LE, names)?));
+            }
+        }
+        let mut lists = sections.iter().filter(|it| it.sh_type(LE) == elf::SHT_INIT_ARRAY);
+        library.has_initializers = lists.any(|list| list.sh_size(LE) > 8);
         Ok(library)
-    }
-
-    pub fn exports(&self, name: &str) -> bool {
-        self.exported.contains(name)
-    }
-
-    /// Whether a reference to `name` must be linked against this library to get the right version.
-    pub fn has_versions_of(&self, name: &str) -> bool {
-        // The oldest `memcpy` is `memmove`, which is just as right, and nearly every object has one.
-        name != "memcpy" && self.versioned.contains(name)
     }
 
     /// Roughly the bytes that it takes in memory.
@@ -59,25 +63,20 @@ impl Library {
     }
 }
 
-/// The names of the libraries that a shared object asks the loader for.
-pub fn needed_libraries(library: &[u8]) -> Vec<String> {
-    let read = || {
-        let sections = FileHeader64::<LE>::parse(library).ok()?.sections(LE, library).ok()?;
-        let (entries, names) = sections.dynamic(LE, library).ok()??;
-        let names = sections.strings(LE, library, names).ok()?;
-        let needed = entries.iter().filter(|entry| entry.d_tag(LE) == elf::DT_NEEDED);
-        let needed = needed.filter_map(|entry| entry.string(LE, names).ok());
-        Some(needed.map(|name| String::from_utf8_lossy(name).into_owned()).collect())
-    };
-    read().unwrap_or_default()
-}
-
-/// The size of a shared object's variables once it is loaded.
-pub fn static_bytes(library: &[u8]) -> u64 {
-    let segments =
-        FileHeader64::<LE>::parse(library).and_then(|it| it.program_headers(LE, library));
+/// The size of an image's variables once it is loaded.
+pub fn static_bytes(image: &[u8]) -> u64 {
     let is_data = |it: &&ProgramHeader64<LE>| {
         it.p_type(LE) == elf::PT_LOAD && it.p_flags(LE).contains(elf::PF_W)
     };
-    segments.unwrap_or_default().iter().filter(is_data).map(|it| it.p_memsz(LE)).sum()
+    segments(image).iter().filter(is_data).map(|it| it.p_memsz(LE)).sum()
+}
+
+/// Whether the dynamic loader starts it, so that a library can be preloaded into it.
+pub fn is_dynamic_program(image: &[u8]) -> bool {
+    segments(image).iter().any(|segment| segment.p_type(LE) == elf::PT_INTERP)
+}
+
+fn segments(image: &[u8]) -> &[ProgramHeader64<LE>] {
+    let header = FileHeader64::<LE>::parse(image);
+    header.and_then(|it| it.program_headers(LE, image)).unwrap_or_default()
 }

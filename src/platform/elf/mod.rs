@@ -1,16 +1,16 @@
-//! ELF: reading objects and shared libraries, and writing those that we make ourselves.
+//! ELF: reads objects and shared libraries, merges a provider with its layers' code, and links it.
 
-mod alone;
-mod header;
-mod kinds;
 mod library;
-mod machine;
+mod link;
+mod merge;
 mod object;
-mod root;
+mod pieces;
+mod read;
+mod relocatable;
 mod symbolize;
 
-pub use self::alone::link_alone;
-pub use self::library::{Library, needed_libraries, static_bytes};
-pub use self::object::{made_inert, read_object};
-pub use self::root::root;
+pub use self::library::{Library, is_dynamic_program, static_bytes};
+pub use self::link::{Link, NeedsExecutable, SharedLibrary};
+pub use self::merge::Conflict;
+pub use self::object::Object;
 pub use self::symbolize::locate;

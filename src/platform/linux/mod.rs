@@ -27,6 +27,9 @@ use crate::util::text::words;
 
 pub const NAME: &str = "linux";
 
+/// Whether Clang's objects are in the one format that we can merge.
+pub const HAS_ELF_OBJECTS: bool = true;
+
 /// The one variable that every child gets, because it may not start without it.
 pub const LIBRARY_PATH_VARIABLE: &str = "LD_LIBRARY_PATH";
 
@@ -51,7 +54,7 @@ pub const PROGRAM_STARTS: &[[u8; 4]] = &[object::elf::ELFMAG];
 /// What `-lNAME` looks for, in order.
 pub const LIBRARY_ENDINGS: &[&str] = &["so", "a"];
 
-/// The driver's options that make `module-maps/plain/main.cpp` start a program.
+/// The driver's options that make `module-maps/runtime/main.cpp` start a program.
 pub const START_AT_OUR_MAIN: &[&str] = &["-Xlinker", "--wrap=main"];
 
 /// The files of the runtime, each in the loader's order.
@@ -107,7 +110,7 @@ pub fn library_to_preload(library: Preloaded) -> io::Result<&'static File> {
     static FILES: [OnceLock<File>; 2] = [const { OnceLock::new() }; 2];
     let bytes: &[u8] = match library {
         Preloaded::IntoClang => include_bytes!(concat!(env!("OUT_DIR"), "/clang_shim.so")),
-        Preloaded::IntoHelper => include_bytes!(concat!(env!("OUT_DIR"), "/provider_shim.so")),
+        Preloaded::IntoProvider => include_bytes!(concat!(env!("OUT_DIR"), "/provider_shim.so")),
     };
     let cell = &FILES[library as usize];
     if let Some(file) = cell.get() {

@@ -1,4 +1,4 @@
-//! The Landlock rules that the host makes for a call. `helper/filter.rs` is the sandbox's other half.
+//! The Landlock rules that the host makes for a call. `native/provider_shim` is the sandbox's other half.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -11,42 +11,18 @@ use landlock::{
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
+use crate::platform::shared::{MACHINE_FILES, RUNTIME_DATA};
+
 /// The newest that we know. An older kernel enforces what it can of it.
 const VERSION: ABI = ABI::V6;
-
-/// What the C library reads for time zones, locales and character sets.
-pub(super) const RUNTIME_DATA: &[&str] = &[
-    "/etc/localtime",
-    "/etc/locale.alias",
-    "/usr/share/zoneinfo",
-    "/usr/lib/locale",
-    "/usr/share/locale",
-    "/usr/lib/x86_64-linux-gnu/gconv",
-    "/usr/lib/aarch64-linux-gnu/gconv",
-    "/usr/lib64/gconv",
-    "/usr/lib/gconv",
-];
-
-/// What the C and C++ libraries read to describe the machine and the process.
-pub(super) const MACHINE_FILES: &[&str] = &[
-    "/sys/devices/system/cpu",
-    "/sys/kernel/mm",
-    "/sys/fs/cgroup",
-    "/proc/stat",
-    "/proc/cpuinfo",
-    "/proc/meminfo",
-    "/proc/sys/vm",
-    "/proc/self/maps",
-    "/proc/self/cgroup",
-];
 
 /// `None` only if the kernel has no Landlock.
 pub fn sandbox_rules(readable: &[&Path]) -> io::Result<Option<OwnedFd>> {
     let mut rules = empty_rules().map_err(io::Error::other)?;
     let read = AccessFs::ReadFile | AccessFs::ReadDir;
     // A rule is for a file as it is now, and a call's own folder in /proc does not exist yet.
-    let system =
-        RUNTIME_DATA.iter().chain(MACHINE_FILES).chain(&["/proc", "/dev/urandom", "/dev/random"]);
+    let lists = [RUNTIME_DATA, MACHINE_FILES, "/proc:/dev/urandom:/dev/random"];
+    let system = lists.iter().flat_map(|list| list.split_terminator(':'));
     let grants = system.map(Path::new).chain(readable.iter().copied()).map(|path| (path, read));
     for (path, access) in grants.chain([(Path::new("/dev/null"), AccessFs::from_file(VERSION))]) {
         match rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {

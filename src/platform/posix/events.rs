@@ -1,4 +1,4 @@
-//! Reads the events by which a helper reports what a call does.
+//! Reads the events by which the provider's shim reports what a call does.
 //!
 //! An event is a short record that ends in NUL. Each is written at once, so that signal handlers
 //! and threads can share one pipe.
@@ -11,7 +11,7 @@ use std::process::ExitStatus;
 use super::signal::Signal;
 use crate::platform::preload::watch;
 use crate::platform::shared::*;
-use crate::platform::{Crash, Effect, EffectUse, Frame, Observation, Seen, Transcript, UsedPath};
+use crate::platform::{Crash, Effect, EffectUse, Observation, Seen, Transcript, UsedPath};
 
 /// The events of one call. It never drops one silently.
 #[derive(Default)]
@@ -80,6 +80,9 @@ pub fn call_exit(bytes: &[u8]) -> Option<ExitStatus> {
 fn add_event(transcript: &mut Transcript, kind: u8, bytes: &[u8], directory: &Path) {
     let text = String::from_utf8_lossy(bytes);
     match (kind, &mut transcript.crash) {
+        (EVENT_LOADED | EVENT_USED, _) if text.as_bytes() != bytes => {
+            transcript.effects.push(gap(&text))
+        }
         (EVENT_LOADED | EVENT_USED, _) => match watch::observation(bytes, directory) {
             Some(look) if kind == EVENT_LOADED => transcript.loaded.push(look),
             Some(look) => transcript.used.push(used(look)),
@@ -138,9 +141,6 @@ fn crash(signal: &str) -> Option<Crash> {
     Some(Crash { signal: Signal(signal.parse().ok()?), frames: Vec::new() })
 }
 
-fn frame_in_image(text: &str) -> Option<Frame> {
-    let (offset, library) = text.split_once(' ')?;
-    let descriptor: i32 = library.strip_prefix(DESCRIPTOR_FOLDER)?.parse().ok()?;
-    let image = usize::try_from(descriptor - FIRST_IMAGE_FD).ok()?;
-    Some(Frame { image, offset: offset.parse().ok()? })
+fn frame_in_image(text: &str) -> Option<u64> {
+    text.strip_suffix(IMAGE_PATH)?.trim_end().parse().ok()
 }

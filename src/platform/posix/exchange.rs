@@ -1,7 +1,7 @@
-//! The host's end of a process that runs entries: a helper, or a plain executable.
+//! The host's end of a process that runs entries: a helper, or an executable.
 //!
 //! Both of its channels are private descriptors, so nothing that a provider prints can damage them.
-//! The socket carries *frames*, and the pipe carries a helper's *events*.
+//! The socket carries *frames*, and the pipe carries the shim's *events*.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -39,6 +39,8 @@ pub enum Peer {
     Helper,
     /// It makes one call, and ends.
     Executable,
+    /// The same, with the shim that sends events.
+    WatchedExecutable,
 }
 
 /// One call in progress.
@@ -75,13 +77,15 @@ impl Connection {
         command.give_descriptor(libc::STDOUT_FILENO, &their_stdout);
         command.give_descriptor(libc::STDERR_FILENO, &their_stderr);
         command.give_descriptor(CHANNEL_FD, &their_socket);
-        if peer == Peer::Helper {
+        if peer != Peer::Executable {
             command.give_descriptor(EVENTS_FD, &their_events);
         }
         let process = command.spawn()?;
         let _far_ends = match peer {
             Peer::Helper => Vec::new(),
-            Peer::Executable => vec![their_stdout, their_stderr, their_events, their_socket.into()],
+            Peer::Executable | Peer::WatchedExecutable => {
+                vec![their_stdout, their_stderr, their_events, their_socket.into()]
+            }
         };
         Ok(Self {
             peer,
@@ -145,7 +149,7 @@ impl<'a> Exchange<'a> {
     pub fn finish(mut self, ending: Ending, directory: &Path) -> Transcript {
         self.read_events();
         self.connection.call_has_exited = self.events.exit.is_some_and(|status| status.success());
-        let has_returned = self.connection.peer == Peer::Helper
+        let has_returned = self.connection.peer != Peer::Executable
             && ending == Ending::Done
             && !matches!(self.transcript.returned, Some(Returned::NotLoaded(_)));
         self.events.add_to(&mut self.transcript, directory, has_returned);
@@ -221,10 +225,12 @@ impl<'a> Exchange<'a> {
                 frame::TEXT => Returned::Text(body),
                 frame::MACRO => Returned::Macro(body),
                 frame::LOAD_FAILED => not_loaded(&String::from_utf8_lossy(&body)),
+                frame::NO_SANDBOX => Returned::NotLoaded(LoadFailure::NoSandbox),
                 frame::NOT_CONFINED => Returned::NotLoaded(LoadFailure::NotConfined {
                     cause: String::from_utf8_lossy(&body).into_owned(),
                 }),
-                _ => Returned::NullPointer,
+                frame::NULL_POINTER => Returned::NullPointer,
+                _ => not_loaded("it wrote to the descriptor that carries its result"),
             });
         }
         None

@@ -34,7 +34,7 @@ const REPORT_NAME: &str = "sanitizer-report";
 /// How the sanitizers name the ways to run out of memory.
 const OUT_OF_MEMORY: &[&str] = &["rss limit exhausted", "allocation size", "out of memory"];
 
-/// The driver's options that make `module-maps/plain/main.cpp` start the program, and let it find
+/// The driver's options that make `module-maps/runtime/main.cpp` start the program, and let it find
 /// shared libraries in `folders`.
 pub fn link_options<'a>(folders: impl IntoIterator<Item = &'a Path>) -> Vec<String> {
     let mut options = words(os::START_AT_OUR_MAIN);
@@ -55,8 +55,14 @@ pub fn command<'a>(program: &Path, entry: usize, directory: &'a Path) -> Command
     Command::new(words(&arguments), directory)
 }
 
-pub fn limit_memory(command: &mut Command<'_>, memory_bytes: u64, input: &str) {
-    command.max_memory = Some(memory_bytes + input.len() as u64 + RUNTIME_BYTES);
+/// For a program that has no shim: it tells the host itself when `operator new` fails.
+pub fn run_unwatched(command: &mut Command<'_>) {
+    command.arguments.push("unwatched".to_owned());
+}
+
+/// The limit for a process in which the provider may use `memory_bytes`.
+pub fn memory_with_runtime(memory_bytes: u64, input: &str) -> u64 {
+    memory_bytes + input.len() as u64 + RUNTIME_BYTES
 }
 
 /// Has the sanitizers write to the folder `reports`, and keep the memory limit themselves: they

@@ -14,8 +14,8 @@ use rustix::net::{self, RecvAncillaryMessage, SendAncillaryMessage};
 use crate::platform::os;
 use crate::platform::shared::DESCRIPTOR_FOLDER;
 
-/// The most descriptors that Linux passes in one message.
-pub const MAX_PASSED: usize = 253;
+/// The most descriptors that one message carries.
+const MAX_PASSED: usize = 32;
 
 /// A file with no name, which is in memory where the system has such files.
 pub fn memory_file(bytes: &[u8]) -> io::Result<File> {

@@ -1,4 +1,4 @@
-//! The frames of `module-maps/frames.hpp`.
+//! The frames of `module-maps/runtime/frames.h`.
 
 include!(concat!(env!("OUT_DIR"), "/frames.rs"));
 

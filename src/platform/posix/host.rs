@@ -32,16 +32,6 @@ const CLANGS_LIBRARIES: &[&str] = &["libclang-cpp.", "libLLVM.", "libLLVM-"];
 const PROCESSOR_NAMES: [&str; 2] =
     if cfg!(target_arch = "x86_64") { ["x86_64", "amd64"] } else { ["aarch64", "arm64"] };
 
-/// The driver's options for code that is loaded beside other code.
-///
-/// On aarch64, Clang would call a function for each atomic operation. Only a static library has
-/// those, so no layer could be loaded with them. The instructions that replace them do the same.
-pub const SHARED_OBJECT_OPTIONS: &[&str] = if cfg!(target_arch = "x86_64") {
-    &["-fPIC", "-shared"]
-} else {
-    &["-fPIC", "-shared", "-mno-outline-atomics"]
-};
-
 /// Whether code for `triple` can be run here.
 pub fn can_run(triple: &str) -> bool {
     let parts: Vec<_> = triple.split('-').collect();

@@ -1,93 +1,78 @@
-//! The linker as the driver would run it for a shared object, and the options that we add.
+//! The linker as the driver would run it for a program.
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::libraries::RUNTIME_NAMES;
 use crate::platform::os::{self, LIBCXX, LIBSTDCXX};
 use crate::util::paths::is_program;
-use crate::util::text::words;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Linker {
-    /// The program, its options and the start files.
-    before: Vec<String>,
-    end_files: Vec<String>,
-    /// The options that name every library which the driver would, static parts included.
-    pub libraries: Vec<String>,
+    /// The program and its arguments, without the object and the output.
+    command: Vec<String>,
     pub folders: Vec<String>,
     /// The shared libraries of C++ that an ordinary program would load, in the loader's order.
     pub cxx_runtime: Vec<PathBuf>,
     /// Those of the system, which follow them.
     pub system_runtime: Vec<PathBuf>,
-    pub uses_libcxx: bool,
-    /// Whether it takes [`FEWER_MAPPINGS`]. gold does not.
-    pub takes_fewer_mappings: bool,
+    /// Whether it lets a string share the end of a longer one. Only GNU ld does so by default.
+    pub merges_string_tails: bool,
 }
 
-/// They spare the loader some work on every call.
-const FEWER_MAPPINGS: &[&str] = &["-z", "norelro", "-z", "noseparate-code"];
-
-/// Makes a library call its own functions, whatever else defines them.
-pub const BIND_OWN_FUNCTIONS: &str = "-Bsymbolic-functions";
-
-/// `-cc1` options that give every thread-local variable the model which any shared object may use.
-pub const DYNAMIC_TLS_OPTIONS: &[&str] = &[
-    "-ftls-model=global-dynamic",
-    "-Dtls_model(model)=tls_model(\"global-dynamic\")",
-    "-D__tls_model__(model)=__tls_model__(\"global-dynamic\")",
-];
-
-/// How the options start that leave the binding of names between shared objects as it is.
+/// How the options start that change nothing which a working program can see.
 const HARMLESS_OPTIONS: &[&str] = &[
+    "-Bsymbolic",
     "-EL",
     "-L",
-    "-l",
-    "-m",
-    "-O",
+    "-O1",
+    "-pie",
     "-rpath",
-    "-shared",
-    "-z",
+    "--allow-shlib-undefined",
     "--as-needed",
+    "--build-id",
+    "--disable-new-dtags",
     "--eh-frame-hdr",
     "--enable-new-dtags",
-    "--fix-cortex-a53-843419",
-    "--gc-sections",
     "--hash-style",
+    "--no-allow-shlib-undefined",
     "--no-as-needed",
+    "--no-undefined",
     "--pop-state",
     "--push-state",
     "--sysroot",
 ];
 
-/// Options that ask for what every executable has anyway, but would cut our shared objects apart.
-const EXECUTABLES_DEFAULTS: &[&str] =
-    &["-Bsymbolic", "-Bsymbolic-functions", "--no-undefined", "--no-allow-shlib-undefined"];
+/// The same, for those whose value is the next argument.
+const HARMLESS_WITH_VALUE: &[&str] = &["-m", "-dynamic-linker", "-rpath", "-rpath-link"];
 
-/// All that a shared object gets from these is `__dso_handle`, and the end of `.eh_frame`.
-const START_FILES: &[&str] = &["/crtbeginS.o", "/crtendS.o"];
+/// The same, for the values of `-z`.
+const HARMLESS_KEYWORDS: &[&str] =
+    &["relro", "now", "lazy", "noexecstack", "separate-code", "defs"];
 
-const FAST_MATH: &str = "crtfastmath.o";
+/// The loader does for an image what these do for a program.
+const START_FILES: &[&str] = &["/Scrt1.o", "/crti.o", "/crtn.o", "/crtbeginS.o", "/crtendS.o"];
+
+/// Parts of the names of linkers other than GNU ld.
+const OTHER_LINKERS: &[&str] = &["lld", "gold", "mold", "wild"];
 
 impl Linker {
-    /// Splits the driver's `command` around `object`. Fails with what is missing.
-    pub fn from_driver(
-        command: &[String],
-        compiler: &[String],
-        object: &str,
-    ) -> Result<Self, String> {
-        let command = with_joined_folders(command);
+    /// `object` is the driver's own input in `command`. Fails with what is missing.
+    pub fn from_driver(command: &[String], object: &str) -> Result<Self, String> {
+        let mut command = with_joined_folders(command);
         let at = command.iter().position(|argument| argument == object);
-        let (before, after) = command.split_at(at.ok_or("Clang printed no link command")?);
-        if !is_program(Path::new(&before[0])) {
-            return Err(format!("the linker `{}` is missing; install binutils", before[0]));
+        command.remove(at.ok_or("Clang printed no link command")?);
+        if let Some(output) = command.iter().position(|argument| argument == "-o") {
+            command.drain(output..output + 2);
         }
-        let mut before = without_needless(before);
-        if let Some(output) = before.iter().position(|argument| argument == "-o") {
-            before.drain(output..output + 2);
+        let program = Path::new(&command[0]);
+        if !is_program(program) {
+            return Err(format!("the linker `{}` is missing; install binutils", command[0]));
         }
-        let (mut end_files, libraries): (Vec<_>, Vec<_>) =
-            without_needless(&after[1..]).into_iter().partition(|it| it.ends_with(".o"));
+        let real = program.canonicalize().unwrap_or_default();
+        let name = real.file_name().unwrap_or_default().to_string_lossy();
+        let merges_string_tails = !OTHER_LINKERS.iter().any(|other| name.contains(other));
 
         let folders = command.iter().filter_map(|argument| argument.strip_prefix("-L"));
         let mut folders: Vec<_> = folders.map(str::to_owned).collect();
@@ -96,13 +81,7 @@ impl Linker {
         folders.extend(sdks.map(|pair| format!("{}/usr/lib", pair[1])));
         let find =
             |name: &&str| folders.iter().map(|at| Path::new(at).join(name)).find(|at| at.is_file());
-        // With fast math a program flushes denormals, but a newer driver leaves that out of a library.
-        if has_fast_math(compiler) && !end_files.iter().any(|file| file.ends_with(FAST_MATH)) {
-            end_files.splice(..0, find(&FAST_MATH).map(|path| path.to_string_lossy().into_owned()));
-        }
-
-        let uses_libcxx = libraries.iter().any(|library| library == "-lc++");
-        let (cxx, package) = match uses_libcxx {
+        let (cxx, package) = match command.iter().any(|argument| argument == "-lc++") {
             true => (LIBCXX, "libc++-N-dev and libc++abi-N-dev"),
             false => (LIBSTDCXX, "libstdc++-N-dev"),
         };
@@ -111,74 +90,52 @@ impl Linker {
         }
         let cxx_runtime = cxx.iter().filter_map(find).collect();
         let system_runtime = os::SYSTEM_RUNTIME.iter().filter_map(find).collect();
-        Ok(Self {
-            before,
-            end_files,
-            libraries,
-            folders,
-            cxx_runtime,
-            system_runtime,
-            uses_libcxx,
-            takes_fewer_mappings: false,
-        })
+        Ok(Self { command, folders, cxx_runtime, system_runtime, merges_string_tails })
     }
 
-    /// A command that succeeds if it [takes fewer mappings](Self::takes_fewer_mappings).
-    pub fn trial(&self) -> Vec<String> {
-        words(&[&[self.program()], FEWER_MAPPINGS, &["--version"]].concat())
+    pub fn arguments(&self) -> &[String] {
+        &self.command[1..]
     }
 
-    pub fn program(&self) -> &str {
-        &self.before[0]
-    }
-
-    /// All that the driver gave it, other than the object and the end files.
-    pub fn arguments(&self) -> impl Iterator<Item = &String> {
-        self.before.iter().skip(1).chain(&self.libraries)
-    }
-
-    /// The first option, as from a Clang config file, that may change how names are bound.
-    pub fn unknown_option(&self) -> Option<&String> {
-        let is_harmless = |option: &str| HARMLESS_OPTIONS.iter().any(|it| option.starts_with(it));
-        self.arguments().find(|argument| argument.starts_with('-') && !is_harmless(argument))
-    }
-
-    /// Whether it would make of one object what `link_alone` does.
-    pub fn adds_nothing(&self) -> bool {
-        let is_usual = |file: &String| START_FILES.iter().any(|name| file.ends_with(name));
-        let arguments = self.before.iter().chain(&self.end_files);
-        let mut objects = arguments.filter(|it| it.ends_with(".o") || it.ends_with(".a"));
-        self.unknown_option().is_none() && objects.all(is_usual)
+    /// The first argument, as from a Clang config file, whose effect only the linker knows.
+    pub fn unknown_argument(&self) -> Option<&str> {
+        let mut arguments = self.arguments().iter().map(String::as_str);
+        while let Some(argument) = arguments.next() {
+            let is_harmless = match argument {
+                "-z" => arguments.next().is_some_and(|it| HARMLESS_KEYWORDS.contains(&it)),
+                _ if HARMLESS_WITH_VALUE.contains(&argument) => arguments.next().is_some(),
+                _ => is_harmless(argument),
+            };
+            if !is_harmless {
+                return Some(argument);
+            }
+        }
+        None
     }
 
     pub fn runtime(&self) -> impl Iterator<Item = &Path> {
         self.cxx_runtime.iter().chain(&self.system_runtime).map(PathBuf::as_path)
     }
 
-    /// The program, and each file that it puts into or beside every output.
-    pub fn files(&self) -> impl Iterator<Item = &Path> {
-        let named = self.before.iter().chain(&self.end_files).map(Path::new);
-        named.filter(|path| path.is_absolute() && path.is_file()).chain(self.runtime())
+    /// What the helper loads. It has most of the system's already, and a bare name finds those.
+    pub fn libraries_to_preload(&self) -> Vec<PathBuf> {
+        let system = self.system_runtime.iter().filter_map(|path| path.file_name());
+        self.cxx_runtime.iter().cloned().chain(system.map(PathBuf::from)).collect()
     }
 
-    /// The command that links `inputs` into a shared object.
-    pub fn command(&self, inputs: &[String], output: &str) -> Vec<String> {
-        let mut arguments = [&self.before[..], inputs, &self.end_files].concat();
-        arguments.extend(words(&["-z", "noexecstack", "-z", "lazy"]));
-        if self.takes_fewer_mappings {
-            arguments.extend(words(FEWER_MAPPINGS));
-        }
-        arguments.extend(words(&["-o", output]));
-        arguments
+    /// The program, and each file that it puts into or beside every output.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let named = self.command.iter().map(Path::new);
+        named.filter(|path| path.is_absolute() && path.is_file()).chain(self.runtime())
     }
 }
 
-/// The ways to take a whole archive into a shared object, to be tried in order. Code that was built
-/// for an executable only links the second way, where it binds to its own variables.
-pub fn whole_archive(archive: &str) -> [Vec<String>; 2] {
-    ["--no-undefined-version", "-Bsymbolic"].map(|binding| {
-        words(&[binding, "--strip-debug", "--whole-archive", archive, "--no-whole-archive"])
-    })
+fn is_harmless(argument: &str) -> bool {
+    argument
+        .strip_prefix("-l")
+        .is_some_and(|name| RUNTIME_NAMES.contains(&name) || name == "c++abi")
+        || HARMLESS_OPTIONS.iter().any(|start| argument.starts_with(start))
+        || START_FILES.iter().any(|name| argument.ends_with(name))
 }
 
 /// Makes one argument of each `-L` and its folder.
@@ -195,20 +152,4 @@ fn with_joined_folders(command: &[String]) -> Vec<String> {
         joined.push(folder.map_or_else(|| argument.clone(), |folder| format!("-L{folder}")));
     }
     joined
-}
-
-/// Drops start files that only serve the obsolete `_init` and `_fini`, an unused note, and
-/// [`EXECUTABLES_DEFAULTS`].
-fn without_needless(arguments: &[String]) -> Vec<String> {
-    let is_needless = |argument: &str| {
-        argument.ends_with("/crti.o")
-            || argument.ends_with("/crtn.o")
-            || argument.starts_with("--build-id")
-            || EXECUTABLES_DEFAULTS.contains(&argument)
-    };
-    arguments.iter().filter(|argument| !is_needless(argument)).cloned().collect()
-}
-
-fn has_fast_math(compiler: &[String]) -> bool {
-    compiler.iter().any(|option| option == "-ffast-math" || option == "-funsafe-math-optimizations")
 }

@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::RawFd;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use tempfile::TempDir;
 
@@ -31,9 +31,6 @@ pub enum Port {
     Scratch,
     /// The cache's folder, so that a module names the files below it the same wherever that is.
     Cache,
-    /// A package's root, so that a module names its files the same in every checkout.
-    Checkout,
-    Object,
 }
 
 /// The real files that stand for one child's ports, on the portable platform.
@@ -61,10 +58,7 @@ impl Port {
     /// Whether a path in a child's message is that of a port, and no file of the user's.
     pub fn is_path(path: &str) -> bool {
         match Platform::current() {
-            Platform::Linux => {
-                path.starts_with(DESCRIPTOR_FOLDER)
-                    && !Path::new(path).starts_with(Self::Checkout.path())
-            }
+            Platform::Linux => path.starts_with(DESCRIPTOR_FOLDER),
             Platform::Portable => {
                 path.rsplit('/').next().is_some_and(|it| it.starts_with(FILE_PREFIX))
             }
@@ -87,8 +81,6 @@ impl Port {
             Self::FilesRead => FILES_READ_FD,
             Self::Scratch => SCRATCH_FD,
             Self::Cache => CACHE_FD,
-            Self::Checkout => CHECKOUT_FD,
-            Self::Object => OBJECT_FD,
         }
     }
 }

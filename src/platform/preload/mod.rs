@@ -1,5 +1,6 @@
 //! The host's end of each process that has a library of ours preloaded, and so needs Linux.
 
+pub mod call;
 pub mod image;
 #[cfg_attr(target_os = "macos", allow(dead_code, reason = "no helper there reads or answers it"))]
 pub mod protocol;
@@ -17,7 +18,7 @@ use super::{Command, os};
 #[derive(Clone, Copy)]
 pub enum Preloaded {
     IntoClang,
-    IntoHelper,
+    IntoProvider,
 }
 
 impl Preloaded {

@@ -14,7 +14,7 @@ pub struct HelperSetup {
     /// Libraries to load once, before any fork.
     pub preload: Vec<PathBuf>,
     pub sandbox: bool,
-    /// Moves the calendar and the addresses, for a purity check.
+    /// Whether it serves one purity check, and so has addresses of its own.
     pub disturbed: bool,
 }
 
@@ -25,27 +25,4 @@ pub enum StartFault {
     /// It has one, which could not be installed this time.
     NotConfined(String),
     Other(String),
-}
-
-/// The first frame of a call. The shared objects, and then any Landlock rules, are attached to it.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct CallRequest {
-    pub symbol: String,
-    pub images: usize,
-    pub directory: PathBuf,
-    pub readable_files: Vec<PathBuf>,
-    /// Real paths.
-    pub readable_folders: Vec<PathBuf>,
-    pub unsaved: Vec<UnsavedFile>,
-    pub memory_bytes: u64,
-}
-
-/// A readable file that has an unsaved text.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct UnsavedFile {
-    pub real_path: PathBuf,
-    /// Whether it is not on disk at all.
-    pub is_new: bool,
-    /// A file that holds the text.
-    pub copy: PathBuf,
 }

@@ -50,14 +50,12 @@ impl WatchLog {
     pub fn read(&self, directory: &Path) -> io::Result<Vec<Observation>> {
         let bytes = fd::contents(&self.0, u64::MAX)?;
         let mut observations = Vec::new();
-        let given_folders = [Port::Checkout.path(), Port::Cache.path()];
+        let cache = Port::Cache.path();
         for record in bytes.split(|byte| *byte == 0).filter(|record| !record.is_empty()) {
             let look = observation(record, directory);
             let look = look.ok_or_else(|| io::Error::other("its log is damaged"))?;
             let is_in = |folder: &str| look.path.starts_with(folder);
-            if given_folders.iter().any(|folder| is_in(folder))
-                || !NOT_INPUTS.iter().any(|folder| is_in(folder))
-            {
+            if is_in(&cache) || !NOT_INPUTS.iter().any(|folder| is_in(folder)) {
                 observations.push(look);
             }
         }

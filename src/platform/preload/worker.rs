@@ -2,19 +2,18 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::Preloaded;
-use super::image::Image;
-use super::protocol::{ARGUMENT, CallRequest, HelperSetup, StartFault};
+use super::call::CallRequest;
+use super::protocol::{ARGUMENT, HelperSetup, StartFault};
 use crate::platform::posix::events;
 use crate::platform::posix::exchange::{Connection, Exchange, Peer, drain};
-use crate::platform::posix::{fd, frame};
+use crate::platform::posix::fd;
 use crate::platform::shared::EVENT_HELLO;
-use crate::platform::{Command, Process, os};
+use crate::platform::{Command, Process};
 use crate::util::BUILD_ID;
 use crate::util::text::words;
 
@@ -34,17 +33,6 @@ pub enum Greeting {
     NotAHelper,
 }
 
-/// What a call may do with files.
-pub struct SandboxRules(OwnedFd);
-
-impl SandboxRules {
-    /// Forbids everything but reading `readable`, and what the C library does. Older kernels enforce
-    /// what they can, and one without Landlock has no rules.
-    pub fn reading(readable: &[&Path]) -> io::Result<Option<Self>> {
-        Ok(os::sandbox_rules(readable)?.map(Self))
-    }
-}
-
 impl HelperProcess {
     pub fn spawn(
         program: &str,
@@ -55,7 +43,7 @@ impl HelperProcess {
         let mut command = Command::new(arguments, Path::new("/"));
         command.environment = environment;
         command.supervisor = Process::needs_supervisor().then(|| program.to_owned());
-        Preloaded::IntoHelper.attach(&mut command)?;
+        Preloaded::IntoProvider.attach(&mut command)?;
         Ok(Self { connection: Connection::start(command, Peer::Helper)?, heard: Vec::new() })
     }
 
@@ -94,19 +82,8 @@ impl HelperProcess {
         Some(true)
     }
 
-    pub fn call<'a>(
-        &'a mut self,
-        request: &CallRequest,
-        input: &str,
-        images: &'a [Arc<Image>],
-        rules: Option<&'a SandboxRules>,
-    ) -> io::Result<Exchange<'a>> {
-        let mut outgoing = frame::whole(frame::CALL, &serde_json::to_vec(request)?);
-        outgoing.extend(frame::header(frame::INPUT, input.len()));
-        outgoing.extend(input.as_bytes());
-        let mut attachments: Vec<_> = images.iter().map(|image| image.file.as_fd()).collect();
-        attachments.extend(rules.map(|rules| rules.0.as_fd()));
-        Ok(Exchange::new(&mut self.connection, outgoing, attachments))
+    pub fn call<'a>(&'a mut self, request: &CallRequest<'a>) -> Exchange<'a> {
+        request.send(&mut self.connection)
     }
 
     /// Waits for events, and says whether the helper has ended.

@@ -1,154 +1,177 @@
-//! Links a provider's object for the loader, and checks that all which it needs will be loaded with it.
+//! Links a provider, the layers' code that it reaches, and its support libraries into one image.
 
-use super::{Basis, Compiled, LIBRARY, ProviderBuild};
+use std::sync::Arc;
+
+use super::attempt::Attempt;
+use super::{Compiled, IMAGE, ProviderBuild};
+use crate::layers::CODE_OBJECT;
 use crate::plan::lessons::Footprint;
-use crate::plan::retreat::Setback;
-use crate::plan::{TextCause, checkout};
-use crate::platform::{NeedsLinker, Object, Port};
+use crate::plan::strategy::{self, Failure, Process};
+use crate::plan::{Cause, Lost};
+use crate::platform::{LibraryKind, Link, Object, SharedLibrary};
 use crate::prepare::adapter;
-use crate::prepare::support::{self, Form};
+use crate::prepare::driver_link::{self, DriverLink};
+use crate::prepare::support::{self, Form, OWN_OBJECT};
 use crate::resolve::support::SupportKind;
 use crate::store::Stage;
-use crate::tools::{Link, parse_object};
+use crate::tools::parse_object;
 use crate::util::guard::Guard;
-use crate::util::text::demangle;
 use crate::wire::{Code, Diagnostic, Fallible};
+
+/// What the driver links. It stays beside the executable, for tools that compare it with plain Clang's.
+const OBJECT: &str = "provider.o";
 
 /// The most undefined symbols that an error lists.
 const MAX_LISTED: usize = 20;
 
-/// If the link fails, the error is the one diagnostic of the inner `Ok`.
-pub fn link(
-    build: &ProviderBuild<'_>,
-    basis: &Basis,
-    stage: &mut Stage<'_>,
-    bytes: &[u8],
-) -> Fallible<Result<Compiled, Setback>> {
-    let ProviderBuild { services, plan, .. } = *build;
-    let object = parse_object(bytes)?;
-    if object.uses_static_tls && !basis.forces_dynamic_tls && Guard::StaticTls.is_on() {
-        return Ok(Err(Setback::NeedsText(TextCause::StaticTls)));
-    }
-    if basis.chain.hides_root() && checkout::code_holds_path(&object, &Port::Checkout.path()) {
-        return Ok(Err(Setback::NeedsText(TextCause::NamesPlace)));
-    }
-    let code = basis.shared_code(services.symbols)?;
-    let layers: Vec<_> = code.iter().map(Option::as_deref).collect();
+impl Attempt<'_> {
+    /// If the link fails, the error is the one diagnostic of the inner `Ok`.
+    pub(super) fn link(
+        &self,
+        stage: &mut Stage<'_>,
+        bytes: &[u8],
+    ) -> Fallible<Result<Compiled, Failure>> {
+        let mut linked = Compiled { process: self.strategy.process, ..Compiled::default() };
+        let is_read = self.strategy.shares_code || linked.process == Process::Loaded;
+        let own = if is_read { parse_object(bytes)? } else { Object::default() };
+        linked.footprint = Footprint::of(&own);
+        let merged = match self.merge_with_layers(&own)? {
+            Ok(merged) => merged,
+            Err(cause) => return Ok(Err(Failure::Conflict(cause))),
+        };
 
-    let mut link = Link::new(services, plan.target.toolchain())?;
-    let wanted = load_support(build, &mut link)?;
-    let mut objects = std::iter::once(&object).chain(layers.iter().flatten().copied());
-    let uses_macro_library = objects.any(support::needs_macro_library)
-        || wanted.iter().any(|name| support::is_in_macro_library(name));
-    if uses_macro_library {
-        link.load_beside(&support::path(&support::macro_library(services, &plan.target)?))?;
+        if linked.process == Process::Loaded {
+            let cause = match self.link_in_process(merged.as_ref().unwrap_or(&own))? {
+                Ok(image) => return stage.write(IMAGE, image).map(|_| Ok(linked)),
+                Err(cause) => cause,
+            };
+            // The same object serves an executable, so nothing is compiled again.
+            let slower = strategy::fall_back(
+                self.strategy,
+                Failure::NeedsExecutable(cause),
+                &self.environment.as_tried(),
+            );
+            linked.process = slower.process;
+            linked
+                .fallbacks
+                .extend(slower.fallbacks.into_iter().filter(|it| it.lost == Lost::Loader));
+        }
+        let file = merged.map(|object| object.to_file()).transpose();
+        let file = file.map_err(|error| {
+            Code::InternalError.error(format!("cannot write an object: {error}"))
+        })?;
+        linked.diagnostics.extend(self.link_by_driver(stage, file.as_deref().unwrap_or(bytes))?);
+        Ok(Ok(linked))
     }
 
-    let needed = match basis.layers_needed(&object, &layers, &wanted, &|it| link.is_beside(it)) {
-        Ok(needed) => needed,
-        Err(conflict) => return Ok(Err(Setback::Conflict(conflict))),
-    };
+    /// `None` if the provider needs nothing of the layers.
+    fn merge_with_layers(&self, own: &Object) -> Fallible<Result<Option<Object>, Cause>> {
+        let symbols = self.build.services.symbols;
+        let of_headers = self.environment.chain.shared_code(symbols)?;
+        let priming = self
+            .environment
+            .priming
+            .layer()
+            .map(|it| symbols.object(it, CODE_OBJECT))
+            .transpose()?;
+        // A plain program has every ordinary definition of its headers, whether or not it is used.
+        let roots = of_headers.iter().flat_map(|layer| layer.strong_definitions());
+        let roots = Vec::from_iter(roots.filter(|_| Guard::StrongDefinitions.is_on()));
+        let layers = Vec::from_iter(of_headers.iter().chain(&priming).map(Arc::as_ref));
+        Ok(own.merged_with(&layers, &roots).map_err(Cause::from))
+    }
 
-    let mut needs_linker = None;
-    let mut error = None;
-    let is_defined = |name: &String| is_defined(&link, &object, &layers, name);
-    let mut strong_needs = object.needs().filter(|symbol| !symbol.is_weak);
-    let has_all = strong_needs.all(|symbol| is_defined(&symbol.name));
-    let alone = match has_all && wanted.iter().all(is_defined) {
-        true => link.alone(bytes, &object),
-        false => Err(NeedsLinker::Libraries),
-    };
-    match alone {
-        Ok(library) => drop(stage.write(LIBRARY, library)?),
-        Err(cause) => {
-            needs_linker = Some(cause);
-            link.add_object(bytes, &object)?;
-            if !has_all {
-                add_static_libraries(build, &mut link);
+    fn link_in_process(&self, provider: &Object) -> Fallible<Result<Vec<u8>, Cause>> {
+        let ProviderBuild { services, plan, .. } = *self.build;
+        let shared_library = |name: &std::ffi::OsStr, path| {
+            let symbols = services.symbols.library(path)?;
+            Ok(SharedLibrary { name: name.to_string_lossy().into_owned(), symbols })
+        };
+        let mut objects = Vec::new();
+        let mut support = Vec::new();
+        for library in self.build.support {
+            match &library.value.form {
+                Form::Objects { count, .. } => {
+                    for at in 0..*count {
+                        objects.push(services.symbols.object(library, &support::object_name(at))?);
+                    }
+                }
+                Form::Shared(path) => support.push(shared_library(path.as_os_str(), path)?),
+                Form::Static(_) => {
+                    return Ok(Err(Cause::StaticLibrary(library.value.name.clone())));
+                }
             }
-            error = run_linker(build, stage, &mut link, &object, &layers, wanted)?;
         }
-    }
-    if error.is_some() {
-        stage.clear();
-    }
-    Ok(Ok(Compiled {
-        diagnostics: error.into_iter().collect(),
-        layers: needed,
-        uses_macro_library,
-        replaces_allocation: object.replaces_allocation(),
-        needs_linker,
-        footprint: Footprint::of(&object),
-        ..Compiled::default()
-    }))
-}
-
-/// Returns what the support sources need. An ordinary link takes their whole objects, so all of
-/// that must exist.
-fn load_support(build: &ProviderBuild<'_>, link: &mut Link<'_>) -> Fallible<Vec<String>> {
-    let mut wanted = Vec::new();
-    for library in build.support {
-        let symbols = link.load_beside(&support::path(library))?;
-        if matches!(library.value.form, Form::Compiled) {
-            link.load_needs_of(&symbols)?;
-            wanted.extend_from_slice(&symbols.undefined);
+        if provider.undefined().any(support::is_in_macro_library)
+            || self.support_uses_macro_library()
+        {
+            let library = support::macro_library(services, &plan.target)?;
+            objects.push(services.symbols.object(&library, OWN_OBJECT)?);
         }
+        let linker = plan.target.toolchain().linker()?;
+        let runtime =
+            linker.runtime().map(|path| shared_library(path.file_name().unwrap_or_default(), path));
+        let link = Link {
+            objects: &Vec::from_iter([provider].into_iter().chain(objects.iter().map(Arc::as_ref))),
+            support: &support,
+            runtime: &runtime.collect::<Fallible<Vec<_>>>()?,
+            merges_string_tails: linker.merges_string_tails,
+        };
+        Ok(link.run().map_err(Cause::from))
     }
-    Ok(wanted)
-}
 
-fn is_defined(link: &Link<'_>, object: &Object, layers: &[Option<&Object>], name: &str) -> bool {
-    object.exports(name)
-        || link.is_beside(name)
-        || layers.iter().flatten().any(|layer| layer.exports(name))
-}
-
-/// A name that nothing loaded defines may be in a static part of the runtime, or hidden in an archive.
-fn add_static_libraries(build: &ProviderBuild<'_>, link: &mut Link<'_>) {
-    for library in build.support {
-        if let Form::Static(archive) = &library.value.form {
-            link.add_arguments([archive.to_string_lossy()]);
+    /// Returns the linker's error, if it has one.
+    fn link_by_driver(&self, stage: &mut Stage<'_>, object: &[u8]) -> Fallible<Option<Diagnostic>> {
+        let ProviderBuild { services, plan, .. } = *self.build;
+        let mut link = DriverLink::default();
+        link.inputs.push(stage.write(OBJECT, object)?);
+        link.uses_macro_library =
+            support::mentions_macro_library(object) || self.support_uses_macro_library();
+        for library in self.build.support {
+            match &library.value.form {
+                Form::Objects { count, .. } => {
+                    link.inputs
+                        .extend((0..*count).map(|at| library.path(&support::object_name(at))));
+                }
+                Form::Static(path) => link.add_library(path, LibraryKind::Static),
+                Form::Shared(path) => link.add_library(path, LibraryKind::Shared),
+            }
         }
+        let program = stage.path(IMAGE)?;
+        let error = link.run(services, &plan.target, &plan.target.driver, stage, &program)?;
+        if error.is_some() {
+            stage.clear();
+        }
+        Ok(error.map(|error| self.explain_undefined(&error.message).unwrap_or(error)))
     }
-    link.add_all_libraries();
-}
 
-/// Returns the error if the linker fails, or leaves anything undefined.
-fn run_linker(
-    build: &ProviderBuild<'_>,
-    stage: &mut Stage<'_>,
-    link: &mut Link<'_>,
-    object: &Object,
-    layers: &[Option<&Object>],
-    mut wanted: Vec<String>,
-) -> Fallible<Option<Diagnostic>> {
-    let linked = match link.run(stage, LIBRARY)? {
-        Ok(linked) => linked,
-        Err(message) => return Ok(Some(Code::ProviderLinkFailed.error(message))),
-    };
-    link.load_needs_of(&linked)?;
-    wanted.extend_from_slice(&linked.undefined);
-    wanted.retain(|name| !linked.exports(name) && !is_defined(link, object, layers, name));
-    Ok((!wanted.is_empty()).then(|| undefined(build, &wanted)))
-}
-
-fn undefined(build: &ProviderBuild<'_>, symbols: &[String]) -> Diagnostic {
-    let names: Vec<_> = symbols.iter().take(MAX_LISTED).map(|name| demangle(name)).collect();
-    let functions: Vec<_> = names.iter().filter_map(|name| name.split(['(', '[']).next()).collect();
-    let is_undefined = |entry: &&String| functions.contains(&entry.trim_start_matches("::"));
-    if let Some(entry) = build.provider.entries.iter().find(is_undefined) {
-        return adapter::missing(build.provider, entry);
+    fn support_uses_macro_library(&self) -> bool {
+        let uses = |form: &Form| matches!(form, Form::Objects { uses_macro_library: true, .. });
+        self.build.support.iter().any(|library| uses(&library.value.form))
     }
-    let mut error = Code::ProviderLinkFailed
-        .error(format!("nothing defines `{}`", names.join("`, `")))
-        .hint("define it, or add the library that has it to the context's support libraries");
-    for support in &build.plan.target.context.support {
-        if support.kind == SupportKind::Label {
+
+    /// `None` unless the linker's message is about undefined names.
+    fn explain_undefined(&self, message: &str) -> Option<Diagnostic> {
+        let ProviderBuild { plan, provider, .. } = *self.build;
+        let mut names = driver_link::undefined_names(message);
+        names.truncate(MAX_LISTED);
+        let functions =
+            Vec::from_iter(names.iter().filter_map(|name| name.split(['(', '[']).next()));
+        let is_undefined = |entry: &&String| functions.contains(&entry.trim_start_matches("::"));
+        if let Some(entry) = provider.entries.iter().find(is_undefined) {
+            return Some(adapter::missing(provider, entry));
+        }
+        names.first()?;
+        let mut error = Code::ProviderLinkFailed
+            .error(format!("nothing defines `{}`", names.join("`, `")))
+            .hint("define it, or add the library that has it to the context's support libraries");
+        for support in plan.target.context.support.iter().filter(|it| it.kind == SupportKind::Label)
+        {
             error = error.hint(format!(
                 "`{}` is neither a [support] section nor a library in `librarySearchPaths`",
                 support.name
             ));
         }
+        Some(error)
     }
-    error
 }

@@ -1,177 +1,171 @@
-//! Compiles and links a provider as a shared object, or without a loader as an executable.
+//! Compiles and links a provider.
 //!
-//! It tries the fastest way first, and steps down at any doubt, as `plan::retreat` says.
+//! A provider is keyed by what was asked, and its record says how it was built. So one that was
+//! compiled before a layer was ready stays valid, with its stored results.
 
 mod attempt;
-mod basis;
-mod hazards;
+mod environment;
 mod link;
-mod link_executable;
-mod lookup;
 
 use serde::{Deserialize, Serialize};
 
 use self::attempt::Attempt;
-pub use self::basis::Basis;
-use self::hazards::Hazard;
-use super::Chain;
-use super::priming::{Priming, PrimingName};
+pub use self::environment::Environment;
 use super::support::SupportLibrary;
+use crate::layers::ChainEnd;
 use crate::plan::lessons::Footprint;
-use crate::plan::retreat::{self, Retreat, Tried};
-use crate::plan::sharing::Conflict;
-use crate::plan::{CodeCause, ContextPlan, Fallback, PrimingCause, TextCause};
-use crate::platform::NeedsLinker;
-use crate::resolve::Provider;
-use crate::store::{Held, Stage, Unstorable};
+use crate::plan::strategy::{self, Headers, Process, Strategy};
+use crate::plan::{Cause, ContextPlan, Fallback, Lost};
+use crate::prebuild::{Priming, lessons};
+use crate::resolve::{Header, Provider};
+use crate::store::{Bucket, Held, Key, RebuildCause, Stage, Unstorable};
 use crate::tools::{NoResident, Services};
+use crate::util::text::digest;
 use crate::wire::{CacheMode, Diagnostic, Fallible};
 
-pub const LIBRARY: &str = "provider.so";
-pub const EXECUTABLE: &str = "provider";
+/// The provider with all that it needs, for the loader or as an executable.
+pub const IMAGE: &str = "provider";
 
-/// A provider's entry in the store. It has a [`LIBRARY`] or an [`EXECUTABLE`] unless a diagnostic is an error.
+/// A provider's entry in the store. It has an [`IMAGE`] unless a diagnostic is an error.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Compiled {
     pub diagnostics: Vec<Diagnostic>,
     pub mode: CacheMode,
-    /// The faster ways that this provider had to give up, though its basis had them.
+    pub process: Process,
+    /// The faster ways that it did not take.
     pub fallbacks: Vec<Fallback>,
-    /// Whether it was built on another chain, whose ending is then among the fallbacks.
-    pub left_the_chain: bool,
-    /// Which of the basis's layers it calls into.
-    pub layers: Vec<usize>,
-    /// The priming that it was compiled with. That changes no answer, so it is no part of the key.
-    pub priming: Option<PrimingName>,
-    pub uses_macro_library: bool,
-    pub replaces_allocation: bool,
+    /// The layers that it was compiled against. What followed them is among its own inputs.
+    layers: ChainEnd,
+    /// Whether it holds code from learned priming.
+    has_lessons: bool,
     /// Why the build that has just made it started a new Clang.
     #[serde(skip)]
     pub no_resident: Option<NoResident>,
-    /// Why that build started the linker.
     #[serde(skip)]
-    pub needs_linker: Option<NeedsLinker>,
-    /// How many layers may have code, in the chain that it had to retreat to.
-    #[serde(skip)]
-    pub code_limit: Option<usize>,
-    #[serde(skip)]
-    pub footprint: Footprint,
+    footprint: Footprint,
 }
 
 #[derive(Clone, Copy)]
 pub struct ProviderBuild<'a> {
     pub services: Services<'a>,
     pub plan: &'a ContextPlan,
+    /// The strategy to try first.
+    pub strategy: &'a Strategy,
     pub provider: &'a Provider,
     pub support: &'a [Held<SupportLibrary>],
 }
 
-/// Where a build stands on its way down.
-struct Descent {
-    basis: Basis,
-    fallbacks: Vec<Fallback>,
-    left_the_chain: bool,
-    code_limit: Option<usize>,
-}
-
 impl ProviderBuild<'_> {
-    /// A basis with every header as text.
-    pub fn textual_basis(&self, cause: TextCause) -> Fallible<Basis> {
-        self.unprimed_basis(Chain::textual(self.plan, cause))
+    /// The stored provider, if one is valid in this environment.
+    pub fn find(&self, environment: &Environment) -> Fallible<Option<Held<Compiled>>> {
+        self.services.cache.find(&self.key(), &|compiled| self.accept(environment, compiled))
     }
 
-    fn build(&self, stage: &mut Stage<'_>, basis: Basis) -> Fallible<Compiled> {
+    pub fn get(&self, environment: &Environment) -> Fallible<Held<Compiled>> {
+        let Self { services, plan, provider, .. } = *self;
+        let accept = |compiled: &Compiled| self.accept(environment, compiled);
+        let build = |stage: &mut Stage<'_>| self.build(stage, environment);
+        let compiled = services.cache.get_where(&self.key(), &accept, build)?;
+        // Providers like one that had to give something up would gain nothing from a lesson.
+        let could_be_primed = |it: &Fallback| it.lost == Lost::Loader || it.header.is_some();
+        if compiled.provenance.is_new() && compiled.value.fallbacks.iter().all(could_be_primed) {
+            lessons::observe(
+                services,
+                plan,
+                provider,
+                &environment.chain,
+                &compiled.value.footprint,
+            );
+        }
+        Ok(compiled)
+    }
+
+    fn accept(&self, environment: &Environment, compiled: &Compiled) -> Result<(), RebuildCause> {
+        if !environment.chain.passes(&compiled.layers) {
+            Err(RebuildCause::LayerChanged)
+        } else if compiled.has_lessons && self.services.cache.is_for_push() {
+            Err(RebuildCause::HasLessons)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Each failure leads to a slower strategy, and the slowest has none.
+    fn build(&self, stage: &mut Stage<'_>, fullest: &Environment) -> Fallible<Compiled> {
         if self.support.iter().any(|library| !library.is_stored()) {
             stage.decline(Unstorable::OnUnstored);
         }
-        let mut descent =
-            Descent { basis, fallbacks: Vec::new(), left_the_chain: false, code_limit: None };
-        match hazards::find(self, &descent.basis, stage)? {
-            Some(Hazard::ToModules(cause)) => self.drop_modules(&mut descent, cause)?,
-            Some(Hazard::ToPriming(hazard)) => descent.drop_priming(PrimingCause::Provider(hazard)),
-            None => {}
+        let mut strategy = self.strategy.clone();
+        if let Some(Fallback { header: None, cause, .. }) = &fullest.chain.ending {
+            strategy = strategy.as_text(cause.clone());
         }
         loop {
-            let attempt = Attempt { build: self, basis: &descent.basis };
-            let setback = match attempt.run(stage)? {
-                Ok(compiled) => return Ok(descent.finish(compiled)),
-                Err(setback) => setback,
-            };
-            stage.clear();
-            match retreat::after(setback, &descent.tried()) {
-                Retreat::WithoutPriming(cause) => descent.drop_priming(cause),
-                Retreat::WithoutCode(conflict) => self.drop_code(stage, &mut descent, conflict)?,
-                Retreat::ToText(cause) => self.drop_modules(&mut descent, cause)?,
+            let environment = fullest.limited_to(strategy.headers);
+            match Attempt::new(self, &strategy, &environment).run(stage)? {
+                Ok(compiled) => return Ok(finished(stage, compiled, &strategy, &environment)),
+                Err(failure) => {
+                    strategy = strategy::fall_back(&strategy, failure, &environment.as_tried())
+                }
             }
+            stage.clear();
         }
     }
 
-    fn drop_code(
-        &self,
-        stage: &mut Stage<'_>,
-        descent: &mut Descent,
-        Conflict { layer, clash }: Conflict,
-    ) -> Fallible<()> {
-        let header = descent.basis.chain.runs.get(layer).and_then(|run| run.first().cloned());
-        descent.fallbacks.push(Fallback::UnsharedCode(header, CodeCause::Conflict(clash)));
-        descent.basis = self.unprimed_basis(Chain::build(self.services, self.plan, layer)?)?;
-        descent.left_the_chain = true;
-        descent.code_limit = Some(layer);
-        // The key names the first chain, so these layers' inputs become the provider's own.
-        for layer in descent.basis.chain.entries() {
-            stage.inherit(&layer.state().inputs);
+    fn key(&self) -> Key {
+        let Self { plan, provider, strategy, .. } = *self;
+        let context = &plan.target.context;
+        let leading = provider.leading_headers();
+        let directory =
+            environment::directory(provider, &provider.text_after_headers(leading.len()));
+        let Strategy { headers, shares_code, process, .. } = strategy;
+        let key = plan
+            .key(Bucket::Providers, format!("the provider {}", provider.name()))
+            .with("strategy", format_args!("{headers:?}, {process:?}, shared code: {shares_code}"))
+            .with("adaptive planner", plan.is_adaptive())
+            .with_each("header", context.headers.iter().map(Header::ingredient))
+            .with_each("leading include", leading.iter().map(Header::ingredient))
+            .with_each("priming source", context.primes.iter().map(|it| digest([&it.text])))
+            .with_each("support library", self.support.iter().map(|library| &library.identity))
+            .with_each("support name", context.support.iter().map(|it| &it.name))
+            .with("file", &provider.source.name)
+            .with_text("source", &provider.source.text)
+            .with("directory", directory.display())
+            .with_each("entry", &provider.entries)
+            .with("takes arguments", provider.takes_arguments)
+            .bound_to([plan.target.shipped_headers.clone()])
+            .in_lineage(self.lineage());
+        if provider.declared { key.travelling() } else { key }
+    }
+
+    /// A purity check's second opinion is no earlier version of the provider.
+    fn lineage(&self) -> Option<String> {
+        let Provider { takes_arguments, .. } = self.provider;
+        self.provider.file()?;
+        if self.strategy.fallbacks.iter().any(|it| it.cause == Cause::Reference) {
+            return None;
         }
-        Ok(())
-    }
-
-    fn drop_modules(&self, descent: &mut Descent, cause: TextCause) -> Fallible<()> {
-        let mut basis = self.textual_basis(cause)?;
-        basis.forces_dynamic_tls = cause == TextCause::StaticTls;
-        *descent = Descent {
-            basis,
-            fallbacks: Vec::new(),
-            left_the_chain: true,
-            code_limit: descent.code_limit,
-        };
-        Ok(())
-    }
-
-    fn unprimed_basis(&self, chain: Chain) -> Fallible<Basis> {
-        Basis::unprimed(self.services, self.plan, chain, Some(self.provider))
+        Some(self.plan.lineage(format_args!("{}, typed: {takes_arguments}", self.provider.name())))
     }
 }
 
-impl Compiled {
-    /// Providers like it would gain nothing from a lesson.
-    fn has_given_up_priming(&self) -> bool {
-        self.left_the_chain || !self.fallbacks.is_empty()
+/// Records how a provider was built.
+fn finished(
+    stage: &mut Stage<'_>,
+    compiled: Compiled,
+    strategy: &Strategy,
+    environment: &Environment,
+) -> Compiled {
+    let chain = &environment.chain;
+    let layers = chain.end();
+    if let Some(top) = &layers.top_module {
+        stage.build_on(top);
     }
-}
-
-impl Descent {
-    fn tried(&self) -> Tried {
-        let Basis { chain, priming, .. } = &self.basis;
-        Tried { modules: chain.modules.len(), was_primed: priming.layer().is_some() }
-    }
-
-    fn drop_priming(&mut self, cause: PrimingCause) {
-        self.fallbacks.push(Fallback::Unprimed(cause));
-        self.basis.priming = Priming::Absent;
-    }
-
-    fn finish(self, compiled: Compiled) -> Compiled {
-        let Self { basis, mut fallbacks, left_the_chain, code_limit } = self;
-        if left_the_chain {
-            fallbacks.extend(basis.chain.ending.clone());
-        }
-        let priming = basis.priming.name();
-        Compiled {
-            mode: basis.chain.mode(),
-            fallbacks,
-            left_the_chain,
-            priming,
-            code_limit,
-            ..compiled
-        }
+    let is_text = strategy.headers < Headers::SystemModules;
+    Compiled {
+        mode: if is_text { CacheMode::Textual } else { chain.mode() },
+        fallbacks: [chain.fallbacks(strategy), compiled.fallbacks].concat(),
+        layers,
+        has_lessons: matches!(environment.priming, Priming::Ready { has_lessons: true, .. }),
+        ..compiled
     }
 }

@@ -75,12 +75,8 @@ impl Store {
     /// The checks of a local build, made before its files are worth fetching.
     fn would_hold<T: Storable>(&self, parcel: &mut Parcel, lookup: &Lookup<'_, T>) -> bool {
         let record = &mut parcel.record;
-        if record.binding != lookup.binding || !lookup.key.bind(&mut record.inputs) {
-            return false;
-        }
-        let has_same_inputs = record.inputs.check(&self.digests, lookup.overlays).is_ok();
-        lookup.key.unbind(&mut record.inputs);
-        has_same_inputs
+        record.binding == lookup.binding
+            && record.inputs.check(&self.digests, lookup.overlays).is_ok()
             && serde_json::from_str(record.value.get()).is_ok_and(|it| (lookup.accept)(&it).is_ok())
     }
 

@@ -32,7 +32,6 @@ impl Parcel {
     pub fn pack(mut record: Record, folder: &Path) -> io::Result<(Self, Vec<u8>)> {
         record.reason.clear();
         record.commands.clear();
-        record.users.clear();
         record.inputs.forget_stamps();
         if record.files.is_empty() {
             return Ok((Self { record, archive: None }, Vec::new()));

@@ -56,6 +56,15 @@ pub fn compiler(command: &[String], directory: &Path) -> Vec<String> {
     with_absolute_paths(&kept, directory)
 }
 
+/// Code for a program assumes that its thread-local variables are there from the start. This drops
+/// that assumption, and keeps the macros that tell of it.
+pub fn make_loadable(compiler: &mut Vec<String>) {
+    let level = values(compiler, &["-pic-level"]).last().unwrap_or("2").to_owned();
+    if let Some(at) = compiler.iter().position(|option| option == "-pic-is-pie") {
+        compiler.splice(at..=at, ["PIE", "pie"].map(|name| format!("-D__{name}__={level}")));
+    }
+}
+
 pub fn values<'a>(command: &'a [String], names: &'a [&str]) -> impl Iterator<Item = &'a str> {
     command.windows(2).filter(|pair| names.contains(&&*pair[0])).map(|pair| &*pair[1])
 }

@@ -1,6 +1,6 @@
 //! Finds Clang, and learns once what it really is and what its driver would run.
 //!
-//! Builds then call `clang -cc1` and the linker directly. The compiler's identity is the content
+//! Builds then call `clang -cc1` directly. The compiler's identity is the content
 //! of the program and of every library that it loads, never its name or version.
 
 mod commands;
@@ -17,10 +17,9 @@ use serde::{Deserialize, Serialize};
 pub use self::discover::ClangChoice;
 use super::environment::XCODE_VARIABLE;
 use super::{Driver, Environment, Services, process};
-use crate::platform::{Command, Linker, Port, host};
+use crate::platform::{Command, Linker, host};
 use crate::store::{Entry, SYSTEM_RECHECK};
 use crate::util::memo::Memo;
-use crate::util::paths::rebased;
 use crate::util::text::{digest, words};
 use crate::wire::{Code, Failure, Fallible};
 
@@ -46,9 +45,6 @@ pub struct Toolchain {
     /// Whether the compiler's use of files can be logged. If not, `unwatched` works that out.
     pub is_watched: bool,
 }
-
-/// The `-cc1` options whose value is a folder of headers.
-const INCLUDE_OPTIONS: &[&str] = &["-I", "-iquote", "-isystem", "-idirafter"];
 
 /// The program and `-cc1` come before it.
 const FIRST_OPTION: usize = 2;
@@ -178,33 +174,6 @@ impl Toolchain {
         command
     }
 
-    /// [`compiler`](Self::compiler), with the include folders in `root` under [`Port::Checkout`].
-    pub fn compiler_in_any_checkout(&self, root: &Path) -> Vec<String> {
-        let stand_in = PathBuf::from(Port::Checkout.path());
-        let mut command = self.compiler.clone();
-        for (at, pair) in self.compiler.windows(2).enumerate() {
-            if INCLUDE_OPTIONS.contains(&&*pair[0])
-                && let Some(folder) = rebased(pair[1].as_ref(), root, &stand_in)
-            {
-                command[at + 1] = folder.to_string_lossy().into_owned();
-            }
-        }
-        command
-    }
-
-    pub fn fingerprint_in_any_checkout(&self, root: &Path) -> String {
-        digest(std::iter::once(&self.identity).chain(&self.compiler_in_any_checkout(root)))
-    }
-
-    /// Whether `root` matters to the compiler only as a place of the project's include folders.
-    pub fn can_hide(&self, root: &Path) -> bool {
-        let name = root.to_string_lossy();
-        let command = self.compiler_in_any_checkout(root);
-        self.is_watched
-            && !self.is_system(root)
-            && !command.iter().any(|argument| argument.contains(&*name))
-    }
-
     fn with_include_folders(&self, folders: &[&str]) -> Self {
         let mut toolchain = self.clone();
         let options = folders.iter().flat_map(|folder| words(&["-I", folder]));
@@ -235,6 +204,27 @@ impl Toolchain {
 
     pub fn optimizes(&self) -> bool {
         self.has_option(|option| option.starts_with("-O") && option != "-O0")
+    }
+
+    /// The `-cc1` options that leave templates a quarter of the depth that they have.
+    pub fn shallow_templates(&self) -> Vec<String> {
+        let depth_in = |pair: &[String]| match pair[0].strip_prefix("-ftemplate-depth")? {
+            "" => pair[1].parse::<u32>().ok(),
+            joined => joined[1..].parse().ok(),
+        };
+        let depth = self.compiler.windows(2).rev().find_map(depth_in).unwrap_or(1024).div_ceil(4);
+        match self.release {
+            17.. => vec![format!("-ftemplate-depth={depth}")],
+            _ => vec!["-ftemplate-depth".to_owned(), depth.to_string()],
+        }
+    }
+
+    /// The `-cc1` option that emits variables even if nothing uses them.
+    pub fn keeping_variables(&self) -> &'static str {
+        match self.release {
+            17.. => "-fkeep-persistent-storage-variables",
+            _ => "-femit-all-decls",
+        }
     }
 
     /// The `-cc1` options that make `__DATE__` and its kin the same on every day.

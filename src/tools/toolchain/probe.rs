@@ -82,12 +82,11 @@ fn learn(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fall
     let before_link = all.iter().rev().nth(1).unwrap_or(cc1);
     let object = commands::values(before_link, &["-o"]).next().unwrap_or_default();
     let link = all.last().filter(|_| driver.for_host && host::can_run(&triple));
-    let linker = link.map(|link| Linker::from_driver(link, cc1, object).map_err(missing));
-    let mut linker = linker.transpose()?;
-    if let Some(linker) = linker.as_mut().filter(|_| services.abilities.has(Ability::Loader)) {
-        let mut trial = Command::new(linker.trial(), Path::new("/"));
-        trial.environment = services.environment.for_children();
-        linker.takes_fewer_mappings = process::run(services, trial)?.status.success();
+    let linker = link.map(|link| Linker::from_driver(link, object).map_err(missing));
+    let linker = linker.transpose()?;
+    let mut options = commands::compiler(cc1, &driver.directory);
+    if linker.is_some() && services.abilities.has(Ability::Loader) {
+        commands::make_loadable(&mut options);
     }
     let configs =
         output.stderr.lines().filter_map(|line| line.strip_prefix("Configuration file: "));
@@ -108,7 +107,7 @@ fn learn(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fall
         fingerprint: String::new(),
         shared_fingerprint: String::new(),
         triple,
-        compiler: commands::compiler(cc1, &driver.directory),
+        compiler: options,
         linker,
         system_folders: commands::values(cc1, FOLDER_OPTIONS).map(PathBuf::from).collect(),
         is_watched: compiler.value.is_watched,
@@ -135,7 +134,7 @@ fn learn(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fall
 
 /// Has the driver print the commands that it would run.
 fn dry_run(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fallible<Watched> {
-    let action: &[&str] = if driver.for_host { host::SHARED_OBJECT_OPTIONS } else { &["-c"] };
+    let action: &[&str] = if driver.for_host { &[] } else { &["-c"] };
     let files = ["-x", driver.language.name(), "/dev/null", "-o", "/dev/null"];
     let options = words(&[&["-###"], action, &files].concat());
     // It makes a file for the object even so. In the folder's real path, it would replace a `%`.

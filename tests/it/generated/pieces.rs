@@ -55,6 +55,8 @@ pub const KINDS: &[&[Piece]] = &[
     TYPES,
     LINKING,
     PATHS,
+    INITIALIZERS,
+    LATE_DECLARATIONS,
 ];
 
 const PREPROCESSOR: &[Piece] = &[
@@ -89,6 +91,38 @@ const PATHS: &[Piece] = &[
     piece("inline int plain@() { return $; }", "plain@()"),
     piece("template <class T> T plain@(T v) { return v + $; }", "plain@(%)"),
     piece("struct Plain@ { char v[$]; };", "sizeof(Plain@)"),
+];
+
+/// Clang loads a variable whose initializer has no side effects only once it is used.
+const INITIALIZERS: &[Piece] = &[
+    piece("const int copy@ = trace;", "copy@").later("int bump@ = trace += $;"),
+    piece("inline int make@() { return $; }\nconst int a@ = make@(), b@ = a@ + 1;\nint c@ = make@() * b@;", "c@"),
+    piece("inline int early@ = trace * 2;\ninline int loud@ = trace += $;", "early@"),
+    piece("template <class T> int seen@ = trace;\ninline int look@() { return seen@<int>; }", "look@()")
+        .later("inline int bump@ = trace += $;"),
+    piece("static int step@ = trace += $;", "step@"),
+];
+
+/// The header's own function has instantiated each template that the provider then changes.
+const LATE_DECLARATIONS: &[Piece] = &[
+    piece(
+        "struct A@ {}; inline int f@(A@, long) { return 1; }\n\
+         template <class T> int g@(T t) { return f@(t, 0); }\ninline int used@() { return g@(A@()); }",
+        "used@()",
+    )
+    .later("int f@(A@, int) { return $; }"),
+    piece(
+        "enum E@ { e@ };\ntemplate <class T> int sum@(T t) { return t + t; }\ninline int used@() { return sum@(e@); }",
+        "sum@(e@)",
+    )
+    .later("int operator+(E@, E@) { return $; }"),
+    piece(
+        "template <class T> int kind@() { return Kind<T>::value; }\ninline int used@() { return kind@<Tag<@>>(); }",
+        "used@()",
+    )
+    .later("template <class T> struct Kind<Tag<@, T>> { static constexpr int value = $; };"),
+    piece("template <class T> int same@(T t) { return t == t; }\ninline int used@() { return same@(%); }", "used@()")
+        .later("struct Own@ {}; bool operator==(Own@, Own@) { return false; } int own@ = trace += same@(Own@());"),
 ];
 
 const TEMPLATES: &[Piece] = &[

@@ -16,18 +16,53 @@ enum {
   CONTROL_FD = 25,
   PRODUCT_FD = 26,
   SCRATCH_FD = 27,
-  OBJECT_FD = 28,
+  IMAGE_FD = 28,
   CACHE_FD = 29,
-  CHECKOUT_FD = 30,
   FILES_READ_FD = 31,
   // All of the above are below this, so a descriptor can wait here.
   FIRST_SPARE_FD = 32,
-  // A call's shared objects have this one and those after it.
-  FIRST_IMAGE_FD = 32,
 };
 
 // Where a process opens its own descriptors. It needs no quoting anywhere.
 #define DESCRIPTOR_FOLDER "/proc/self/fd/"
+
+// Where a provider's process finds its image, at IMAGE_FD.
+#define IMAGE_PATH "/proc/self/fd/28"
+
+// What an image exports: its initializers, in a list that ends with a null, and
+// the function that calls an entry.
+#define INITIALIZERS_SYMBOL "__cosmo_eval_initializers"
+#define DISPATCH_SYMBOL "__cosmo_eval_dispatch"
+
+// Tells the provider's shim that it is in an executable, and not in the helper.
+#define EXECUTABLE_VARIABLE "COSMO_EVAL_EXECUTABLE"
+
+// clang-format off
+// What the C library reads for time zones, locales and character sets.
+#define RUNTIME_DATA "/etc/localtime:/etc/locale.alias:/usr/share/zoneinfo:/usr/lib/locale:/usr/share/locale:/usr/lib/x86_64-linux-gnu/gconv:/usr/lib/aarch64-linux-gnu/gconv:/usr/lib64/gconv:/usr/lib/gconv:"
+
+// What the C and C++ libraries read to describe the machine and the process.
+#define MACHINE_FILES "/sys/devices/system/cpu:/sys/kernel/mm:/sys/fs/cgroup:/proc/stat:/proc/cpuinfo:/proc/meminfo:/proc/sys/vm:/proc/self/maps:/proc/self/cgroup:"
+// clang-format on
+
+// A call's request is a list of strings, each of which starts with one of
+// these.
+enum {
+  FIELD_ENTRY = 'e',
+  FIELD_MEMORY = 'm',
+  FIELD_DIRECTORY = 'd',
+  // These two have no value.
+  FIELD_SANDBOX = 's',
+  FIELD_DISTURBED = 'x',
+  // The device and inode of a declared file.
+  FIELD_FILE = 'f',
+  FIELD_FOLDER = 'F',
+  // The real path of an unsaved file. The path of its copy follows.
+  FIELD_UNSAVED = 'u',
+  FIELD_COPY = 'c',
+  // The real path of an unsaved file that is not on disk.
+  FIELD_NEW_FILE = 'n',
+};
 
 // A resident forks when it looks for this file, which never exists.
 #define FORK_PATH "/proc/self/fd/fork"

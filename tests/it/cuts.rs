@@ -1,0 +1,201 @@
+//! Cuts real C++ files at a declaration, into headers and a provider, and has the judge compare what
+//! cosmo-eval makes of the parts with what plain Clang makes of the whole.
+//!
+//! `./dev cuts` makes many cuts of GoogleTest's sources and of the corpus. `./dev test` makes a few.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use crate::world::*;
+use crate::{corpus, judge};
+
+const GOOGLETEST: &str = "/usr/src/googletest";
+
+const ENTRY: &str = "\nint cosmo_eval_entry() { return 0; }\n";
+
+/// A linker that only makes its output. A cut lacks the rest of its program, and is never run.
+const NO_LINKER: &str = "while [ \"$1\" != -o ]; do shift; done; : > \"$2\"";
+
+pub struct Whole {
+    pub name: String,
+    pub text: String,
+    pub options: Vec<String>,
+}
+
+/// A place between two lines of a file, outside any declaration or conditional.
+#[derive(Clone)]
+struct Cut {
+    line: usize,
+    /// The lines that opened the namespaces around it.
+    namespaces: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+struct Tally {
+    sections: usize,
+    /// How many cuts took each way, by the note with its cause.
+    ways: BTreeMap<String, usize>,
+    differences: Vec<String>,
+}
+
+impl Whole {
+    /// It relies on Google's style: a declaration at namespace scope starts in the first column, and
+    /// its body ends there.
+    fn cuts(&self) -> Vec<Cut> {
+        let mut cuts = Vec::new();
+        let mut namespaces = Vec::new();
+        let (mut conditionals, mut is_inside) = (0, false);
+        for (at, line) in self.text.lines().enumerate() {
+            let code = line.split("//").next().unwrap().trim_end();
+            if let Some(directive) = code.strip_prefix('#').map(str::trim_start) {
+                conditionals += i32::from(directive.starts_with("if")) - i32::from(directive.starts_with("endif"));
+            } else if !is_inside && code.starts_with("namespace") && code.ends_with('{') {
+                namespaces.push(code.to_owned());
+            } else if !is_inside && code == "}" {
+                namespaces.pop();
+            } else if !code.is_empty() {
+                let is_indented = code.starts_with(' ');
+                let is_open = code.matches('{').count() > code.matches('}').count();
+                if !is_inside && !is_indented && conditionals == 0 {
+                    cuts.push(Cut { line: at, namespaces: namespaces.clone() });
+                }
+                let ends = code.ends_with([';', '}']) && !is_open;
+                is_inside = !ends || (is_indented && is_inside);
+            }
+        }
+        cuts
+    }
+
+    /// The lines between two cuts, with the namespaces and the place that they have in the whole.
+    fn between(&self, from: &Cut, to: Option<&Cut>) -> String {
+        let lines = self.text.lines().take(to.map_or(usize::MAX, |it| it.line)).skip(from.line);
+        let closing = to.map_or(0, |it| it.namespaces.len());
+        let (opening, lines) = (from.namespaces.join("\n"), Vec::from_iter(lines).join("\n"));
+        format!("{opening}\n#line {} \"whole.cpp\"\n{lines}\n{}\n", from.line + 1, "}".repeat(closing))
+    }
+
+    /// Judges the cuts that `choose` picks. What comes before the first declaration is one header.
+    fn judge(&self, choose: &dyn Fn(&[Cut]) -> Vec<Cut>, tally: &Mutex<Tally>) {
+        let world = World::cold().with_fixed_planner();
+        world.write("whole.cpp", format!("{}{ENTRY}", self.text));
+        world.write("link.cfg", format!("--ld-path={}", world.script("ld", NO_LINKER)));
+        let mut options = Vec::from_iter(self.options.iter().map(String::as_str));
+        options.extend([judge::OPTION, "-w"]);
+        let action = ["-std=c++17", "-ffunction-sections", "-fdata-sections", "-c", "whole.cpp"];
+        world.tool(CLANG, &[&options[..], &action].concat());
+        let plain = std::fs::read(world.path("whole.o")).unwrap();
+        options.extend(["--config", "./link.cfg"]);
+
+        let cuts = self.cuts();
+        let start = Cut { line: 0, namespaces: Vec::new() };
+        let opens_first = |line: &str| !line.starts_with("namespace");
+        let first = Cut { line: self.text.lines().take(cuts[0].line).take_while(|it| opens_first(it)).count(), ..start.clone() };
+        world.write("includes.h", self.between(&start, Some(&first)));
+        let mut server = Server::start(world.command(&["serve"]).env("COSMO_EVAL_WITHOUT", "loader"));
+        for cut in choose(&cuts) {
+            let header = format!("before-{}.h", cut.line);
+            world.write(&header, self.between(&first, Some(&cut)));
+            let request = source(&(self.between(&cut, None) + ENTRY))
+                .with(json!({"headers": ["includes.h", header], "compileOptions": options, "invoke": []}));
+            let answer = server.ask(&request);
+            let outcome = match answer.error() {
+                Some(error) => Err(error["message"].to_string()),
+                None => judge::compare(&plain, &std::fs::read(object_of(&answer)).unwrap()),
+            };
+            let mut tally = tally.lock().unwrap();
+            *tally.ways.entry(way_of(&answer)).or_default() += 1;
+            match outcome {
+                Ok(sections) => tally.sections += sections,
+                Err(difference) => tally.differences.push(format!("{}:{}: {difference}", self.name, cut.line + 1)),
+            }
+        }
+    }
+}
+
+fn object_of(answer: &Answer) -> PathBuf {
+    answer.artifacts("provider")[0].with_file_name("provider.o")
+}
+
+/// Without the names in it, so that causes of one kind are counted together.
+fn way_of(answer: &Answer) -> String {
+    let cause = |note: &str| String::from_iter(note.rsplit(": ").next().unwrap().split('`').step_by(2));
+    match (answer.note("headers-as-text"), answer.note("code-not-shared")) {
+        (Some(note), _) => format!("text: {}", cause(note)),
+        (None, Some(note)) => format!("modules without code: {}", cause(note)),
+        (None, None) => "modules with shared code".to_owned(),
+    }
+}
+
+fn googletest(file: &str) -> Whole {
+    let folders = ["googletest", "googletest/include", "googletest/samples", "googlemock", "googlemock/include"];
+    Whole {
+        name: file.to_owned(),
+        text: std::fs::read_to_string(format!("{GOOGLETEST}/{file}")).unwrap(),
+        options: folders.map(|folder| format!("-isystem{GOOGLETEST}/{folder}")).to_vec(),
+    }
+}
+
+fn judge_all(wholes: Vec<Whole>, choose: &(dyn Fn(&[Cut]) -> Vec<Cut> + Sync)) -> Tally {
+    let (pending, tally) = (Mutex::new(wholes.into_iter()), Mutex::default());
+    let next = || pending.lock().unwrap().next();
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().unwrap().get() {
+            scope.spawn(|| {
+                while let Some(whole) = next() {
+                    whole.judge(choose, &tally);
+                    println!("after {}: {:?}", whole.name, tally.lock().unwrap().ways.values().sum::<usize>());
+                }
+            });
+        }
+    });
+    let tally: Tally = tally.into_inner().unwrap();
+    println!("{tally:#?}");
+    assert!(tally.differences.is_empty());
+    tally
+}
+
+#[test]
+fn a_few_cuts_have_plain_clangs_code() {
+    let files = ["filepath", "printers", "test-part", "typed-test"];
+    let file = format!("googletest/src/gtest-{}.cc", files[rotation() as usize % files.len()]);
+    let choose = |cuts: &[Cut]| fastrand::Rng::with_seed(rotation()).choose_multiple(cuts.iter().cloned(), 4);
+    assert!(judge_all(vec![googletest(&file)], &choose).sections > 0);
+}
+
+#[test]
+#[ignore = "takes half an hour"]
+fn every_cut_has_plain_clangs_code() {
+    let wanted = std::env::var("COSMO_EVAL_TEST_SOURCE").unwrap_or_default();
+    let mut wholes = Vec::new();
+    for folder in ["googletest/src", "googlemock/src", "googletest/samples"] {
+        for file in walkdir::WalkDir::new(format!("{GOOGLETEST}/{folder}")).sort_by_file_name() {
+            let name = file.unwrap().file_name().to_str().unwrap().to_owned();
+            wholes.extend(name.ends_with(".cc").then(|| googletest(&format!("{folder}/{name}"))));
+        }
+    }
+    wholes.extend(corpus::as_files());
+    wholes.retain(|whole| wanted.split(',').any(|it| whole.name.contains(it)) && !whole.cuts().is_empty());
+    println!("{} cuts", wholes.iter().map(|whole| whole.cuts().len()).sum::<usize>());
+    judge_all(wholes, &<[Cut]>::to_vec);
+}
+
+/// Each pair differs in one way that no entry shows.
+#[test]
+fn the_judge_sees_what_no_value_shows() {
+    let world = World::new();
+    let object = |text: &str| {
+        world.write("a.cpp", text).tool(CLANG, &["-ffunction-sections", "-fdata-sections", judge::OPTION, "-c", "a.cpp"]);
+        std::fs::read(world.path("a.o")).unwrap()
+    };
+    for (plain, other) in [
+        ("inline int g() { return 1; } int f() { return g(); }", "inline int g() { return 2; } int f() { return g(); }"),
+        ("auto f() { return \"one\"; }", "auto f() { return \"two\"; }"),
+        ("int g(int); int a = g(1), b = g(2);", "int g(int); int b = g(2), a = g(1);"),
+        ("static int n; int f() { return n++; } int g() { return n++; }", "static int n, m; int f() { return n++; } int g() { return m++; }"),
+    ] {
+        let (plain_object, other_object) = (object(plain), object(other));
+        assert!(judge::compare(&plain_object, &plain_object).is_ok_and(|sections| sections > 0));
+        assert!(judge::compare(&plain_object, &other_object).is_err(), "{other}");
+    }
+}
