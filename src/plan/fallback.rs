@@ -69,6 +69,8 @@ pub enum Cause {
 
     // What a module does too early or too late.
     InitializerOrder(String),
+    /// Clang emits it only for an importer that uses the class, and so misses its undefined functions.
+    DefinesVtable(String),
     /// A class is inspected while it is incomplete, and the answer is remembered.
     InstantiationOrder,
     /// Instantiating a template may define this function, which later code could detect.
@@ -107,6 +109,11 @@ pub enum Cause {
     RunsAtStart,
     /// It declares or defines something outside its own namespace, or leaves a pragma in effect.
     Escapes,
+
+    // A provider's text as a lesson.
+    /// It could reach the lessons that follow.
+    HasDirective,
+    TooLong,
 
     // A program that could tell the loader from its own process.
     StaticLibrary(String),

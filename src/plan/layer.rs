@@ -200,8 +200,8 @@ pub fn may_warn_late(scan: &Scan<'_>, below: &Below<'_>, options: &[String]) -> 
 
 /// Code that a plain program runs when it starts must stay in providers.
 pub fn judge_code(code: &Object) -> Result<(), Cause> {
-    if let Some(name) = &code.unknown_kind {
-        return Err(Cause::UnknownKind(name.clone()));
+    if let Some(name) = code.unknown_kind.as_deref().or(code.crowded_section()) {
+        return Err(Cause::UnknownKind(name.to_owned()));
     }
     if Guard::OwnStartUp.is_on() && code.has_own_start_up() {
         return Err(Cause::OwnStartUp);

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::Cause;
 use crate::platform::Object;
 use crate::util::lex::{self, Kind};
 
@@ -86,14 +87,14 @@ pub fn joined(learned: &[String], new: &[String]) -> Vec<String> {
 }
 
 /// A provider's text as a lesson. A directive could reach the lessons after it, so it may have none.
-pub fn lesson(text: &str) -> Option<String> {
+pub fn lesson(text: &str) -> Result<String, Cause> {
     let mut lesson = String::new();
     let mut end = 0;
     for token in lex::tokens(text) {
         match token.kind {
             Kind::Directive if token.text.starts_with("#line ") => continue,
-            Kind::Directive | Kind::Unclosed => return None,
-            _ if token.text == "_Pragma" => return None,
+            Kind::Directive | Kind::Unclosed => return Err(Cause::HasDirective),
+            _ if token.text == "_Pragma" => return Err(Cause::HasDirective),
             _ => {}
         }
         if token.offset > end {
@@ -102,7 +103,13 @@ pub fn lesson(text: &str) -> Option<String> {
         lesson += token.text;
         end = token.offset + token.text.len();
     }
-    (lesson.len() <= MAX_LESSON_BYTES && !lex::has_digraph(&lesson)).then_some(lesson)
+    if lesson.len() > MAX_LESSON_BYTES {
+        Err(Cause::TooLong)
+    } else if lex::has_digraph(&lesson) {
+        Err(Cause::HasDirective)
+    } else {
+        Ok(lesson)
+    }
 }
 
 fn push_bounded<T>(list: &mut Vec<T>, item: T, most: usize) {
@@ -148,12 +155,12 @@ mod tests {
         assert_eq!((lessons.seen.len(), lessons.tried.len()), (MAX_FOOTPRINTS, MAX_FOOTPRINTS));
         let all = joined(&lessons.proposed, &["new".to_owned()]);
         assert_eq!((all.len(), all.last().unwrap().as_str()), (MAX_LESSONS, "new"));
-        assert_eq!(lesson(&"x ".repeat(MAX_LESSON_BYTES)), None);
+        assert_eq!(lesson(&"x ".repeat(MAX_LESSON_BYTES)), Err(Cause::TooLong));
     }
 
     #[test]
     fn a_lesson_has_no_directive() {
-        assert_eq!(lesson("#line 3 \"a\"\nint f(); // x\n").as_deref(), Some(" int f();"));
-        assert_eq!(lesson("#define A\nint f();"), None);
+        assert_eq!(lesson("#line 3 \"a\"\nint f(); // x\n").as_deref(), Ok(" int f();"));
+        assert_eq!(lesson("#define A\nint f();"), Err(Cause::HasDirective));
     }
 }

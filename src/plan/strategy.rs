@@ -206,8 +206,7 @@ mod tests {
 
     fn losses(strategy: &Strategy) -> Vec<(Lost, Cause)> {
         let has_loader = Abilities::without("").unwrap().has(Ability::Loader);
-        let is_of_this_processor =
-            |it: &&Fallback| has_loader || it.lost != Lost::Loader;
+        let is_of_this_processor = |it: &&Fallback| has_loader || it.lost != Lost::Loader;
         strategy
             .fallbacks
             .iter()

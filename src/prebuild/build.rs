@@ -7,7 +7,6 @@ use crate::plan::layer::{self as rules, Layer, LayerModule, Sharing};
 use crate::plan::scan::{self, BEGIN, END, Scan};
 use crate::plan::{Cause, ContextPlan, Scope};
 use crate::platform::Object;
-use crate::platform::ir::{self, Initializer};
 use crate::store::{Stage, unavailable};
 use crate::tools::shipped::LAYER_MAP;
 use crate::tools::{
@@ -126,16 +125,16 @@ impl<'a, 's> LayerBuild<'a, 's> {
         parse_object(&self.stage.read(CODE_OBJECT)?).map(Ok)
     }
 
-    /// The initializers of a unit with this preamble, and what Clang said of it.
-    pub fn initializers(
+    /// LLVM's text for a unit with this preamble, and what Clang said of it.
+    pub fn llvm_text(
         &mut self,
         preamble: &str,
         options: &[String],
-    ) -> Fallible<(Vec<Initializer>, Vec<Diagnostic>)> {
+    ) -> Fallible<(String, Vec<Diagnostic>)> {
         // The optimizer would hide which variables have initializers.
         let options = [options, &words(&["-disable-llvm-passes", "-emit-llvm"])].concat();
         let output = self.compiler.compile(self.stage, &Unit::of_preamble(preamble), &options)?;
-        Ok((ir::initializers(&String::from_utf8_lossy(&output.stdout)), self.diagnostics(&output)))
+        Ok((String::from_utf8_lossy(&output.stdout).into_owned(), self.diagnostics(&output)))
     }
 
     /// Preprocesses [`BEGIN`], the layer's text, and then `after`.

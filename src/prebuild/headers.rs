@@ -11,6 +11,7 @@ use crate::plan::layer::{
 };
 use crate::plan::scan::Scan;
 use crate::plan::{Cause, layout, raw_scan};
+use crate::platform::ir;
 use crate::resolve::Header;
 use crate::tools::MODULE_FILE;
 use crate::util::guard::Guard;
@@ -81,7 +82,7 @@ impl LayerBuild<'_, '_> {
             .or(boundary.has_explicit_instantiation().then_some(Cause::AlwaysEmitted));
         let (warnings, unshared) = self.module_and_code(unshared, has_project_code)?;
         if summary.has_users_code() && !self.toolchain.is_foreign() {
-            self.check_initializers()?;
+            self.check_import()?;
         }
         if has_project_code && rules::may_warn_late(&scan, &below, &self.toolchain.compiler) {
             let output = self.compile_as_text(self.text, &["-fsyntax-only"])?;
@@ -114,14 +115,16 @@ impl LayerBuild<'_, '_> {
         Ok((warnings, unshared))
     }
 
-    /// Checks that importing the new module runs the initializers that including its headers does.
-    fn check_initializers(&mut self) -> Result<(), Stop> {
+    /// Checks that importing the new module runs the initializers that including its headers does,
+    /// and loses no table of virtual functions.
+    fn check_import(&mut self) -> Result<(), Stop> {
         let probes = lex::quietly(PROBES);
         let import = format!("#pragma clang module import {}\n{probes}", self.module_name());
         let mut options = self.below.module_options();
         options.push(format!("{MODULE_FILE}{}", self.stage.path(MODULE)?));
-        let (imported, said) = self.initializers(&import, &options)?;
+        let (imported, said) = self.llvm_text(&import, &options)?;
         rules::judge_errors(&said)?;
+        let imported = ir::initializers(&imported);
 
         // The modules below have passed this check, so they can stand for their text. But their shared
         // code hides which initializers do nothing, and so a difference is confirmed without them.
@@ -133,9 +136,12 @@ impl LayerBuild<'_, '_> {
         for (beginning, mut options) in beginnings {
             options.push(self.toolchain.keeping_variables().to_owned());
             let (as_text, said) =
-                self.initializers(&format!("{beginning}{}\n{probes}", self.text), &options)?;
+                self.llvm_text(&format!("{beginning}{}\n{probes}", self.text), &options)?;
             rules::judge_errors(&said)?;
-            outcome = rules::judge_initializers(&as_text, &imported);
+            if let Some(table) = ir::required_vtable(&as_text) {
+                return Err(Cause::DefinesVtable(table.to_owned()).into());
+            }
+            outcome = rules::judge_initializers(&ir::initializers(&as_text), &imported);
             if outcome.is_ok() {
                 break;
             }

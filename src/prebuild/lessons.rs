@@ -3,7 +3,7 @@
 use super::priming::{self, Priming};
 use crate::layers::Chain;
 use crate::plan::lessons::{self as rules, Footprint, Lessons};
-use crate::plan::{ContextPlan, Scope, Wait, priming::sources};
+use crate::plan::{Cause, ContextPlan, Scope, Wait, priming::sources};
 use crate::resolve::{Header, Provider};
 use crate::store::{Bucket, Key};
 use crate::tools::Services;
@@ -11,14 +11,14 @@ use crate::wire::Fallible;
 
 const SUBJECT: &str = "the learned priming";
 
-/// Notes what a provider has just compiled for itself on `chain`.
+/// Notes what a provider has just compiled for itself on `chain`. Returns why its text cannot be a lesson.
 pub fn observe(
     services: Services<'_>,
     plan: &ContextPlan,
     provider: &Provider,
     chain: &Chain,
     footprint: &Footprint,
-) {
+) -> Result<(), Cause> {
     let can_be_primed = match chain.is_unfinished() {
         true => plan.strategy.shares_code,
         false => priming::obstacle(plan, chain).is_none(),
@@ -26,20 +26,17 @@ pub fn observe(
     // Warming would wait for its own lessons, and so build what no other checkout or remote has.
     let is_warming = plan.wait == Wait::Everything;
     if !plan.is_adaptive() || is_warming || footprint.is_slight() || !can_be_primed {
-        return;
+        return Ok(());
     }
     if !recall(services, plan, &chain.headers).is_news(footprint) {
-        return;
+        return Ok(());
     }
-    let Some(lesson) =
-        rules::lesson(&provider.text_after_headers(provider.leading_headers().len()))
-    else {
-        return;
-    };
+    let lesson = rules::lesson(&provider.text_after_headers(provider.leading_headers().len()))?;
     services.cache.revise(&key(plan, &chain.headers), |lessons: &mut Lessons| {
         lessons.observe(footprint, lesson);
         defer_proposals(services, plan, lessons);
     });
+    Ok(())
 }
 
 pub fn recall(services: Services<'_>, plan: &ContextPlan, headers: &[Header]) -> Lessons {

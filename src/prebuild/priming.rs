@@ -6,6 +6,7 @@ use super::build::{LayerBuild, Stop};
 use crate::layers::{Chain, LayerEntry};
 use crate::plan::layer::{Layer, LayerModule, Sharing};
 use crate::plan::{Cause, ContextPlan, Wait, friends, priming as rules};
+use crate::platform::ir;
 use crate::resolve::header::leading_includes;
 use crate::store::{Held, Stage};
 use crate::tools::Services;
@@ -134,8 +135,8 @@ impl LayerBuild<'_, '_> {
             return Err(Cause::MakesHeaderWarn(warning.message.clone()).into());
         }
         let code = self.compile_code(false)??;
-        let (below, _) = self.initializers(&self.below.import(), &self.below.options())?;
-        rules::judge_code(&code, &below)?;
+        let (below, _) = self.llvm_text(&self.below.import(), &self.below.options())?;
+        rules::judge_code(&code, &ir::initializers(&below))?;
         Ok(LayerModule { name: self.module_name(), ..LayerModule::default() })
     }
 }

@@ -38,6 +38,8 @@ pub struct Prepared {
     pub support: Vec<Held<SupportLibrary>>,
     pub environment: Option<Environment>,
     pub program: Option<Program>,
+    /// Why later providers cannot be primed with what this one compiled.
+    pub no_lesson: Option<Cause>,
     /// What Clang says about the headers, where no provider's build repeats it.
     pub header_warnings: Vec<Diagnostic>,
 }
@@ -59,6 +61,7 @@ pub fn prepare(services: Services<'_>, plan: Plan) -> (Prepared, Fallible<()>) {
         support: Vec::new(),
         environment: None,
         program: None,
+        no_lesson: None,
         header_warnings: Vec::new(),
     };
     let outcome = prepared.build(services, plan);
@@ -222,6 +225,7 @@ impl Prepared {
                 job.phase("compile", || build.get(environment))?
             }
         };
+        self.no_lesson = build.learn(environment, &compiled).err();
         self.program = Some(Program::Stored(compiled));
         Ok(())
     }

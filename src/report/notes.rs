@@ -4,6 +4,8 @@ use super::{Trail, words};
 use crate::plan::{Cause, Fallback, Lost};
 use crate::prebuild::Priming;
 use crate::prepare::{Prepared, Program};
+use crate::resolve::Provider;
+use crate::resolve::support::{Support, SupportKind};
 use crate::run::Storage;
 use crate::store::{CacheLog, DeferredBuild, Provenance, Unstorable};
 use crate::tools::NoResident;
@@ -49,6 +51,9 @@ pub fn of(trail: &Trail, log: &CacheLog) -> Vec<Remark> {
     if let Some(compiled) = trail.prepared.as_ref().and_then(Prepared::newly_compiled) {
         details.extend(compiled.no_resident.and_then(no_resident));
     }
+    details.extend(trail.description.provider.as_deref().and_then(includes_as_text));
+    details.extend(trail.prepared.as_ref().and_then(not_learned));
+    details.extend(trail.description.context.support.iter().filter_map(support_not_found));
     details.extend(no_libclang(trail));
     details.extend(not_stored(trail, log));
     remarks.extend(details.into_iter().map(|note| Remark { note, is_headline: false }));
@@ -86,6 +91,32 @@ fn no_resident(cause: NoResident) -> Option<CacheNote> {
     };
     let message = format!("a resident compiler is not used: {why}");
     Some(CacheNote::new(NoteCode::NoResidentCompiler, message, None))
+}
+
+fn includes_as_text(provider: &Provider) -> Option<CacheNote> {
+    let (stop, directive) = provider.end_of_leading_includes()?;
+    let message = format!(
+        "the includes after line {} are read as text each time: the leading includes stop at `#{directive}`",
+        stop.line - 1
+    );
+    Some(CacheNote::new(NoteCode::IncludesAsText, message, Some(provider.name())))
+}
+
+fn not_learned(prepared: &Prepared) -> Option<CacheNote> {
+    let why = words::cause(prepared.no_lesson.as_ref()?);
+    let message =
+        format!("the source cannot become a lesson, so no priming is learned from it: {why}");
+    Some(CacheNote::new(NoteCode::NotLearned, message, None))
+}
+
+fn support_not_found(Support { name, kind }: &Support) -> Option<CacheNote> {
+    if *kind != SupportKind::Label {
+        return None;
+    }
+    let message = format!(
+        "`{name}` is no [support] section, and no library of that name was found, so it is only a part of the key"
+    );
+    Some(CacheNote::new(NoteCode::SupportNotFound, message, Some(name)))
 }
 
 /// Other queries fail without it, but a layout is only poorer.

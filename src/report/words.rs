@@ -133,6 +133,7 @@ pub fn cause(cause: &Cause) -> String {
         Cause::InitializerOrder(name) => {
             &format!("a module would initialize `{}` out of order", demangle(name))
         }
+        Cause::DefinesVtable(name) => &format!("a module would lose the {}", demangle(name)),
         Cause::InstantiationOrder => "a class template may be inspected while it is incomplete",
         Cause::StatefulFriend(name) => {
             &format!("instantiating a template could define `{name}`, which is declared elsewhere")
@@ -174,6 +175,9 @@ pub fn cause(cause: &Cause) -> String {
         Cause::MakesHeaderWarn(said) => &format!("it makes a header warn ({said})"),
         Cause::RunsAtStart => "it brings in code that runs when a program starts",
         Cause::Escapes => "it has effects outside its own namespace",
+
+        Cause::HasDirective => "it has a preprocessor directive after its leading includes",
+        Cause::TooLong => "it has more than 8 KiB of code",
 
         Cause::StaticLibrary(name) => &format!("the support library {name} is an archive"),
         Cause::ReplacesRuntime(name) => {

@@ -7,10 +7,10 @@ use super::config;
 use super::graph::{DeclaredProvider, PackageGraph};
 use super::header::{Header, blanked, leading_includes};
 use super::{Readable, invalid};
-use crate::util::lex;
+use crate::util::lex::{self, Kind};
 use crate::util::overlays::Overlays;
 use crate::util::text::{Source, given};
-use crate::wire::{Code, CosmoEvalRequest, Fallible, Purity};
+use crate::wire::{Code, CosmoEvalRequest, Fallible, Purity, Span};
 
 pub const DEFAULT_ENTRY: &str = "cosmo_eval_entry";
 
@@ -45,6 +45,19 @@ impl Provider {
     /// The headers that its text includes before anything else.
     pub fn leading_headers(&self) -> Vec<Header> {
         self.includes.iter().map(|(header, _)| header.clone()).collect()
+    }
+
+    /// The place and name of the directive that ends its leading includes, if more includes follow.
+    pub fn end_of_leading_includes(&self) -> Option<(Span, &str)> {
+        let text = &self.source.text;
+        let start = self.includes.last().map_or(0, |(_, range)| range.end);
+        let directives = lex::tokens(&text[start..]).take_while(|it| it.kind == Kind::Directive);
+        let named =
+            directives.filter_map(|it| Some((it.offset, lex::tokens(&it.text[1..]).next()?.text)));
+        let mut named = named.filter(|(_, name)| *name != "line");
+        let (offset, name) = named.next()?;
+        named.find(|(_, name)| *name == "include")?;
+        Some((Span::of_offset(&self.source.name, text, start + offset), name))
     }
 
     /// Its text, with the first `count` of those includes blanked.

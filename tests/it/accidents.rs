@@ -70,7 +70,7 @@ fn a_layer_whose_clang_was_hit_by_a_signal_is_built_next_time() {
     let hit = finish(child).answer();
     assert_eq!((hit.value(), hit.summary("mode")), ("1", "textual"));
     assert_has(hit.note("not-stored").unwrap(), "a tool failed");
-    let next = world.ask_anew(&request);
+    let next = world.ask_anew(&request.with(returning("2")));
     assert_eq!((next.summary("mode"), next.modules_built()), ("modules", 1));
 }
 

@@ -67,7 +67,8 @@ fn after_warm_in_one_checkout_a_second_builds_only_its_own_layers_and_has_its_ow
         let (first, second) = (package(&cache), package(&cache));
         finish(start(first.command(&["warm"]).env("COSMO_EVAL_CLANG", &clang), b"")).succeeds();
         std::fs::remove_dir_all(&first.root).unwrap();
-        let warming = start(second.command(&["warm", "--json"]).env("COSMO_EVAL_CLANG", &clang), b"");
+        let warming =
+            start(second.command(&["warm", "--json"]).env("COSMO_EVAL_CLANG", &clang), b"");
         let warmed = Answer(finish(warming).succeeds().json()["contexts"]["default"].clone());
         assert_eq!(warmed.modules_built(), 2, "the project's header, and the priming");
         let ask = |request: Value| {

@@ -167,8 +167,10 @@ fn priming_compiles_templates_once_and_never_changes_an_answer() {
         ),
     ] {
         let answer = ask(prime, text);
-        assert_eq!((answer.value(), answer.summary("mode")), (value, "modules"), "{text}");
-        assert_has(answer.summary("message"), "priming is not used");
+        assert_eq!(answer.value(), value, "{text}");
+        let is_late = text.starts_with("template");
+        let slower = if is_late { "headers are included as text" } else { "priming is not used" };
+        assert_has(answer.summary("message"), slower);
     }
 
     let broken = ask("\nint f() { return nope; }", "int cosmo_eval_entry() { return 1; }");

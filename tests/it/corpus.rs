@@ -116,10 +116,16 @@ pub fn as_files() -> Vec<Whole> {
     let as_file = |library: Library| {
         let includes = library.headers.iter().map(|header| format!("#include {header}\n"));
         let indented = |at: usize| library.programs[at].trim_end().replace('\n', "\n  ");
-        let functions = (0..library.programs.len()).map(|at| format!("auto program{at}() {{\n  {}\n}}\n", indented(at)));
+        let functions = (0..library.programs.len())
+            .map(|at| format!("auto program{at}() {{\n  {}\n}}\n", indented(at)));
         let mut options = library.options.clone();
         if let Some(name) = &library.pkg_config {
-            options.extend(World::new().tool("pkg-config", &["--cflags", name]).split_whitespace().map(str::to_owned));
+            options.extend(
+                World::new()
+                    .tool("pkg-config", &["--cflags", name])
+                    .split_whitespace()
+                    .map(str::to_owned),
+            );
         }
         Whole { name: library.package.clone(), text: includes.chain(functions).collect(), options }
     };

@@ -49,7 +49,8 @@ impl Whole {
         for (at, line) in self.text.lines().enumerate() {
             let code = line.split("//").next().unwrap().trim_end();
             if let Some(directive) = code.strip_prefix('#').map(str::trim_start) {
-                conditionals += i32::from(directive.starts_with("if")) - i32::from(directive.starts_with("endif"));
+                conditionals += i32::from(directive.starts_with("if"))
+                    - i32::from(directive.starts_with("endif"));
             } else if !is_inside && code.starts_with("namespace") && code.ends_with('{') {
                 namespaces.push(code.to_owned());
             } else if !is_inside && code == "}" {
@@ -72,7 +73,11 @@ impl Whole {
         let lines = self.text.lines().take(to.map_or(usize::MAX, |it| it.line)).skip(from.line);
         let closing = to.map_or(0, |it| it.namespaces.len());
         let (opening, lines) = (from.namespaces.join("\n"), Vec::from_iter(lines).join("\n"));
-        format!("{opening}\n#line {} \"whole.cpp\"\n{lines}\n{}\n", from.line + 1, "}".repeat(closing))
+        format!(
+            "{opening}\n#line {} \"whole.cpp\"\n{lines}\n{}\n",
+            from.line + 1,
+            "}".repeat(closing)
+        )
     }
 
     /// Judges the cuts that `choose` picks. What comes before the first declaration is one header.
@@ -90,14 +95,19 @@ impl Whole {
         let cuts = self.cuts();
         let start = Cut { line: 0, namespaces: Vec::new() };
         let opens_first = |line: &str| !line.starts_with("namespace");
-        let first = Cut { line: self.text.lines().take(cuts[0].line).take_while(|it| opens_first(it)).count(), ..start.clone() };
+        let first = Cut {
+            line: self.text.lines().take(cuts[0].line).take_while(|it| opens_first(it)).count(),
+            ..start.clone()
+        };
         world.write("includes.h", self.between(&start, Some(&first)));
-        let mut server = Server::start(world.command(&["serve"]).env("COSMO_EVAL_WITHOUT", "loader"));
+        let mut server =
+            Server::start(world.command(&["serve"]).env("COSMO_EVAL_WITHOUT", "loader"));
         for cut in choose(&cuts) {
             let header = format!("before-{}.h", cut.line);
             world.write(&header, self.between(&first, Some(&cut)));
-            let request = source(&(self.between(&cut, None) + ENTRY))
-                .with(json!({"headers": ["includes.h", header], "compileOptions": options, "invoke": []}));
+            let request = source(&(self.between(&cut, None) + ENTRY)).with(
+                json!({"headers": ["includes.h", header], "compileOptions": options, "invoke": []}),
+            );
             let answer = server.ask(&request);
             let outcome = match answer.error() {
                 Some(error) => Err(error["message"].to_string()),
@@ -107,7 +117,9 @@ impl Whole {
             *tally.ways.entry(way_of(&answer)).or_default() += 1;
             match outcome {
                 Ok(sections) => tally.sections += sections,
-                Err(difference) => tally.differences.push(format!("{}:{}: {difference}", self.name, cut.line + 1)),
+                Err(difference) => {
+                    tally.differences.push(format!("{}:{}: {difference}", self.name, cut.line + 1))
+                }
             }
         }
     }
@@ -119,7 +131,8 @@ fn object_of(answer: &Answer) -> PathBuf {
 
 /// Without the names in it, so that causes of one kind are counted together.
 fn way_of(answer: &Answer) -> String {
-    let cause = |note: &str| String::from_iter(note.rsplit(": ").next().unwrap().split('`').step_by(2));
+    let cause =
+        |note: &str| String::from_iter(note.rsplit(": ").next().unwrap().split('`').step_by(2));
     match (answer.note("headers-as-text"), answer.note("code-not-shared")) {
         (Some(note), _) => format!("text: {}", cause(note)),
         (None, Some(note)) => format!("modules without code: {}", cause(note)),
@@ -128,7 +141,13 @@ fn way_of(answer: &Answer) -> String {
 }
 
 fn googletest(file: &str) -> Whole {
-    let folders = ["googletest", "googletest/include", "googletest/samples", "googlemock", "googlemock/include"];
+    let folders = [
+        "googletest",
+        "googletest/include",
+        "googletest/samples",
+        "googlemock",
+        "googlemock/include",
+    ];
     Whole {
         name: file.to_owned(),
         text: std::fs::read_to_string(format!("{GOOGLETEST}/{file}")).unwrap(),
@@ -144,7 +163,11 @@ fn judge_all(wholes: Vec<Whole>, choose: &(dyn Fn(&[Cut]) -> Vec<Cut> + Sync)) -
             scope.spawn(|| {
                 while let Some(whole) = next() {
                     whole.judge(choose, &tally);
-                    println!("after {}: {:?}", whole.name, tally.lock().unwrap().ways.values().sum::<usize>());
+                    println!(
+                        "after {}: {:?}",
+                        whole.name,
+                        tally.lock().unwrap().ways.values().sum::<usize>()
+                    );
                 }
             });
         }
@@ -159,7 +182,9 @@ fn judge_all(wholes: Vec<Whole>, choose: &(dyn Fn(&[Cut]) -> Vec<Cut> + Sync)) -
 fn a_few_cuts_have_plain_clangs_code() {
     let files = ["filepath", "printers", "test-part", "typed-test"];
     let file = format!("googletest/src/gtest-{}.cc", files[rotation() as usize % files.len()]);
-    let choose = |cuts: &[Cut]| fastrand::Rng::with_seed(rotation()).choose_multiple(cuts.iter().cloned(), 4);
+    let choose = |cuts: &[Cut]| {
+        fastrand::Rng::with_seed(rotation()).choose_multiple(cuts.iter().cloned(), 4)
+    };
     assert!(judge_all(vec![googletest(&file)], &choose).sections > 0);
 }
 
@@ -175,7 +200,9 @@ fn every_cut_has_plain_clangs_code() {
         }
     }
     wholes.extend(corpus::as_files());
-    wholes.retain(|whole| wanted.split(',').any(|it| whole.name.contains(it)) && !whole.cuts().is_empty());
+    wholes.retain(|whole| {
+        wanted.split(',').any(|it| whole.name.contains(it)) && !whole.cuts().is_empty()
+    });
     println!("{} cuts", wholes.iter().map(|whole| whole.cuts().len()).sum::<usize>());
     judge_all(wholes, &<[Cut]>::to_vec);
 }
@@ -185,14 +212,22 @@ fn every_cut_has_plain_clangs_code() {
 fn the_judge_sees_what_no_value_shows() {
     let world = World::new();
     let object = |text: &str| {
-        world.write("a.cpp", text).tool(CLANG, &["-ffunction-sections", "-fdata-sections", judge::OPTION, "-c", "a.cpp"]);
+        world
+            .write("a.cpp", text)
+            .tool(CLANG, &["-ffunction-sections", "-fdata-sections", judge::OPTION, "-c", "a.cpp"]);
         std::fs::read(world.path("a.o")).unwrap()
     };
     for (plain, other) in [
-        ("inline int g() { return 1; } int f() { return g(); }", "inline int g() { return 2; } int f() { return g(); }"),
+        (
+            "inline int g() { return 1; } int f() { return g(); }",
+            "inline int g() { return 2; } int f() { return g(); }",
+        ),
         ("auto f() { return \"one\"; }", "auto f() { return \"two\"; }"),
         ("int g(int); int a = g(1), b = g(2);", "int g(int); int b = g(2), a = g(1);"),
-        ("static int n; int f() { return n++; } int g() { return n++; }", "static int n, m; int f() { return n++; } int g() { return m++; }"),
+        (
+            "static int n; int f() { return n++; } int g() { return n++; }",
+            "static int n, m; int f() { return n++; } int g() { return m++; }",
+        ),
     ] {
         let (plain_object, other_object) = (object(plain), object(other));
         assert!(judge::compare(&plain_object, &plain_object).is_ok_and(|sections| sections > 0));

@@ -41,10 +41,13 @@ pub fn compare(plain: &[u8], ours: &[u8]) -> Result<usize, String> {
     let (plain, ours) = (&File::parse(plain).unwrap(), &File::parse(ours).unwrap());
     let mut judge = Judge { plain, ours, pairs: HashMap::new(), pending: Vec::new() };
     let our_symbols = HashMap::<_, _>::from_iter(ours.symbols().map(|it| (it.name().unwrap(), it)));
-    for symbol in plain.symbols().filter(|it| it.is_global() && !it.is_weak() && !it.is_undefined()) {
+    for symbol in plain.symbols().filter(|it| it.is_global() && !it.is_weak() && !it.is_undefined())
+    {
         let name = symbol.name().unwrap();
         let other = our_symbols.get(name).ok_or(format!("{name} is missing"))?;
-        judge.pair(target(plain, &symbol, 0), target(ours, other, 0)).map_err(|it| format!("{name}: {it}"))?;
+        judge
+            .pair(target(plain, &symbol, 0), target(ours, other, 0))
+            .map_err(|it| format!("{name}: {it}"))?;
     }
     let (expected, found) = (initializers(plain), initializers(ours));
     if expected.len() != found.len() {
@@ -54,8 +57,11 @@ pub fn compare(plain: &[u8], ours: &[u8]) -> Result<usize, String> {
         judge.pair(one, other).map_err(|it| format!("an initializer: {it}"))?;
     }
     while let Some((one, other)) = judge.pending.pop() {
-        let (one, other) = (plain.section_by_index(one).unwrap(), ours.section_by_index(other).unwrap());
-        judge.compare_sections(&one, &other).map_err(|it| format!("{}: {it}", one.name().unwrap()))?;
+        let (one, other) =
+            (plain.section_by_index(one).unwrap(), ours.section_by_index(other).unwrap());
+        judge
+            .compare_sections(&one, &other)
+            .map_err(|it| format!("{}: {it}", one.name().unwrap()))?;
     }
     Ok(judge.pairs.len())
 }
@@ -65,8 +71,11 @@ impl<'a> Judge<'a> {
         if plain.size() != ours.size() || plain.data() != ours.data() {
             return Err(format!("its bytes are not those of {}", ours.name().unwrap()));
         }
-        let (expected, found) = (Vec::from_iter(plain.relocations()), Vec::from_iter(ours.relocations()));
-        let places = |list: &[(u64, Relocation)]| Vec::from_iter(list.iter().map(|(at, it)| (*at, it.flags())));
+        let (expected, found) =
+            (Vec::from_iter(plain.relocations()), Vec::from_iter(ours.relocations()));
+        let places = |list: &[(u64, Relocation)]| {
+            Vec::from_iter(list.iter().map(|(at, it)| (*at, it.flags())))
+        };
         if places(&expected) != places(&found) {
             return Err("its relocations differ".to_owned());
         }
@@ -98,8 +107,11 @@ impl<'a> Judge<'a> {
 }
 
 fn initializers<'a>(file: &'a File<'a>) -> Vec<Target<'a>> {
-    let mut lists = Vec::from_iter(file.sections().filter(|it| it.name().unwrap().starts_with(".init_array")));
-    lists.sort_by_key(|list| list.name().unwrap().rsplit('.').next().unwrap().parse().unwrap_or(u32::MAX));
+    let mut lists =
+        Vec::from_iter(file.sections().filter(|it| it.name().unwrap().starts_with(".init_array")));
+    lists.sort_by_key(|list| {
+        list.name().unwrap().rsplit('.').next().unwrap().parse().unwrap_or(u32::MAX)
+    });
     lists.iter().flat_map(|list| list.relocations().map(|(_, it)| referent(file, &it))).collect()
 }
 

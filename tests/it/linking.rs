@@ -6,15 +6,15 @@ use crate::world::*;
 const PROGRAMS: &[(&str, &str)] = &[
     (
         "exceptions through many frames",
-        "#include <stdexcept>\nint log; struct Mark { int n; ~Mark() { log = log * 10 + n; } };
+        "#include <stdexcept>\nint order; struct Mark { int n; ~Mark() { order = order * 10 + n; } };
          template <int N> void dive() { Mark m{N}; if constexpr (N > 1) dive<N - 1>(); else throw std::range_error(\"7\"); }
-         int cosmo_eval_entry() { try { dive<5>(); } catch (const std::runtime_error &e) { return log * 10 + *e.what() - '0'; } return 0; }",
+         int cosmo_eval_entry() { try { dive<5>(); } catch (const std::runtime_error &e) { return order * 10 + *e.what() - '0'; } return 0; }",
     ),
     (
         "initializers in order of priority",
-        "int log; struct Mark { Mark(int n) { log = log * 10 + n; } }; Mark last(3);
+        "int order; struct Mark { Mark(int n) { order = order * 10 + n; } }; Mark last(3);
          Mark second __attribute__((init_priority(2000)))(2); Mark first __attribute__((init_priority(101)))(1);
-         template <class T> Mark unordered(4); int cosmo_eval_entry() { (void)&unordered<int>; return log; }",
+         template <class T> Mark unordered(4); int cosmo_eval_entry() { (void)&unordered<int>; return order; }",
     ),
     (
         "destructors at exit",
@@ -57,8 +57,14 @@ const PROGRAMS: &[(&str, &str)] = &[
 /// Programs that are left to the linker, and the cause that is given.
 const FOR_THE_LINKER: &[(&str, &str)] = &[
     ("int y1 = 4; int cosmo_eval_entry() { return y1; }", "it defines `y1`"),
-    ("#include <dlfcn.h>\nbool cosmo_eval_entry() { return dlsym(RTLD_DEFAULT, \"own\"); }", "`dlsym`"),
-    ("#include <cstdlib>\nint cosmo_eval_entry() { return std::atexit([] {}); }", "resolve `atexit`"),
+    (
+        "#include <dlfcn.h>\nbool cosmo_eval_entry() { return dlsym(RTLD_DEFAULT, \"own\"); }",
+        "`dlsym`",
+    ),
+    (
+        "#include <cstdlib>\nint cosmo_eval_entry() { return std::atexit([] {}); }",
+        "resolve `atexit`",
+    ),
     ("__attribute__((section(\"own\"))) int n = 4; int cosmo_eval_entry() { return n; }", "`own`"),
 ];
 
@@ -104,7 +110,10 @@ fn an_executable_has_the_sandbox_the_limits_and_stored_results() {
     world.write("data.txt", "1");
     let ask = |body: &str, more: Value| {
         let includes = "#include <cstdio>\n#include <cstdlib>\n#include <ctime>\n#include <vector>";
-        let text = format!("{includes}\nint optind = 1; // {}\nlong cosmo_eval_entry() {{\n{body} }}", world.root.display());
+        let text = format!(
+            "{includes}\nint optind = 1; // {}\nlong cosmo_eval_entry() {{\n{body} }}",
+            world.root.display()
+        );
         let answer = world.ask(&source(&text).with(more));
         assert_has(answer.note("linker-started").unwrap(), "`optind`");
         answer
@@ -116,7 +125,10 @@ fn an_executable_has_the_sandbox_the_limits_and_stored_results() {
     world.write("data.txt", "2");
     assert_eq!(ask(read, declared()).value(), "2");
     ask(read, json!({})).fails("ambient-effect", "read data.txt");
-    assert_has(ask("return std::time(nullptr) > 0;", json!({})).note("not-stored").unwrap(), "the clock");
+    assert_has(
+        ask("return std::time(nullptr) > 0;", json!({})).note("not-stored").unwrap(),
+        "the clock",
+    );
     assert_eq!(ask("return std::getenv(\"LD_PRELOAD\") != nullptr;", json!({})).value(), "0");
 
     let crash = ask("return *(volatile int *)0;", json!({}));

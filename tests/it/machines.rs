@@ -30,7 +30,7 @@ fn eval(world: &World, through: &[&str], request: &Value) -> Answer {
 fn check_serves(world: &World, serve: &mut Command) -> Answer {
     let mut server = Server::start(serve);
     assert_eq!(server.ask(&request(world, 1)).value(), "41");
-    server.ask(&json!({"headers": request(world, 1)["headers"]})).succeeds();
+    server.ask(&request(world, 1).with(json!({"generatedEntrySource": null}))).succeeds();
     let answer = server.ask(&request(world, 2));
     assert_eq!((answer.value(), answer.summary("mode")), ("42", "modules"));
     server.ask(&returning("nope")).fails("provider-compile-failed", "nope");

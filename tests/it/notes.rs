@@ -70,10 +70,15 @@ fn each_slower_way_has_its_cause_on_a_hit_too() {
         (
             "void operator delete(void *) noexcept {} int f() { return 1; }",
             json!({}),
-            "code-not-shared",
+            "linker-started",
             "operator delete",
         ),
-        (bump, json!({}), "code-not-shared", "its own copy of `n`"),
+        (
+            "__attribute__((used)) inline int f() { return 1; }",
+            json!({}),
+            "code-not-shared",
+            "marked as used",
+        ),
         (bump, optimized, "code-not-shared", "the optimizer"),
         ("inline int f() { return 1; }", counted, "priming-not-used", "__COUNTER__"),
     ] {
@@ -94,13 +99,27 @@ fn each_slower_way_has_its_cause_on_a_hit_too() {
 }
 
 #[test]
+fn what_a_source_or_a_request_gives_up_has_a_note() {
+    let world = World::new();
+    let text = "#include <cstddef>\n#if 1\n#include <climits>\n#endif\nint cosmo_eval_entry() { return CHAR_BIT; }";
+    assert_has(world.ask(&source(text)).note("includes-as-text").unwrap(), "stop at `#if`");
+    let text = format!(
+        "#define N 3\ntemplate <int> int f() {{ return N; }} // {}\nint cosmo_eval_entry() {{ return f<0>() + f<1>() + f<2>(); }}",
+        world.root.display()
+    );
+    let answer = world.ask(&source(&text).with(json!({"headers": ["<cstddef>"]})));
+    assert_has(answer.note("not-learned").unwrap(), "directive");
+    let answer = world.ask(&returning("1").with(json!({"supportLibraryIdentities": ["zlbi"]})));
+    assert_has(answer.note("support-not-found").unwrap(), "`zlbi`");
+}
+
+#[test]
 fn a_missing_ability_costs_only_speed() {
     for (ability, code) in [
         ("watch", "no-resident-compiler"),
         ("residents", "no-resident-compiler"),
         ("shared-code", "code-not-shared"),
-        ("linking", "linker-started"),
-        ("loader", "platform-lacks"),
+        ("loader", "linker-started"),
         ("sandbox", "not-stored"),
     ] {
         let world = World::new().with_fixed_planner();

@@ -108,7 +108,7 @@ fn keystrokes_never_push_out_the_saved_version() {
         );
     }
     world.run(&["cache", "prune", "--max-size", "600 KiB"]).succeeds();
-    assert!(world.cached("provider.so").len() < keystrokes / 2);
+    assert!(world.cached("/provider").len() < keystrokes / 2);
     let saved = world.ask_anew(&request);
     assert_eq!(
         (saved.modules_built(), saved.summary("provider"), saved.summary("result")),

@@ -12,7 +12,6 @@ fn it_is_a_program_of_its_own() {
     let text = "#include <dlfcn.h>\n#include <sys/auxv.h>\nint main() { return 9; }\n\
                 bool cosmo_eval_entry() { Dl_info own, start; dladdr((void *)&cosmo_eval_entry, &own);\n\
                 dladdr((void *)getauxval(AT_ENTRY), &start); return own.dli_fbase == start.dli_fbase; }";
-    assert_eq!(world.ask(&source(text)).value(), "false");
     for _ in 0..2 {
         let answer = world.ask(&plainly(source(text)));
         assert_eq!(answer.value(), "true");

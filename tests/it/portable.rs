@@ -233,7 +233,7 @@ fn doctor_names_the_platform_and_what_it_lacks() {
     let world = World::new();
     let report = finish(start(&mut portable(&world, &["doctor"]), b"")).succeeds().stdout;
     assert_has(&report, "portable, on ");
-    assert_has(&report, "without watch, residents, linking, loader, sandbox");
+    assert_has(&report, "without watch, residents, loader, sandbox");
     assert_has(&report, "warning sandbox");
     assert_has(&world.run(&["doctor"]).stdout, "platform   linux, on ");
 

@@ -15,13 +15,16 @@ fn a_hit_gives_all_that_a_run_gave() {
         world.root.display()
     );
     let request = source(&text).with(json!({"supportLibraryIdentities": ["z"]}));
+    world.settle(&request.clone().with(json!({"headers": []})));
     let (mut run, mut hit) = (world.ask(&request), world.ask_anew(&request));
     assert_eq!(
         (run.summary("result"), hit.summary("result"), run.diagnostics().len()),
         ("created", "reused", 2)
     );
     assert_eq!(run["supportBindingMetadata"], json!(["z", "b"]));
-    for field in ["cacheSummary", "timingsMillis"] {
+    assert_eq!(run.artifacts("provider"), hit.artifacts("provider"));
+    // Only a request that compiles the provider looks for priming.
+    for field in ["artifacts", "cacheSummary", "timingsMillis"] {
         (run.0[field], hit.0[field]) = (json!(null), json!(null));
     }
     assert_eq!(run.0, hit.0);
@@ -108,8 +111,11 @@ fn a_check_catches_addresses_and_process_ids() {
 #[test]
 fn a_check_says_when_modules_are_what_differs() {
     let world = World::new();
-    world.write("h.h", "struct S {}; inline int f(S, long) { return 1; } template <class T> int g(T t) { return f(t, 0); } inline int used() { return g(S()); }");
-    let text = "int f(S, int) { return 2; } int cosmo_eval_entry() { return g(S()); }";
+    world.write(
+        "h.h",
+        "#define ASK(a, b) __has_feature(a##b)\nconstexpr int asked = ASK(mod, ules);",
+    );
+    let text = "int cosmo_eval_entry() { return asked; }";
     world
         .ask(&source(text).with(json!({"headers": ["h.h"], "purity": "check"})))
         .fails("impure-provider", "with clang-textual, the output");

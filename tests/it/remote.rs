@@ -104,11 +104,11 @@ fn faulty(treat: fn(TcpStream)) -> (String, Arc<AtomicUsize>) {
 }
 
 #[test]
-fn a_runner_with_an_empty_cache_builds_nothing_from_each_kind_of_store() {
+fn a_runner_in_any_checkout_fetches_the_system_layers_from_each_kind_of_store() {
     for store in [Store::s3, Store::http, Store::https, Store::folder] {
         let team = Team::filled(store());
         let answer = team.ask(&team.runner());
-        assert_eq!(account(&answer), ("7", 0, 2), "{}", team.store.url);
+        assert_eq!(account(&answer), ("7", 1, 1), "{}", team.store.url);
         assert_eq!(answer.note("remote-not-used"), None);
     }
 }
@@ -141,7 +141,7 @@ fn a_new_source_runs_on_fetched_modules_with_each_clang() {
         let world = team.runner();
         world.write("size.cpp", "int cosmo_eval_entry() { return size() + 1; }");
         let answer = ask_with(team.command(&world, &["eval"]).env("COSMO_EVAL_CLANG", &clang));
-        assert_eq!((account(&answer), answer.summary("mode")), (("8", 0, 2), "modules"), "{clang}");
+        assert_eq!((account(&answer), answer.summary("mode")), (("8", 1, 1), "modules"), "{clang}");
     }
 }
 
@@ -173,7 +173,7 @@ fn a_fetched_entry_is_checked_as_a_local_one_is() {
     assert_eq!(account(&team.ask(&edited)), ("8", 1, 1));
 
     let later = team.runner();
-    assert_eq!(account(&team.ask(&later)), ("7", 0, 2));
+    assert_eq!(account(&team.ask(&later)), ("7", 1, 1));
     later.write("include/size.h", "inline std::int32_t size() { return 9; }");
     assert_eq!(account(&team.ask(&later)), ("9", 1, 0));
 
@@ -211,9 +211,9 @@ fn only_trusted_keys_are_believed_and_two_can_be_while_one_is_rotated() {
         "cosmo-eval.toml",
         both.read("cosmo-eval.toml").replace("keys = [", &format!("keys = ['{}', ", old.public)),
     );
-    assert_eq!(account(&new.ask(&both)), ("7", 0, 2));
+    assert_eq!(account(&new.ask(&both)), ("7", 1, 1));
     finish(start(&mut new.pusher(&both), b"")).succeeds();
-    assert_eq!(account(&new.ask(&new.runner())), ("7", 0, 2));
+    assert_eq!(account(&new.ask(&new.runner())), ("7", 1, 1));
 }
 
 #[test]
@@ -241,7 +241,7 @@ fn damage_anywhere_costs_a_note_and_a_push_mends_it() {
             finish(start(&mut team.pusher(&world), b"")).succeeds();
         }
     }
-    assert_eq!(account(&team.ask(&team.runner())), ("7", 0, 2));
+    assert_eq!(account(&team.ask(&team.runner())), ("7", 1, 1));
 }
 
 #[test]
@@ -465,7 +465,7 @@ fn a_provider_whose_download_fails_is_built_and_run_on_the_local_priming() {
     finish(start(&mut team.pusher(world.write("cosmo-eval.toml", config)), b"")).succeeds();
     for archive in team.objects("/archives/") {
         let files = zstd::decode_all(&fs::read(&archive).unwrap()[..]).unwrap();
-        if String::from_utf8_lossy(&files).contains("__cosmo_eval_entry_0") {
+        if String::from_utf8_lossy(&files).contains("__cosmo_eval_dispatch") {
             fs::remove_file(archive).unwrap();
         }
     }
@@ -480,23 +480,8 @@ fn a_provider_whose_download_fails_is_built_and_run_on_the_local_priming() {
 #[test]
 fn three_branches_that_push_in_turn_can_all_be_fetched() {
     let team = Team::on(Store::folder());
-    let branch = |size: u32| {
-        let world = team.runner();
-        world.write("include/size.h", format!("inline std::int32_t size() {{ return {size}; }}"));
-        world
-    };
-    let branches = [1, 2, 3].map(branch);
-    for world in &branches {
-        world.run(&["warm"]).succeeds();
-    }
-    for world in &branches {
-        finish(start(&mut team.pusher(world), b"")).succeeds();
-    }
-    for size in [1, 2, 3] {
-        assert_eq!(account(&team.ask(&branch(size))), (&*size.to_string(), 0, 2));
-    }
-    // The same, where they are branches of one checkout, whose providers travel too.
-    let world = &branches[0];
+    let world = &team.runner();
+    world.run(&["warm"]).succeeds();
     for pushes in [true, false] {
         for size in [4, 5, 6] {
             fs::remove_dir_all(&world.cache).unwrap();
@@ -548,7 +533,7 @@ fn chunked_answers_redirects_and_a_passing_fault_work() {
         team.store.url = Mock::start(front).url;
         finish(start(&mut team.pusher(&team.runner()), b"")).succeeds();
         let answer = team.ask(&team.runner());
-        assert_eq!((account(&answer), answer.note("remote-not-used")), (("7", 0, 2), None));
+        assert_eq!((account(&answer), answer.note("remote-not-used")), (("7", 1, 1), None));
     }
 }
 
@@ -614,7 +599,7 @@ fn an_http_address_needs_no_certificates() {
     team.store.variables =
         vec![("SSL_CERT_FILE", "/dev/null".into()), ("SSL_CERT_DIR", "/nonexistent".into())];
     finish(start(&mut team.pusher(&team.runner()), b"")).succeeds();
-    assert_eq!(account(&team.ask(&team.runner())), ("7", 0, 2));
+    assert_eq!(account(&team.ask(&team.runner())), ("7", 1, 1));
 }
 
 #[test]

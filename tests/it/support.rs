@@ -24,7 +24,7 @@ fn sources_are_built_once_shared_and_rebuilt_on_an_edit() {
         ("11", "22", &json!(["s"]))
     );
     assert_eq!(
-        (first.artifacts("support-library"), world.cached("support.so").len()),
+        (first.artifacts("support-library"), world.cached("/0.o").len()),
         (second.artifacts("support-library"), 1)
     );
     assert_has(&first["dependencies"].to_string(), "v.h");

@@ -116,7 +116,9 @@ impl Trap {
             let name = last.as_str().unwrap();
             world.write(name, world.read(name) + "// a comment\n");
             let answer = world.ask(&request);
-            faults.push(self.wrong_outcome(&answer, setting).map(|it| format!("after an edit, {it}")));
+            faults.push(
+                self.wrong_outcome(&answer, setting).map(|it| format!("after an edit, {it}")),
+            );
         }
         faults.into_iter().flatten().next()
     }

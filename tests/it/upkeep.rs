@@ -103,7 +103,6 @@ fn explain_says_what_would_be_rebuilt_and_why_it_was() {
         "option: -DW=1",
         "standard: c++17",
         "-emit-module",
-        "-shared",
         "the provider p is up to date",
     ] {
         assert_has(&explain(), part);

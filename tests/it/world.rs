@@ -232,8 +232,12 @@ impl World {
         context.as_object_mut().unwrap().retain(|field, _| !NOT_OF_THE_CONTEXT.contains(&&**field));
         if let Some(headers) = context.get_mut("headers").and_then(Value::as_array_mut) {
             let lines = request["generatedEntrySource"].as_str().unwrap_or_default().lines();
-            let leading = lines.map_while(|line| line.strip_prefix("#include "));
-            headers.extend(leading.map(|name| json!(name.trim_matches('"'))));
+            let leading = Vec::from_iter(lines.map_while(|line| line.strip_prefix("#include ")));
+            // A provider's includes start a run of their own, which a command waits for.
+            if !headers.is_empty() && !leading.is_empty() {
+                self.ask_anew(&request.clone().with(json!({"invoke": []})));
+            }
+            headers.extend(leading.iter().map(|name| json!(name.trim_matches('"'))));
         }
         self.ask_at_once(&context)
     }

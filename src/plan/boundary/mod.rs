@@ -109,7 +109,7 @@ impl Checker<'_> {
             return None;
         }
         let path = &declaration.path();
-        let is_older = self.below.has(Fact::Declares(path));
+        let is_older = !name.parts.is_empty() && self.below.has(Fact::Declares(path));
         let shown = || name.parts.join("::");
         match declaration.kind {
             Kind::Namespace { .. } => {

@@ -98,6 +98,16 @@ impl Object {
         functions.any(|section| !section.is_start_up_code()) || self.symbols.iter().any(is_wrapper)
     }
 
+    /// A section that holds several named variables or functions, which therefore cannot be taken apart.
+    pub fn crowded_section(&self) -> Option<&str> {
+        let is_entity = |it: &&Symbol| it.size > 0 && it.has_lasting_name();
+        self.symbols.iter().filter(is_entity).find_map(|symbol| {
+            let section = &self.sections[symbol.section?];
+            let is_second = self.symbols[section.label?].value != symbol.value;
+            (is_second && !section.is_start_up_code()).then_some(&*section.name)
+        })
+    }
+
     /// Roughly the bytes that it takes in memory.
     pub fn weight(&self) -> usize {
         let of_section = |it: &Section| 400 + it.bytes.len() + 32 * it.relocations.len();

@@ -116,7 +116,9 @@ impl Object {
                 other: entry.st_other,
                 is_hidden: [elf::STV_HIDDEN, elf::STV_INTERNAL].contains(&entry.st_visibility()),
             };
-            if !is_known(&symbol, entry.is_undefined(LE)) {
+            // The name of a group of sections is a local symbol in the table of that group.
+            let is_in_table = symbol.is_local() && section.is_some() && symbol.section.is_none();
+            if !is_in_table && !is_known(&symbol, entry.is_undefined(LE)) {
                 self.unknown_kind.get_or_insert_with(|| symbol.name.to_string());
             }
             let is_entity = [elf::STT_FUNC, elf::STT_OBJECT, elf::STT_TLS].contains(&symbol.kind);

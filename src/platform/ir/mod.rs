@@ -36,6 +36,12 @@ pub fn initializers(ir: &str) -> Vec<Initializer> {
     functions.into_iter().map(|function| module.initializer(function)).collect()
 }
 
+/// A table of virtual functions that the unit must emit, because it defines the class's key function.
+pub fn required_vtable(ir: &str) -> Option<&str> {
+    let tables = ir.lines().filter(|line| line.starts_with("@_ZTV")).filter_map(Global::parse);
+    tables.into_iter().find(Global::is_strong).map(|table| table.name)
+}
+
 impl<'a> Module<'a> {
     fn read(ir: &'a str) -> Self {
         let mut module = Self::default();

@@ -62,22 +62,20 @@ impl ProviderBuild<'_> {
     }
 
     pub fn get(&self, environment: &Environment) -> Fallible<Held<Compiled>> {
-        let Self { services, plan, provider, .. } = *self;
         let accept = |compiled: &Compiled| self.accept(environment, compiled);
         let build = |stage: &mut Stage<'_>| self.build(stage, environment);
-        let compiled = services.cache.get_where(&self.key(), &accept, build)?;
+        self.services.cache.get_where(&self.key(), &accept, build)
+    }
+
+    /// Learns from a provider that has just been compiled. Returns why its text cannot be a lesson.
+    pub fn learn(&self, environment: &Environment, compiled: &Held<Compiled>) -> Result<(), Cause> {
+        let Self { services, plan, provider, .. } = *self;
         // Providers like one that had to give something up would gain nothing from a lesson.
         let could_be_primed = |it: &Fallback| it.lost == Lost::Loader || it.header.is_some();
-        if compiled.provenance.is_new() && compiled.value.fallbacks.iter().all(could_be_primed) {
-            lessons::observe(
-                services,
-                plan,
-                provider,
-                &environment.chain,
-                &compiled.value.footprint,
-            );
+        if !compiled.provenance.is_new() || !compiled.value.fallbacks.iter().all(could_be_primed) {
+            return Ok(());
         }
-        Ok(compiled)
+        lessons::observe(services, plan, provider, &environment.chain, &compiled.value.footprint)
     }
 
     fn accept(&self, environment: &Environment, compiled: &Compiled) -> Result<(), RebuildCause> {

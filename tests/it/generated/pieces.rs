@@ -96,10 +96,16 @@ const PATHS: &[Piece] = &[
 /// Clang loads a variable whose initializer has no side effects only once it is used.
 const INITIALIZERS: &[Piece] = &[
     piece("const int copy@ = trace;", "copy@").later("int bump@ = trace += $;"),
-    piece("inline int make@() { return $; }\nconst int a@ = make@(), b@ = a@ + 1;\nint c@ = make@() * b@;", "c@"),
+    piece(
+        "inline int make@() { return $; }\nconst int a@ = make@(), b@ = a@ + 1;\nint c@ = make@() * b@;",
+        "c@",
+    ),
     piece("inline int early@ = trace * 2;\ninline int loud@ = trace += $;", "early@"),
-    piece("template <class T> int seen@ = trace;\ninline int look@() { return seen@<int>; }", "look@()")
-        .later("inline int bump@ = trace += $;"),
+    piece(
+        "template <class T> int seen@ = trace;\ninline int look@() { return seen@<int>; }",
+        "look@()",
+    )
+    .later("inline int bump@ = trace += $;"),
     piece("static int step@ = trace += $;", "step@"),
 ];
 
