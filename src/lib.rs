@@ -56,6 +56,8 @@ mod layers;
 
 mod plan;
 
+mod translate;
+
 mod resolve;
 
 // What the steps are handed.

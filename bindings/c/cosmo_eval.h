@@ -17,6 +17,7 @@ extern "C" {
 typedef struct cosmo_eval_evaluator cosmo_eval_evaluator;
 typedef struct cosmo_eval_token cosmo_eval_token;
 typedef struct cosmo_eval_hooks cosmo_eval_hooks;
+typedef struct cosmo_eval_value cosmo_eval_value;
 
 /* Gets {"event", "subject"}. The text lasts until it returns. */
 typedef void (*cosmo_eval_progress_callback)(void *data,
@@ -79,6 +80,35 @@ char *cosmo_eval_evaluate_many(cosmo_eval_evaluator *evaluator,
 /* The package's providers as a JSON list. Fails as cosmo_eval_open does. */
 char *cosmo_eval_providers(cosmo_eval_evaluator *evaluator, char **error);
 
+/* The functions from here to the token's are for a language that has texts as a
+ * pointer and a size, and cannot read JSON. A value holds a result or an error.
+ * One value serves one thread at a time, and any number of calls. */
+cosmo_eval_value *cosmo_eval_value_new(void);
+
+/* cosmo_eval_open. On failure, `error` gets the reason as a string. */
+cosmo_eval_evaluator *cosmo_eval_open_sized(const char *options_json,
+                                            size_t size,
+                                            cosmo_eval_value *error);
+
+/* cosmo_eval_evaluate, with the result put in `result`. */
+void cosmo_eval_evaluate_sized(cosmo_eval_evaluator *evaluator,
+                               const char *request_json, size_t size,
+                               cosmo_eval_value *result);
+
+/* Selects the part at a JSON Pointer, such as "/diagnostics/0/code", and returns
+ * the size of its text: a string's own, and else its JSON. What is absent or
+ * null has none. */
+size_t cosmo_eval_value_select(cosmo_eval_value *value, const char *pointer,
+                               size_t size);
+
+/* The selected text, which does not end in NUL. It is the value's, and lasts
+ * until the next call with that value. */
+const char *cosmo_eval_value_text(const cosmo_eval_value *value);
+
+/* The number of items in the list at a JSON Pointer, or 0. */
+size_t cosmo_eval_value_count(const cosmo_eval_value *value,
+                              const char *pointer, size_t size);
+
 /* A token cancels every call that it is passed to, now or later. */
 cosmo_eval_token *cosmo_eval_token_new(void);
 void cosmo_eval_token_cancel(cosmo_eval_token *token);
@@ -86,6 +116,7 @@ void cosmo_eval_token_cancel(cosmo_eval_token *token);
 /* These do nothing for NULL. Closing ends the evaluator's child processes. */
 void cosmo_eval_token_free(cosmo_eval_token *token);
 void cosmo_eval_hooks_free(cosmo_eval_hooks *hooks);
+void cosmo_eval_value_free(cosmo_eval_value *value);
 void cosmo_eval_free(char *text);
 void cosmo_eval_close(cosmo_eval_evaluator *evaluator);
 

@@ -84,7 +84,16 @@ Parameter self() { return {"self", type::ref(type::named("Self"))}; }
 
 namespace expr {
 
-Expr integer(Text digits) { return literal_node("int", digits); }
+// Cosmo would read a number that starts with a zero as octal.
+Expr integer(Text digits) {
+  const Text sign = digits.substr(0, digits.substr(0, 1) == "-" ? 1 : 0);
+  digits.remove_prefix(sign.size());
+  while (digits.size() > 1 && digits[0] == '0' && digits[1] >= '0' &&
+         digits[1] <= '9')
+    digits.remove_prefix(1);
+  return literal_node("int", detail::join({sign, digits}));
+}
+
 Expr floating(Text digits) { return literal_node("float", digits); }
 Expr string(Text value) { return literal_node("string", value); }
 Expr ascii(Text value) { return literal_node("ascii", value); }

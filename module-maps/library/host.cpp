@@ -122,6 +122,29 @@ Output &Output::consume(const List<Attribute> &attributes) {
   return *this;
 }
 
+Output &Output::consume_all(Target target) {
+  consume(target.attributes());
+  for (const Text members : {"fields", "variants", "functions"})
+    for (const Node member : List<Node>(target.get(members)))
+      consume(List<Attribute>(member.get("attributes")));
+  return *this;
+}
+
+Output &Output::code(Text code) {
+  std::size_t after = diagnostics_.size();
+  while (after > 0 && !diagnostics_[after - 1].get("severity"))
+    --after;
+  if (after == 0)
+    throw Error("`code` needs an error or a warning before it");
+  List<Node> changed;
+  for (const Node item : diagnostics_)
+    changed.push_back(changed.size() + 1 == after
+                          ? item.with("code", detail::authors_text(code))
+                          : item);
+  diagnostics_ = changed;
+  return *this;
+}
+
 Output &Output::error(Text message, Node at) {
   has_errors_ = true;
   return report("error", message, at);
@@ -175,6 +198,8 @@ void Output::cosmo_eval_adapt(void *host, Output (*entry)(const Input &)) {
                  at.span() || !at ? at : detail::placed_around(record, at));
   } catch (const Error &error) {
     output.error(error.message(), error.at());
+    if (!error.code().empty())
+      output.code(error.code());
   }
 
   List<Node> diagnostics;

@@ -248,9 +248,9 @@ bool is_hole(Node node) {
 // One call's filling of one template.
 class Filler {
 public:
-  Filler(Text form, const quote::Source &source,
-         std::initializer_list<Hole> values)
-      : form_(form), source_(source), values_(values) {}
+  Filler(Text form, const quote::Source &source, const Hole *values,
+         std::size_t count)
+      : form_(form), source_(source), values_(values), count_(count) {}
 
   Node fill(Node node) const {
     if (is_hole(node))
@@ -375,9 +375,9 @@ private:
 
   const Hole &value_of(Node hole) const {
     const auto index = static_cast<std::size_t>(hole.get("$").number());
-    if (index >= values_.size())
+    if (index >= count_)
       fail(hole, "has no value; the first after the text is `$0`");
-    return values_.begin()[index];
+    return values_[index];
   }
 
   [[noreturn]] void refuse(Node hole, Text found) const {
@@ -396,7 +396,8 @@ private:
 
   Text form_;
   const quote::Source &source_;
-  std::initializer_list<Hole> values_;
+  const Hole *values_;
+  std::size_t count_;
 };
 
 } // namespace
@@ -405,7 +406,12 @@ Hole::Hole(Text name) : sort(Sort::Name), node(authors_text(name)) {}
 
 Node detail::fill(Text form, const quote::Source &source,
                   std::initializer_list<Hole> values) {
-  return Filler(form, source, values).fill(parsed(form, source));
+  return fill_with(form, source, values.begin(), values.size());
+}
+
+Node detail::fill_with(Text form, const quote::Source &source,
+                       const Hole *values, std::size_t count) {
+  return Filler(form, source, values, count).fill(parsed(form, source));
 }
 
 } // namespace v1

@@ -2,6 +2,7 @@
 
 #include "tree.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
@@ -37,6 +38,51 @@ Expr positional_at(const List<Expr> &arguments, std::size_t index, Node owner) {
   if (index >= arguments.size())
     mismatch({"argument ", std::to_string(index + 1), " is missing"}, owner);
   return arguments[index];
+}
+
+// The name of an argument, or the bare word that it is.
+Text label_of(Argument argument) {
+  const bool is_word =
+      argument.name().empty() && argument.value().kind() == "name";
+  return is_word ? argument.value().as_name().dotted() : argument.name();
+}
+
+void require_known(const List<Argument> &arguments,
+                   std::initializer_list<Text> names) {
+  for (const Argument argument : arguments) {
+    const Text label = label_of(argument);
+    if (std::find(names.begin(), names.end(), label) != names.end())
+      continue;
+    std::string known;
+    for (const Text name : names)
+      known.append(known.empty() ? "`" : ", `").append(name).append("`");
+    mismatch({label.empty() ? "unexpected argument" : "unknown argument `",
+              label, label.empty() ? "" : "`", "; expected ",
+              known.empty() ? "none" : Text(known)},
+             argument);
+  }
+}
+
+Type with_self_for(Text trait, Type given) {
+  const Type tree = given.as_tree();
+  if (tree.kind() == "ref")
+    return type::ref(with_self_for(trait, Type(tree.require("target"))),
+                     tree.get("mutable").is_true());
+  if (tree.kind() != "applied")
+    return tree.name() == trait ? type::named("Self") : given;
+  List<Type> arguments;
+  for (const Type argument : tree.arguments())
+    arguments.push_back(with_self_for(trait, argument));
+  return type::applied(Type(tree.require("base")), arguments);
+}
+
+// Only cosmo0 writes the trait's name for `Self`, and it gives types as text.
+Node with_self_for(Text trait, Node owner, Text field) {
+  const Node given = owner.get(field);
+  const bool mentions_trait = given && detail::is_text(given) &&
+                              given.text().find(trait) != Text::npos;
+  return mentions_trait ? owner.with(field, with_self_for(trait, Type(given)))
+                        : owner;
 }
 
 bool is_name_letter(char letter) {
@@ -122,7 +168,13 @@ Text Expr::as_digits() const {
 long long Expr::as_int() const { return detail::to_number(as_digits(), *this); }
 
 Path Expr::as_name() const {
-  return Path(of_kind(*this, "name", "a name").require("path"));
+  const bool is_selection = kind() == "select";
+  if (!is_selection && kind() != "variantConstructor")
+    return Path(of_kind(*this, "name", "a name").require("path"));
+  List<Node> names(is_selection ? Expr(require("receiver")).as_name()
+                                : Path(Type(require("owner")).name()));
+  names.push_back(require(is_selection ? "field" : "variant"));
+  return Path(from_list(names));
 }
 
 Type Type::as_tree() const {
@@ -164,6 +216,18 @@ Expr Attribute::at(std::size_t index) const {
   return positional_at(unnamed, index, *this);
 }
 
+Expr Attribute::word(Text word) const {
+  for (const Argument argument : args())
+    if (argument.name().empty() && label_of(argument) == word)
+      return argument.value();
+  return {};
+}
+
+Attribute Attribute::only(std::initializer_list<Text> names) const {
+  require_known(args(), names);
+  return *this;
+}
+
 Attribute detail::find_attribute(Node owner, Text name) {
   for (const Attribute attribute : List<Attribute>(owner.get("attributes")))
     if (attribute.name() == name)
@@ -185,16 +249,51 @@ List<Parameter> Function::params() const {
                      ? type::ref(own, receiver.substr(0, 5) == "&mut ")
                      : own});
   }
-  for (const Node it : given)
-    all.push_back(detail::is_text(it) ? Parameter(it.text(), {})
-                                      : Parameter(it));
+  std::size_t count = 0;
+  for (const Node it : given) {
+    if (!detail::is_text(it))
+      all.push_back(Parameter(it));
+    else if (it.text() == "self")
+      all.push_back({"self", {}});
+    else
+      all.push_back(Parameter(Node::from_members(
+          {{"name", from_text("arg" + std::to_string(count++))},
+           {"type", it}})));
+  }
+  return all;
+}
+
+List<Function> Trait::requirements() const {
+  const List<Node> path(get("path"));
+  const List<Function> given(get("requirements"));
+  if (path.empty())
+    return given;
+  const Text trait = path[path.size() - 1].text();
+  List<Function> all;
+  for (const Function function : given) {
+    List<Node> params;
+    for (const Parameter parameter : function.params())
+      params.push_back(with_self_for(trait, parameter, "type"));
+    all.push_back(Function(with_self_for(trait, function, "returnType")
+                               .with("params", from_list(params))
+                               .with("receiver", {})));
+  }
   return all;
 }
 
 Path Target::path() const {
-  List<Node> names(get("modulePath"));
+  List<Node> names;
+  // cosmo0's path is the name of a file that it made up, which no code can use.
+  for (const Node name : List<Node>(get("modulePath")))
+    if (name.text().find('.') == Text::npos)
+      names.push_back(name);
   names.push_back(require("name"));
   return Path(from_list(names));
+}
+
+Arguments Arguments::only(std::initializer_list<Text> names) const {
+  require_known(named(), names);
+  return *this;
 }
 
 Arguments Arguments::exactly(std::size_t count) const {

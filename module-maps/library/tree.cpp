@@ -394,8 +394,8 @@ Text Node::json() const {
   return *out;
 }
 
-Error::Error(Text message, Node at)
-    : message_(detail::keep(message)), at_(at) {}
+Error::Error(Text message, Node at, Text code)
+    : message_(detail::keep(message)), at_(at), code_(detail::keep(code)) {}
 
 const char *Error::what() const noexcept { return message_.data(); }
 

@@ -50,6 +50,10 @@ Node authors_text(Text text);
 Node placed_around(Node whole, Node part);
 bool is_text(Node node);
 
+// `fill`, for any number of values.
+Node fill_with(Text form, const quote::Source &source, const Hole *values,
+               std::size_t count);
+
 // `ProviderQuestion` in src/run/questions.rs has the kinds.
 Text ask_host(Text kind, Node subject);
 long long to_number(Text digits, Node near);

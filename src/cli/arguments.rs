@@ -137,6 +137,9 @@ Examples:
     Init {
         #[arg(default_value = ".")]
         folder: PathBuf,
+        /// What the macro is written in
+        #[arg(long, value_enum, default_value = "cpp")]
+        language: Language,
         #[command(flatten)]
         output: Output,
     },
@@ -331,6 +334,13 @@ pub enum LocalCacheAction {
     },
     /// Remove everything that cosmo-eval made and is not using now
     Clean,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Language {
+    #[value(alias = "c++")]
+    Cpp,
+    Cosmo,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

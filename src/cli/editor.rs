@@ -38,7 +38,7 @@ pub fn write(evaluator: &Evaluator) -> Fallible<PathBuf> {
     let packages = evaluator.packages(&Default::default())?;
     for request in evaluator.warming_requests(&[])? {
         let description =
-            resolve::describe(&request, None, &packages, &package.root, &Default::default())?;
+            resolve::describe(&request, &packages, &package.root, &Default::default())?;
         let base = base_command(evaluator, &description.context, &own.join(shipped::INCLUDE))?;
         for (file, flags) in files(&description) {
             if entries.iter().all(|entry| entry["file"] != file) {
@@ -78,7 +78,8 @@ fn files(Description { context, provider, .. }: &Description) -> Vec<(String, Ve
     for header in &context.headers {
         in_context.extend(words(&["-include", header.name()]));
     }
-    let sources = provider.iter().map(|provider| &provider.source).chain(&context.primes);
+    let in_cxx = provider.iter().filter(|provider| provider.module.is_none());
+    let sources = in_cxx.map(|provider| &provider.source).chain(&context.primes);
     let mut files: Vec<_> =
         sources.map(|source| (source.name.clone(), in_context.clone())).collect();
     for support in &context.support {

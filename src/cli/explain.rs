@@ -1,6 +1,6 @@
 //! `cosmo-eval explain`: walks a request's cache entries without building or running anything.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -30,13 +30,14 @@ struct Explanation {
 pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit> {
     let mut exit = Exit::Success;
     let mut explanations = Vec::new();
-    for (mut request, file) in requests(evaluator, arguments.subject.as_deref())? {
-        if file.is_some() {
+    for mut request in requests(evaluator, arguments.subject.as_deref())? {
+        let is_file = request.source_file.is_some() && request.source_file == arguments.subject;
+        if is_file {
             arguments.context.default_for(&mut request, evaluator)?;
         }
         arguments.context.add_to(&mut request);
         let extras =
-            Extras { file: file.as_deref(), purpose: Purpose::Explain, ..Extras::default() };
+            Extras { purpose: Purpose::Explain, ..Extras::default() };
         let Evaluation { result, steps, investments, headers, .. } =
             evaluator.evaluation_of(&request, &CancelToken::new(), extras);
 
@@ -45,7 +46,7 @@ pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit>
         exit = exit.max(Exit::of_arguments(&result));
         explanations.push(Explanation {
             subject: named
-                .filter(|_| file.is_none())
+                .filter(|_| !is_file)
                 .or(arguments.subject.clone())
                 .unwrap_or_default(),
             headers,
@@ -72,17 +73,12 @@ pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit>
 fn requests(
     evaluator: &Evaluator,
     subject: Option<&str>,
-) -> Fallible<Vec<(CosmoEvalRequest, Option<PathBuf>)>> {
+) -> Fallible<Vec<CosmoEvalRequest>> {
     let mut request = CosmoEvalRequest::default();
-    let mut file = None;
     match subject {
         None => {
             require_package(evaluator)?;
-            return Ok(evaluator
-                .warming_requests(&[])?
-                .into_iter()
-                .map(|request| (request, None))
-                .collect());
+            return evaluator.warming_requests(&[]);
         }
         Some(name) if evaluator.package()?.config.context.contains_key(name) => {
             request.context = Some(name.to_owned())
@@ -94,11 +90,11 @@ fn requests(
             request = parse_request(&read_input(evaluator, Some(Path::new(name)))?)?;
         }
         Some(name) => {
-            file = run::choose_provider(evaluator, name, &mut request);
+            run::choose_provider(evaluator, name, &mut request);
             request.invoke = Some(Vec::new());
         }
     }
-    Ok(vec![(request, file)])
+    Ok(vec![request])
 }
 
 /// An entry that `shown` already has gets one line.

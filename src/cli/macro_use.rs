@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::compiler::Compiler;
 use crate::evaluator::{Evaluation, Extras};
 use crate::syntax::{self, Dialect, Nonterminal, SyntaxError, print};
 use crate::util::text::Source;
+use crate::wire::macros::{MacroKind, cosmo0};
 use crate::wire::macros::conform::list;
-use crate::wire::{Code, CosmoEvalRequest, Diagnostic, HostAnswer, HostQuery, Span};
+use crate::wire::{Code, CosmoEvalRequest, Diagnostic, Failure, HostAnswer, HostQuery, Span};
 use crate::{CancelToken, Evaluator};
 
 const WANTED: &str = "expected one call, such as `name(1)`, `name { 1 }` or `name\"text\"`, or one class, function or value; only classes and traits can come before it";
@@ -16,6 +18,8 @@ const WANTED: &str = "expected one call, such as `name(1)`, `name { 1 }` or `nam
 pub struct MacroUse {
     /// The `MacroFunctionInput`, as JSON.
     pub input: String,
+    /// Whether the compiler that is played answers no questions.
+    is_for_cosmo0: bool,
     /// Each class of the text as a target, by its name.
     classes: BTreeMap<String, Value>,
     /// Each type that was given, by its expression as the printer has it.
@@ -30,32 +34,45 @@ pub fn evaluate(
     extras: Extras<'_>,
 ) -> Evaluation {
     let cancel = CancelToken::new();
-    match macro_use {
+    let mut evaluation = match macro_use {
         Some(macro_use) => evaluator
             .evaluation_in_rounds(request, &cancel, extras, &|query| macro_use.answer(query)),
         None => evaluator.evaluation_of(request, &cancel, extras),
+    };
+    // The request has said what is wrong with a config.
+    if evaluation.is_macro
+        && let Ok(packages) = evaluator.packages(&Default::default())
+    {
+        let classes = macro_use.map(|it| it.classes.clone()).unwrap_or_default();
+        Compiler::new(&packages, classes).judge(request, &mut evaluation.result);
     }
+    evaluation
 }
 
 impl MacroUse {
     /// A call, or a declaration with its attributes. What comes before it is for the macro to ask about.
-    pub fn parse(source: &Source, provider: &str) -> Result<Self, Diagnostic> {
+    pub fn parse(evaluator: &Evaluator, source: &Source, provider: &str) -> Result<Self, Diagnostic> {
+        let packages = evaluator.packages(&Default::default()).map_err(Failure::into_first_error)?;
+        let compiler = Compiler::new(&packages, BTreeMap::new());
+        let is_for_cosmo0 = compiler.is_cosmo0();
+        let invalid = |SyntaxError { offset, message }| {
+            let span = Span::of_offset(&source.name, &source.text, offset);
+            Code::InvalidRequest.error(message).at(Some(span))
+        };
         let read = |items: Value| {
-            let input = input_of(list(&items), provider)?.to_string();
+            let unwanted = || invalid(SyntaxError { offset: 0, message: WANTED.to_owned() });
+            let mut input = input_of(list(&items), provider, &compiler).ok_or_else(unwanted)?;
+            if let Some(declared) = packages.provider(provider) {
+                check_kind(declared.section.kind(), &input)?;
+            }
+            compiler.adapt_input(&mut input)?;
             let classes = list(&items).iter().filter(|it| it["kind"] == "class");
             let classes = classes.map(|it| (print::node(&it["name"]), target(it))).collect();
-            Some(Self { input, classes, types: BTreeMap::new() })
+            Ok(Self { input: input.to_string(), is_for_cosmo0, classes, types: BTreeMap::new() })
         };
-        let parsed =
-            syntax::parse(&source.text, Nonterminal::Items, Dialect::Placed(&source.name), read);
-        let unwanted = SyntaxError { offset: 0, message: WANTED.to_owned() };
-        parsed.and_then(|it| it.ok_or(unwanted)).map_err(|SyntaxError { offset, message }| {
-            Code::InvalidRequest.error(message).at(Some(Span::of_offset(
-                &source.name,
-                &source.text,
-                offset,
-            )))
-        })
+        let name = &source.name;
+        let dialect = if is_for_cosmo0 { Dialect::Cosmo0(name) } else { Dialect::Placed(name) };
+        syntax::parse(&source.text, Nonterminal::Items, dialect, read).map_err(invalid)?
     }
 
     pub fn give_type(&mut self, expression: &str, type_: &str) -> Result<(), Diagnostic> {
@@ -72,6 +89,7 @@ impl MacroUse {
 
     fn answer(&self, query: &HostQuery) -> HostAnswer {
         let answer = match query {
+            _ if self.is_for_cosmo0 => Err("cosmo0 answers no questions from a macro".to_owned()),
             HostQuery::TypeOf(expression) => {
                 let text = print::node(expression);
                 let remedy = "give it with `--type`, or under [types] in a case";
@@ -89,7 +107,25 @@ impl MacroUse {
     }
 }
 
-fn input_of(items: &[Value], provider: &str) -> Option<Value> {
+/// A compiler would not call a macro that is used in another way than it is declared.
+fn check_kind(declared: Option<MacroKind>, input: &Value) -> Result<(), Diagnostic> {
+    let payload = &input["payload"];
+    let (fits, form) = match declared {
+        None => return Ok(()),
+        Some(MacroKind::Free) => (payload["kind"] == "args", "name(a)"),
+        Some(MacroKind::Method) => (payload["receiver"].is_object(), "value.name(a)"),
+        Some(MacroKind::Block) => (payload["kind"] == "block", "name { a }"),
+        Some(MacroKind::Template) => (payload["kind"] == "template", "name\"text\""),
+        Some(MacroKind::Derive) => (input["selectedTrait"].is_object(), "@derive(name) class C {}"),
+    };
+    if fits {
+        return Ok(());
+    }
+    let message = format!("this macro has `kind = {}`, so it is used as `{form}`", json!(declared));
+    Err(Code::InvalidRequest.error(message).at(input["span"].as_object().cloned().map(cosmo0::span)))
+}
+
+fn input_of(items: &[Value], provider: &str, compiler: &Compiler<'_>) -> Option<Value> {
     let (item, before) = items.split_last()?;
     if before.iter().any(|it| it["kind"] != "trait" && it["kind"] != "class") {
         return None;
@@ -104,7 +140,7 @@ fn input_of(items: &[Value], provider: &str) -> Option<Value> {
         "class" | "function" | "value" => input["target"] = target(item),
         _ => return None,
     }
-    if let Some(selected) = selected_trait(item, before, provider) {
+    if let Some(selected) = selected_trait(item, before, provider, compiler) {
         input["selectedTrait"] = selected;
     }
     Some(input)
@@ -159,14 +195,16 @@ fn target(declaration: &Value) -> Value {
 }
 
 /// The trait in `@derive(...)` that the provider is named after, or else the first.
-fn selected_trait(declaration: &Value, before: &[Value], provider: &str) -> Option<Value> {
+fn selected_trait(declaration: &Value, before: &[Value], provider: &str, compiler: &Compiler<'_>) -> Option<Value> {
     let derives =
         list(&declaration["attributes"]).iter().filter(|it| it["path"] == json!(["derive"]));
     let named = Vec::from_iter(derives.flat_map(|it| list(&it["args"])).map(|it| &it["value"]));
     let chosen = named.iter().find(|it| names(it, provider)).or(named.first())?;
     let path = path_of(chosen);
-    let declared = before.iter().find(|it| it["name"].as_str() == path.last().map(String::as_str));
-    let mut requirements = declared.map_or(Vec::new(), |it| list(&it["methods"]).to_vec());
+    let name = path.last()?;
+    let declared = before.iter().find(|it| it["name"] == *name).cloned();
+    let declared = declared.or_else(|| compiler.declaration(name)).unwrap_or_default();
+    let mut requirements = list(&declared["methods"]).to_vec();
     for method in requirements.iter_mut().filter_map(Value::as_object_mut) {
         method.remove("kind");
     }

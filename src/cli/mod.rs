@@ -4,6 +4,7 @@ mod arguments;
 mod build_step;
 mod cache;
 mod cases;
+mod compiler;
 mod declarations;
 mod doctor;
 mod editor;
@@ -104,7 +105,7 @@ fn dispatch(arguments: CommandLine) -> Fallible<Exit> {
         Action::Cache { action: CacheAction::Local(action), output } => {
             cache::run(&for_one()?, action, output)
         }
-        Action::Init { folder, output } => init::run(&options, &folder, output),
+        Action::Init { folder, language, output } => init::run(&options, &folder, language, output),
         Action::CompileCommands { output } => editor::run(&for_one()?, output),
         Action::Doctor { output } => Ok(doctor::run(for_one(), output)),
         Action::Schema { record } => Ok(schema::run(record)),
@@ -167,7 +168,7 @@ fn require_package(
     evaluator: &Evaluator,
 ) -> Fallible<std::sync::Arc<crate::resolve::config::Package>> {
     let package = evaluator.package()?;
-    if package.file.is_none() {
+    if package.file.is_none() && package.manifest.is_none() {
         let message =
             format!("there is no cosmo-eval.toml in {} or above it", package.root.display());
         return Err(Code::InvalidConfig

@@ -1,6 +1,6 @@
 //! `cosmo-eval run`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -33,7 +33,6 @@ const COSMO: &str = "<cosmo>";
 #[derive(Default)]
 struct Order {
     request: CosmoEvalRequest,
-    file: Option<PathBuf>,
     /// The text of `-e` or `--cosmo`, for excerpts.
     text: Option<Source>,
     macro_use: Option<MacroUse>,
@@ -70,21 +69,17 @@ pub fn doubt_input(request: &CosmoEvalRequest, evaluation: &Evaluation) -> Optio
     Some(Code::InvalidRequest.warning(format!("the input is not a MacroFunctionInput: {fault}")))
 }
 
-/// Puts a declared provider in the request, or returns the file that `name` is.
-pub fn choose_provider(
-    evaluator: &Evaluator,
-    name: &str,
-    request: &mut CosmoEvalRequest,
-) -> Option<PathBuf> {
+/// Puts a declared provider in the request, or else the file that `name` is.
+pub fn choose_provider(evaluator: &Evaluator, name: &str, request: &mut CosmoEvalRequest) {
     let is_declared =
         evaluator.packages(&Default::default()).is_ok_and(|all| all.provider(name).is_some());
-    let is_file =
-        name.contains('/') || [".cpp", ".cc", ".cxx"].iter().any(|ending| name.ends_with(ending));
+    let is_file = name.contains('/')
+        || [".cpp", ".cc", ".cxx", ".cos"].iter().any(|ending| name.ends_with(ending));
     if is_file && !is_declared {
-        return Some(name.into());
+        request.source_file = Some(name.to_owned());
+    } else {
+        request.provider_identity = Some(name.to_owned());
     }
-    request.provider_identity = Some(name.to_owned());
-    None
 }
 
 /// Evaluates with progress on the terminal.
@@ -109,9 +104,9 @@ pub fn show_in(text: &Source, diagnostic: &mut Diagnostic) {
 }
 
 fn run_once(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Evaluation> {
-    let Order { request, file, text, macro_use } = order(evaluator, arguments)?;
+    let Order { request, text, macro_use } = order(evaluator, arguments)?;
     let purpose = if arguments.watch { Purpose::Watch } else { Purpose::Build };
-    let extras = Extras { file: file.as_deref(), purpose, ..Extras::default() };
+    let extras = Extras { purpose, ..Extras::default() };
     let mut evaluation = evaluate(evaluator, &request, macro_use.as_ref(), extras);
     ui::diagnostics(doubt_input(&request, &evaluation).as_slice());
     let result = &mut evaluation.result;
@@ -150,8 +145,9 @@ fn run_once(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Evaluat
 fn order(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Order> {
     let mut order = Order::default();
     let request = &mut order.request;
-    order.file =
-        arguments.provider.as_deref().and_then(|name| choose_provider(evaluator, name, request));
+    if let Some(name) = &arguments.provider {
+        choose_provider(evaluator, name, request);
+    }
     let entries = Some(arguments.entries.clone()).filter(|entries| !entries.is_empty());
     if request.provider_identity.is_some() {
         request.invoke = entries;
@@ -199,9 +195,9 @@ impl Order {
         }
         let name =
             arguments.cosmo_file.as_ref().map_or(COSMO.to_owned(), |it| it.display().to_string());
-        let text = text.unwrap_or_default().replace("\r\n", "\n");
+        let text = text.unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n");
         let source = self.text.insert(Source::inline(name, &text, evaluator.directory()));
-        let parsed = MacroUse::parse(source, arguments.provider.as_deref().unwrap_or_default());
+        let parsed = MacroUse::parse(evaluator, source, arguments.provider.as_deref().unwrap_or_default());
         let macro_use = self.macro_use.insert(parsed.map_err(|mut error| {
             show_in(source, &mut error);
             error

@@ -4,24 +4,26 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::Evaluator;
 use super::background::BackgroundJob;
+use super::{Evaluator, open, record};
 use crate::job::{CancelToken, Job, Observer, Priority, Share};
 use crate::plan::{Plan, Wait};
 use crate::prepare;
 use crate::report::{self, Trail};
+use crate::resolve::graph::Home;
 use crate::resolve::{self, expected};
 use crate::run::{self, RunSettings};
 use crate::store::remote::UsedBuild;
 use crate::store::{Cache, CacheLog, Purpose, Step};
 use crate::tools::Services;
+use crate::translate::translate;
+use crate::util::paths::absolute;
+use crate::util::text::given;
 use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Failure, Fallible};
 
 /// What the command line can add to a request.
 #[derive(Clone, Copy, Default)]
 pub struct Extras<'a> {
-    /// A file to use as the provider's source.
-    pub file: Option<&'a Path>,
     /// Where the request's relative paths start, instead of the evaluator's working directory.
     pub directory: Option<&'a Path>,
     pub observer: Option<Observer<'a>>,
@@ -88,12 +90,15 @@ impl Evaluator {
         extras: Extras<'_>,
     ) -> Fallible<Evaluation> {
         job.check_cancelled()?;
-        let directory = extras.directory.unwrap_or(self.directory());
+        let home = self.home_of(request)?;
+        let directory = extras.directory.unwrap_or(&home.directory);
+        if let Some(folder) = self.tools().environment.path(record::VARIABLE) {
+            record::save(&folder, request, &Home { directory: directory.to_owned(), ..home.clone() })?;
+        }
         job.overlays = resolve::overlays(request, directory)?;
         let mut trail = job.phase("resolve", || {
-            let packages = self.packages(&job.overlays)?;
-            resolve::describe(request, extras.file, &packages, directory, &job.overlays)
-                .map(Trail::new)
+            let packages = self.packages_at(&home, &job.overlays)?;
+            resolve::describe(request, &packages, directory, &job.overlays).map(Trail::new)
         })?;
         job.limits = trail.description.limits;
 
@@ -113,7 +118,7 @@ impl Evaluator {
         }
         let is_macro = trail.ran.as_ref().is_some_and(|ran| ran.run.is_macro);
         let log = cache.into_log();
-        if wait == Wait::Nothing {
+        if wait == Wait::Nothing && trail.toolchain.is_some() {
             trail.background_failure = self.build_behind(job, &trail, &log);
         }
         Ok(Evaluation {
@@ -125,6 +130,18 @@ impl Evaluator {
             headers,
             is_macro,
         })
+    }
+
+    fn home_of(&self, request: &CosmoEvalRequest) -> Fallible<Home> {
+        let mut home = self.home.clone();
+        if let Some(folder) = given(&request.working_directory) {
+            let directory = open::working_directory(Some(&home.directory.join(folder)))?;
+            home = Home { directory, config: None };
+        }
+        if let Some(file) = given(&request.config_path) {
+            home.config = Some(absolute(&home.directory, file).into());
+        }
+        Ok(home)
     }
 
     /// Has the background build what the request went without. Returns why it lately could not.
@@ -148,6 +165,9 @@ impl Evaluator {
         trail: &mut Trail,
     ) -> Fallible<()> {
         let Services { job, abilities, .. } = services;
+        if trail.description.provider.as_ref().is_some_and(|it| it.module.is_some()) {
+            job.phase("translate", || translate(services, &mut trail.description))?;
+        }
         let description = &trail.description;
 
         let target = job.phase("toolchain", || description.target(services))?;

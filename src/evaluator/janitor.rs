@@ -37,7 +37,9 @@ impl Janitor {
     pub fn note_request(&self, kept: &Arc<Kept>) {
         self.idle_seconds.store(0, Ordering::Relaxed);
         let mut thread = self.thread.lock();
-        if thread.is_some() || (kept.tools.residents.is_empty() && kept.loader.pool.is_empty()) {
+        let Kept { tools, loader, .. } = &**kept;
+        let has_no_process = tools.residents.is_empty() && tools.cosmo0.is_empty() && loader.pool.is_empty();
+        if thread.is_some() || has_no_process {
             return;
         }
         let (stop, stopped) = mpsc::channel();
@@ -65,6 +67,7 @@ impl Drop for Janitor {
 
 fn tidy(Kept { tools, loader, .. }: &Kept, idle_seconds: u32) {
     tools.residents.retire_idle();
+    tools.cosmo0.retire_idle();
     loader.pool.retire_idle();
     if idle_seconds == FORGET_AFTER_SECONDS {
         tools.symbols.clear();

@@ -5,6 +5,7 @@ mod flow;
 mod hooks;
 mod janitor;
 mod open;
+mod record;
 mod warm;
 
 use std::path::{Path, PathBuf};
@@ -23,12 +24,13 @@ use crate::job::CancelToken;
 use crate::platform;
 use crate::resolve;
 use crate::resolve::config::Package;
-use crate::resolve::graph::{PackageGraph, PackageLoader};
+use crate::resolve::graph::{Home, PackageGraph, PackageLoader};
 use crate::store::{DEFAULT_MAX_BYTES, Store};
 use crate::tools::{Lifetime, Tools};
 use crate::util::overlays::Overlays;
 use crate::util::paths::absolute;
 use crate::util::process_bound::ProcessBound;
+use crate::wire::macros::MacroKind;
 use crate::wire::{Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, Fallible, json};
 
 /// Evaluates requests. It owns its child processes, which end when it is dropped.
@@ -42,6 +44,7 @@ pub struct Evaluator {
     janitor: ProcessBound<Janitor>,
     kept: ProcessBound<Arc<Kept>>,
     lifetime: Lifetime,
+    home: Home,
     packages: PackageLoader,
 }
 
@@ -78,6 +81,12 @@ pub struct ProviderInfo {
     /// The name of the dependency that declares it, unless it is the package's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dependency: Option<String>,
+    /// How the macro is used. Without a kind, it is offered in every way but as a method.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<MacroKind>,
+    /// The class that a method is called on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receiver: Option<String>,
 }
 
 impl Options {
@@ -152,23 +161,29 @@ impl Evaluator {
             entry_points: (it.section.entry_points.clone())
                 .unwrap_or_else(|| vec![resolve::DEFAULT_ENTRY.to_owned()]),
             dependency: it.dependency.map(str::to_owned),
+            kind: it.section.kind(),
+            receiver: it.section.receiver.as_ref().map(|name| name.get_ref().clone()),
         });
         Ok(providers.collect())
     }
 
     /// The config as it is now.
     pub(crate) fn package(&self) -> Fallible<Arc<Package>> {
-        self.package_with(&Overlays::default())
+        self.package_at(&self.home, &Overlays::default())
     }
 
     /// The package and all that it depends on.
     pub(crate) fn packages(&self, overlays: &Overlays) -> Fallible<PackageGraph> {
-        self.packages.graph(self.package_with(overlays)?, overlays)
+        self.packages_at(&self.home, overlays)
     }
 
-    fn package_with(&self, overlays: &Overlays) -> Fallible<Arc<Package>> {
+    fn packages_at(&self, home: &Home, overlays: &Overlays) -> Fallible<PackageGraph> {
+        self.packages.graph(home, self.package_at(home, overlays)?, overlays)
+    }
+
+    fn package_at(&self, home: &Home, overlays: &Overlays) -> Fallible<Arc<Package>> {
         self.check_process()?;
-        let package = self.packages.load(overlays)?;
+        let package = self.packages.load(home, overlays)?;
         // A size or an address that is only half typed must not be acted on.
         if package.file.as_ref().is_some_and(|file| overlays.get(file).is_some()) {
             return Ok(package);

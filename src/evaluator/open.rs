@@ -8,7 +8,7 @@ use super::janitor::{Janitor, Kept};
 use super::{Evaluator, Options};
 use crate::platform::{Abilities, Platform, host, limits};
 use crate::resolve::config::Package;
-use crate::resolve::graph::PackageLoader;
+use crate::resolve::graph::{Home, PackageLoader};
 use crate::run::Loader;
 use crate::store::Store;
 use crate::store::remote::RemoteSettings;
@@ -26,9 +26,9 @@ impl Evaluator {
     pub(crate) fn open(options: &Options, lifetime: Lifetime) -> Fallible<Self> {
         let directory = working_directory(given(&options.working_directory))?;
         let within = |path: &Path| PathBuf::from(absolute(&directory, path));
-        let packages =
-            PackageLoader::new(directory.clone(), given(&options.config_path).map(within));
-        let package = packages.load(&Default::default())?;
+        let home = Home { directory: directory.clone(), config: given(&options.config_path).map(within) };
+        let packages = PackageLoader::default();
+        let package = packages.load(&home, &Default::default())?;
         let environment = Environment::capture(&directory);
         let cache = match given(&options.cache_dir) {
             Some(folder) => within(folder),
@@ -48,12 +48,14 @@ impl Evaluator {
             toolchains: Toolchains::default(),
             residents: Residents::new(lifetime),
             symbols: Symbols::default(),
+            cosmo0: Default::default(),
         };
         Ok(Self {
             background: ProcessBound::new(Background::default()),
             janitor: ProcessBound::new(Janitor::default()),
             kept: ProcessBound::new(Arc::new(Kept { store: Store::new(cache), tools, loader })),
             lifetime,
+            home,
             packages,
         })
     }
@@ -64,7 +66,7 @@ fn given(path: &Option<PathBuf>) -> Option<&Path> {
     path.as_deref().filter(|path| !path.as_os_str().is_empty())
 }
 
-fn working_directory(given: Option<&Path>) -> Result<PathBuf, Diagnostic> {
+pub(super) fn working_directory(given: Option<&Path>) -> Result<PathBuf, Diagnostic> {
     let directory = given.unwrap_or(Path::new("."));
     match directory.canonicalize() {
         Ok(real) if real.is_dir() && real.to_str().is_some() => Ok(real),

@@ -42,6 +42,7 @@ pub use self::posix::fd::{contents, memory_file};
 pub use self::posix::host::{self, FileClock};
 pub use self::posix::libraries::{self, LibraryKind};
 pub use self::posix::limits;
+pub use self::posix::line_server::LineServer;
 pub use self::posix::linker::Linker;
 pub use self::posix::ports::Port;
 pub use self::posix::process::Process;

@@ -13,6 +13,10 @@ const TYPED_SIGNATURES: &str = "with `arguments`, an entry's parameters and resu
     integers, floating types, enums, strings, and `optional`, `vector`, `array`, `pair`, `tuple` \
     and string-keyed `map` of those";
 
+const COSMO_SIGNATURES: &str = "a macro is `def f(input: MacroInput): MacroOutput`; any other \
+    function is called with `arguments`, and its parameters and result may be `Bool`, numbers, \
+    `String`, and `Option`, `Vec` and `Map[String, T]` of those";
+
 /// The header that the exports need.
 pub fn header(provider: &Provider) -> &'static str {
     if provider.takes_arguments { shipped::ADAPTER_FOR_ARGUMENTS } else { shipped::ADAPTER }
@@ -66,7 +70,11 @@ pub fn explain(
         return missing(provider, name);
     }
     let message = format!("the entry `{name}` does not have a signature that can be called");
-    let signatures = if provider.takes_arguments { TYPED_SIGNATURES } else { SIGNATURES };
+    let signatures = match (&provider.module, provider.takes_arguments) {
+        (Some(_), _) => COSMO_SIGNATURES,
+        (None, true) => TYPED_SIGNATURES,
+        (None, false) => SIGNATURES,
+    };
     Code::ProviderCompileFailed.error(message).at(declared).hint(signatures)
 }
 
@@ -82,8 +90,8 @@ const EXPORTS: &str = "<cosmo-eval exports>";
 
 /// Starts with a namespace, which cannot complete anything that the provider left unfinished.
 fn with_lines(provider: &Provider, text: &str, line: impl Fn(usize, &str) -> String) -> String {
-    let names = provider.entries.iter().map(|name| name.trim_start_matches("::"));
-    let lines: Vec<_> = names.enumerate().map(|(at, name)| line(at, name)).collect();
+    let names = provider.entries.iter().map(|name| provider.symbol(name));
+    let lines: Vec<_> = names.enumerate().map(|(at, name)| line(at, &name)).collect();
     let exports =
         format!("#line 1 \"{EXPORTS}\"\nnamespace __cosmo_eval {{ {} }}\n", lines.join("\n"));
     format!("{}\n\n{}", bare(provider, text), lex::quietly(&exports))

@@ -9,7 +9,9 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeString, DeTable};
 
+use super::manifest::{Manifest, staged_library};
 use crate::store::remote::{PublicKey, RemoteUrl};
+use crate::wire::macros::MacroKind;
 use crate::wire::{Code, Diagnostic, Fallible, Span, json};
 
 pub const FILE_NAME: &str = "cosmo-eval.toml";
@@ -46,6 +48,8 @@ pub struct PackageSection {
 pub struct ToolchainSection {
     /// The `clang++` to run: a path, or a name on `PATH`.
     pub clang: Option<String>,
+    /// cosmo0's linked `main.js`, for providers that are written in Cosmo.
+    pub cosmo0: Option<String>,
 }
 
 /// Another package, whose providers this one may call.
@@ -70,7 +74,7 @@ pub struct ContextSection {
     pub defines: Vec<String>,
     /// Clang options, one argument per element.
     pub options: Vec<String>,
-    /// Names of `[support]` sections.
+    /// Names of `[support]` sections, or of libraries that Cosmo has staged.
     #[schemars(with = "Vec<String>")]
     pub support: Vec<Spanned<String>>,
     /// C++ files that exercise templates, so that the context holds their compiled code.
@@ -93,8 +97,14 @@ pub struct SupportSection {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ProviderSection {
-    /// Its C++ file.
+    /// Its C++ file, or its Cosmo module.
     pub source: String,
+    /// How the macro is used. The default is every way but as a method.
+    #[schemars(with = "Option<MacroKind>")]
+    pub kind: Option<Spanned<MacroKind>>,
+    /// For the kind `method`, the class that it is called on.
+    #[schemars(with = "Option<String>")]
+    pub receiver: Option<Spanned<String>>,
     /// Its context. The default is `default`, if there is one.
     #[schemars(with = "Option<String>")]
     pub context: Option<Spanned<String>>,
@@ -164,23 +174,26 @@ pub struct Size {
     pub bytes: u64,
 }
 
-/// A config and where it came from. With no file, the config is empty.
+/// A folder's config and `cosmo.json`. With no file, the config is empty.
 #[derive(Debug, Default)]
 pub struct Package {
     pub file: Option<PathBuf>,
     pub root: PathBuf,
     pub config: Config,
+    pub manifest: Option<Manifest>,
     pub(super) text: String,
 }
 
-impl Package {
-    pub(super) fn without_config(root: PathBuf) -> Self {
-        Self { root, ..Self::default() }
+impl ProviderSection {
+    pub fn kind(&self) -> Option<MacroKind> {
+        self.kind.as_ref().map(|kind| *kind.get_ref())
     }
+}
 
-    pub(super) fn parse(file: PathBuf, text: String) -> Fallible<Self> {
-        let root = file.parent().unwrap_or(&file).to_owned();
-        let mut package = Self { file: Some(file), root, config: Config::default(), text };
+impl Package {
+    /// Fills in the config from the text.
+    pub(super) fn parsed(self) -> Fallible<Self> {
+        let mut package = self;
         let placed = |error: toml::de::Error| {
             let message = json::suggest(error.message().trim_end());
             package.error(error.span().map(|span| span.start), message)
@@ -235,9 +248,21 @@ impl Package {
             self.check_name("context", name, context)?;
         }
         for name in context.values().flat_map(|context| &context.support) {
-            self.check_name("support", name, support)?;
+            if staged_library(&self.root, name.get_ref()).is_none() {
+                self.check_name("support", name, support)?;
+            }
         }
-        Ok(())
+        provider.values().try_for_each(|section| self.check_receiver(section))
+    }
+
+    fn check_receiver(&self, section: &ProviderSection) -> Result<(), Diagnostic> {
+        let method = section.kind.as_ref().filter(|kind| *kind.get_ref() == MacroKind::Method);
+        let (place, message) = match (method, &section.receiver) {
+            (Some(kind), None) => (kind.span(), "a method needs `receiver`, the name of its class"),
+            (None, Some(receiver)) => (receiver.span(), "`receiver` needs `kind = \"method\"`"),
+            _ => return Ok(()),
+        };
+        Err(self.error(Some(place.start), message.to_owned()))
     }
 
     fn check_name<T>(

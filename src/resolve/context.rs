@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::config::{self, ContextSection, Package};
 use super::header::PRELUDE_NAME;
+use super::manifest::llvm_folders;
 use super::options::CompileOptions;
-use super::support::Support;
+use super::support::{Support, SupportKind};
 use super::{Header, invalid};
 use crate::tools::ClangChoice;
 use crate::util::lex;
@@ -89,6 +90,7 @@ pub fn resolve(
             requested: given(&identity.clang_executable).map(|name| program(name, directory)),
             configured: given(&calling.config.toolchain.clang)
                 .map(|name| program(name, &calling.root)),
+            llvm_folders: llvm_folders(&calling.root),
         },
         gnu_toolchain: given(&identity.gnu_toolchain).map(|path| absolute(directory, path)),
         standard: standard.unwrap_or(DEFAULT_STANDARD).to_owned(),
@@ -151,7 +153,10 @@ impl Context {
             self.headers.push(header.map_err(|why| package.error_about(spelling, why))?);
         }
         for name in &section.support {
-            self.support.extend(Support::declared(name.get_ref(), package));
+            let name = name.get_ref();
+            let found = Support::declared(name, package).or_else(|| Support::staged(name, package));
+            let gone = || package.error_about(name, format!("`{name}` is no longer staged"));
+            self.support.push(found.ok_or_else(gone)?);
         }
         for path in &section.prime {
             let source = Source::read(&package.root.join(path), overlays);
@@ -180,8 +185,10 @@ impl Context {
         }
         for name in &request.support_library_identities {
             if self.support.iter().all(|support| support.name != *name) {
-                let searched = || Support::searched(name, request, &self.directory);
-                self.support.push(Support::declared(name, package).unwrap_or_else(searched));
+                let found = Support::declared(name, package)
+                    .or_else(|| Support::searched(name, request, &self.directory))
+                    .or_else(|| Support::staged(name, package));
+                self.support.push(found.unwrap_or(Support { name: name.clone(), kind: SupportKind::Label }));
             }
         }
         for (at, text) in request.prime_sources.iter().enumerate() {

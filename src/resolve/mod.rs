@@ -5,10 +5,12 @@
 
 pub mod config;
 mod context;
+pub mod cosmo_module;
 pub mod expected;
 pub mod graph;
 pub mod header;
 mod limits;
+pub mod manifest;
 mod options;
 pub mod packages;
 mod provider;
@@ -58,10 +60,8 @@ pub fn overlays(request: &CosmoEvalRequest, directory: &Path) -> Result<Overlays
         .map_err(|(name, why)| invalid(&format!("overlays[{name:?}]"), why))
 }
 
-/// `file` stands in for the request's source, when a command names one.
 pub fn describe(
     request: &CosmoEvalRequest,
-    file: Option<&Path>,
     packages: &PackageGraph,
     directory: &Path,
     overlays: &Overlays,
@@ -69,9 +69,9 @@ pub fn describe(
     let backend = Backend::named(given(&request.backend))?;
     check_input(request)?;
     let calling = &packages.calling;
-    let declared = provider::declared(request, file, packages)?;
+    let declared = provider::declared(request, packages)?;
     let declared = declared.as_ref();
-    let provider = provider::resolve(request, file, declared, packages, directory, overlays)?;
+    let provider = provider::resolve(request, declared, packages, directory, overlays)?;
     let package = declared.map_or(calling, |it| it.package);
     let its_context = declared.and_then(|it| package.context_of(it.section));
     let section = given(&request.context).or(its_context);
@@ -117,6 +117,9 @@ impl Description {
 fn check_input(request: &CosmoEvalRequest) -> Result<(), Diagnostic> {
     if request.arguments.is_some() && given(&request.serialized_input).is_some() {
         return Err(invalid("arguments", "they cannot be given with `serializedInput`"));
+    }
+    if given(&request.source_file).is_some() && given(&request.generated_entry_source).is_some() {
+        return Err(invalid("sourceFile", "it cannot be given with `generatedEntrySource`"));
     }
     for (at, fact) in request.host_facts.iter().flatten().enumerate() {
         if let Some(wanted) = fact.misfit() {

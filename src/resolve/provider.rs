@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::config;
+use super::cosmo_module::{self, CosmoModule};
 use super::graph::{DeclaredProvider, PackageGraph};
-use super::header::{Header, blanked, leading_includes};
+use super::header::{Header, leading_includes};
 use super::{Readable, invalid};
 use crate::util::lex::{self, Kind};
 use crate::util::overlays::Overlays;
@@ -23,6 +24,8 @@ pub struct Provider {
     pub source: Source,
     /// The includes that its text has before anything else, and where each one is.
     includes: Vec<(Header, Range<usize>)>,
+    /// Present if it is written in Cosmo. `translate` then puts C++ in the place of its source.
+    pub module: Option<CosmoModule>,
     pub entries: Vec<String>,
     /// Indices into `entries`.
     pub invoke: Vec<usize>,
@@ -62,16 +65,38 @@ impl Provider {
 
     /// Its text, with the first `count` of those includes blanked.
     pub fn text_after_headers(&self, count: usize) -> String {
-        let (layered, others) = self.includes.split_at(count);
-        let mut text = blanked(&self.source.text, layered.iter().map(|(_, range)| range.clone()));
-        // A header must have one name, as `__FILE__` gives it, whether or not it is a layer.
-        for (header, range) in others.iter().rev() {
-            if header.name().starts_with('/') && !text[range.clone()].contains(header.as_str()) {
-                let breaks = "\n".repeat(text[range.clone()].matches('\n').count());
+        let mut text = self.source.text.clone();
+        for (at, (header, range)) in self.includes.iter().enumerate().rev() {
+            let written = &self.source.text[range.clone()];
+            let breaks = "\n".repeat(written.matches('\n').count());
+            if at < count {
+                // Nothing but a comment follows on its last line.
+                text.replace_range(range.clone(), &breaks);
+            } else if header.name().starts_with('/') && !written.contains(header.as_str()) {
+                // A header must have one name, as `__FILE__` gives it, whether or not it is a layer.
                 text.replace_range(range.clone(), &format!("#include {header}{breaks}"));
             }
         }
         text
+    }
+
+    /// The same provider as C++. Each of `leading` is a text that seldom changes, and may be a layer.
+    pub fn translated(&self, leading: Vec<Header>, rest: &str) -> Self {
+        let mut text = String::new();
+        let mut includes = Vec::new();
+        for header in leading {
+            let start = text.len();
+            text += &header.lines();
+            includes.push((header, start..text.len()));
+        }
+        let name = format!("<C++ of {}>", self.source.name);
+        Self { source: Source { name, text: text + rest, ..self.source.clone() }, includes, ..self.clone() }
+    }
+
+    /// The C++ function that is called for an entry.
+    pub fn symbol(&self, entry: &str) -> String {
+        let prefix = if self.module.is_some() { "__cosmo_eval_entry_" } else { "" };
+        format!("{prefix}{}", entry.trim_start_matches("::"))
     }
 
     /// The start of its text, up to its last leading include, with the first `count` of them blanked.
@@ -91,10 +116,9 @@ impl Provider {
 /// The declared provider that a request names, unless it brings a source of its own.
 pub fn declared<'a>(
     request: &CosmoEvalRequest,
-    file: Option<&Path>,
     packages: &'a PackageGraph,
 ) -> Fallible<Option<DeclaredProvider<'a>>> {
-    let has_source = file.is_some() || given(&request.generated_entry_source).is_some();
+    let has_source = given(&request.source_file).or(given(&request.generated_entry_source)).is_some();
     let Some(name) = given(&request.provider_identity).filter(|_| !has_source) else {
         return Ok(None);
     };
@@ -105,7 +129,6 @@ pub fn declared<'a>(
 /// The provider, if the request has one.
 pub fn resolve(
     request: &CosmoEvalRequest,
-    file: Option<&Path>,
     declared: Option<&DeclaredProvider<'_>>,
     packages: &PackageGraph,
     directory: &Path,
@@ -113,7 +136,7 @@ pub fn resolve(
 ) -> Fallible<Option<Provider>> {
     let package = declared.map_or(&packages.calling, |it| it.package);
     let section = declared.map(|it| it.section);
-    let source = match (file, given(&request.generated_entry_source), section) {
+    let source = match (given(&request.source_file), given(&request.generated_entry_source), section) {
         (Some(file), ..) => Source::read(&directory.join(file), overlays)
             .map_err(|why| Code::InvalidRequest.error(why))?,
         (_, Some(text), _) => Source::inline("<provider>".to_owned(), text, directory),
@@ -124,11 +147,15 @@ pub fn resolve(
 
     let configured = section.and_then(|section| section.entry_points.as_ref());
     let asked = request.entry_points.as_ref().filter(|entries| !entries.is_empty());
-    let entries = asked.or(configured).cloned().unwrap_or_else(|| {
-        let defines = |name| lex::has_word(&source.text, name);
-        let cosmo0 = defines(COSMO0_ENTRY) && !defines(DEFAULT_ENTRY);
-        vec![if cosmo0 { COSMO0_ENTRY } else { DEFAULT_ENTRY }.to_owned()]
-    });
+    let module = CosmoModule::of(&source, package, packages);
+    let entries = match asked.or(configured) {
+        named if module.is_some() => {
+            let invoked = request.invoke.as_ref().filter(|names| !names.is_empty());
+            cosmo_module::entries(&source, named.or(invoked), declared.map(|it| it.name))?
+        }
+        Some(named) => named.clone(),
+        None => vec![usual_entry(&source.text).to_owned()],
+    };
     if let Some(at) = entries.iter().position(|name| !lex::is_qualified_name(name)) {
         let why = format!(
             "{:?} is not the name of a function, in at most {} bytes",
@@ -153,6 +180,7 @@ pub fn resolve(
         directory: if section.is_some() { &package.root } else { directory }.to_owned(),
         declared: section.is_some(),
         includes: leading_includes(&source.text, &source.directory, overlays),
+        module,
         source,
         entries,
         is_assumed_pure: request.purity == Purity::Assume
@@ -161,6 +189,11 @@ pub fn resolve(
         readable: readable(request, declared, packages, directory, overlays)?,
     };
     Ok(Some(provider))
+}
+
+fn usual_entry(text: &str) -> &'static str {
+    let defines = |name| lex::has_word(text, name);
+    if defines(COSMO0_ENTRY) && !defines(DEFAULT_ENTRY) { COSMO0_ENTRY } else { DEFAULT_ENTRY }
 }
 
 fn readable(

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use super::config::Package;
+use super::manifest::staged_library;
 use super::target::Target;
 use crate::platform::libraries;
 use crate::util::overlays::Overlays;
@@ -46,13 +47,19 @@ impl Support {
         Some(Self { name: name.to_owned(), kind })
     }
 
-    /// The library of that name in the request's folders, or else a label.
-    pub(super) fn searched(name: &str, request: &CosmoEvalRequest, base: &Path) -> Self {
+    /// The library that Cosmo has staged under that id.
+    pub(super) fn staged(name: &str, package: &Package) -> Option<Self> {
+        let kind = SupportKind::Library(staged_library(&package.root, name)?);
+        Some(Self { name: name.to_owned(), kind })
+    }
+
+    /// The library of that name in the request's folders.
+    pub(super) fn searched(name: &str, request: &CosmoEvalRequest, base: &Path) -> Option<Self> {
         let folders: Vec<_> =
             request.library_search_paths.iter().map(|at| absolute(base, at)).collect();
         let stems = [name.to_owned(), format!("cosmo_{}", name.replace('-', "_"))];
-        let found = stems.iter().find_map(|stem| libraries::find(stem, &folders));
-        Self { name: name.to_owned(), kind: found.map_or(SupportKind::Label, SupportKind::Library) }
+        let found = stems.iter().find_map(|stem| libraries::find(stem, &folders))?;
+        Some(Self { name: name.to_owned(), kind: SupportKind::Library(found) })
     }
 }
 

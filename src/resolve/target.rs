@@ -9,6 +9,9 @@ use crate::store::Held;
 use crate::tools::{Compiler, Driver, Language, Services, Toolchain, shipped};
 use crate::wire::{Code, Fallible, ToolchainIdentity};
 
+/// The GCC that Cosmo itself is built with.
+const GCC_VARIABLE: &str = "COSMO_GCC_TOOLCHAIN";
+
 /// A context, and the compiler that builds it.
 pub struct Target {
     pub context: Context,
@@ -25,6 +28,10 @@ pub struct Target {
 
 impl Target {
     pub fn new(services: Services<'_>, mut context: Context) -> Fallible<Self> {
+        if context.gnu_toolchain.is_none() {
+            let of_cosmo = services.environment.path(GCC_VARIABLE);
+            context.gnu_toolchain = of_cosmo.map(|path| path.to_string_lossy().into_owned());
+        }
         let packages = packages::ask_all(services, &context)?;
         let forced = packages.iter().flat_map(|package| &package.value.forced_headers);
         let parse = |name: &String| Header::parse(name, &context.directory, &services.job.overlays);
@@ -102,7 +109,7 @@ fn driver(
     if let Some(path) = &context.gnu_toolchain {
         if !Path::new(path).is_dir() {
             return Code::MissingClang.fail(format!(
-                "toolchainIdentity.gnuToolchain selects `{path}`, which is not a folder"
+                "toolchainIdentity.gnuToolchain or {GCC_VARIABLE} selects `{path}`, which is not a folder"
             ));
         }
         arguments.push(format!("--gcc-toolchain={path}"));

@@ -69,6 +69,7 @@ impl<'a> Call<'a> {
                 None => {}
             }
             if Instant::now() >= deadline {
+                exchange.interrupt(job.limits.output_bytes);
                 break Ending::TimedOut;
             }
             job.check_cancelled()?;

@@ -17,6 +17,7 @@ use crate::resolve::Provider;
 use crate::store::Held;
 use crate::tools::Services;
 use crate::wire::macros::accept::{InputForm, accept};
+use crate::wire::macros::lower;
 use crate::wire::{
     CapturedOutput, Code, Diagnostic, EntryOutput, FactAnswer, FactQuery, Fallible, HostFact,
     HostQuery, OutputKind,
@@ -148,7 +149,7 @@ impl Invocation<'_> {
 
     fn add_output(&self, run: &mut Run, entry: &str, value: ReturnedText) {
         let ReturnedText { mut text, from_macro_library } = value;
-        if from_macro_library || self.settings.output_kind == OutputKind::Macro {
+        if from_macro_library || self.settings.output_kind != OutputKind::Value {
             run.is_macro = true;
             let form = if from_macro_library { InputForm::Record } else { InputForm::Any };
             let check = || accept(entry, &text, self.settings.input, form, &run.host_facts);
@@ -157,6 +158,13 @@ impl Invocation<'_> {
                 Err(error) => return run.diagnostics.push(error),
             };
             text = accepted.canonical;
+            let has_failed = accepted.diagnostics.iter().any(Diagnostic::is_error);
+            if self.settings.output_kind == OutputKind::Cosmo0 && !has_failed {
+                match lower::to_text(self.settings.input, &text) {
+                    Ok(lowered) => text = lowered,
+                    Err(error) => return run.diagnostics.push(error),
+                }
+            }
             run.diagnostics.extend(accepted.diagnostics);
             run.bindings.extend(accepted.bindings);
         }

@@ -82,8 +82,9 @@ impl Quote {
         let place = format!(
             "at line {line}, column {column} of the quoted text:\n{before}{after}\n{pointer}^"
         );
-        let span = Span::new(as_named(&self.file), self.line, self.column);
-        let mut error = Code::InvalidQuote.error(message).at(Some(span));
+        // Cosmo code cannot say where it quotes.
+        let span = Some(Span::new(as_named(&self.file), self.line, self.column));
+        let mut error = Code::InvalidQuote.error(message).at(span.filter(|it| it.line > 0));
         error.notes.push(Note { message: place, span: None });
         error
     }

@@ -4,7 +4,7 @@ use super::invoke::{Conditions, FactBatch, Invocation, Run, Runnable};
 use super::questions::by_query;
 use crate::platform::{FileClock, Observation, Stamp, host};
 use crate::store::{Bucket, Held, InputChange, Key, RebuildCause, Unstorable};
-use crate::wire::{Arguments, Code, Fallible, OutputKind};
+use crate::wire::{Arguments, Code, Fallible};
 
 /// A larger output is made again each time. Reading it back would be little faster.
 const MAX_STORED_BYTES: usize = 4 << 20;
@@ -75,7 +75,7 @@ fn key(invocation: &Invocation<'_>) -> Key {
         .with("context key", &prepared.target.plan.key_id)
         .with_text("input", settings.arguments.map_or(settings.input, Arguments::as_json))
         .with_each("entry", provider.invoke.iter().map(|at| &provider.entries[*at]))
-        .with("macro output", settings.output_kind == OutputKind::Macro)
+        .with("output kind", format_args!("{:?}", settings.output_kind))
         .with("assumed pure", provider.is_assumed_pure)
         .with("time limit", limits.run_time.as_millis())
         .with("compile time limit", limits.compile_time.as_millis())

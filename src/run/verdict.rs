@@ -91,7 +91,9 @@ impl Verdict<'_> {
             (Ending::TimedOut, _) => {
                 let millis = limits.run_time.as_millis();
                 let message = format!("`{entry}` did not finish in {millis} ms");
-                Err(Code::Timeout.error(message).hint(raise("timeoutMillis")))
+                let error = Code::Timeout.error(message).hint(raise("timeoutMillis"));
+                let places = transcript.crash.as_ref().map(|stop| self.places(&stop.frames));
+                Err(with_backtrace(error, places.unwrap_or_default()))
             }
             (Ending::HelperDied, _) => {
                 Err(Code::ProviderInvokeFailed
@@ -215,15 +217,24 @@ pub fn sanitizer_error(call: &Call<'_>, report: &SanitizerReport, executable: &[
 fn with_backtrace(mut error: Diagnostic, places: Vec<(String, Option<Span>)>) -> Diagnostic {
     let is_ours = |function: &str| OWN_FUNCTIONS.iter().any(|part| function.contains(part));
     let frames: Vec<_> = (places.into_iter().filter(|(function, _)| !is_ours(function)))
-        .map(|(function, span)| Note { message: format!("in {function}"), span })
+        .map(|(function, span)| Note { message: format!("in {}", as_written(&function)), span })
         .take(MAX_FRAMES)
         .collect();
     let is_authors = |span: &&Span| {
-        !host::is_system_path(span.file.as_ref()) && !span.file.contains("/include/cosmo/")
+        let is_generated = span.file.contains("/include/cosmo/") || span.file.contains("<cosmo0 ");
+        !host::is_system_path(span.file.as_ref()) && !is_generated
     };
     error.span = frames.iter().filter_map(|frame| frame.span.as_ref()).find(is_authors).cloned();
     error.notes.splice(..0, frames);
     error
+}
+
+/// A function that cosmo0 has made goes by its name in Cosmo.
+fn as_written(function: &str) -> &str {
+    match function.strip_prefix("cosmo0::macros::") {
+        Some(rest) => rest.trim_start_matches("own::").split(['(', '[']).next().unwrap_or(rest),
+        None => function,
+    }
 }
 
 /// The C++ runtime and `assert` print the cause just before they abort.

@@ -31,7 +31,7 @@ const LONG_MARKS: &[&str] = &[
 impl<'a> Parser<'a> {
     pub fn new(text: &'a str, dialect: Dialect<'a>, max_depth: usize) -> Self {
         let mut line_starts = Vec::new();
-        if let Dialect::Placed(_) = dialect {
+        if let Dialect::Placed(_) | Dialect::Cosmo0(_) = dialect {
             line_starts.push(0);
             line_starts.extend(text.match_indices('\n').map(|(at, _)| at + 1));
         }
@@ -141,6 +141,10 @@ impl<'a> Parser<'a> {
         None
     }
 
+    pub fn keeps_semicolons(&self) -> bool {
+        matches!(self.dialect, Dialect::Cosmo0(_))
+    }
+
     pub fn is_at_hole(&self) -> bool {
         matches!(self.dialect, Dialect::Quoted) && self.rest().starts_with('$')
     }
@@ -202,7 +206,7 @@ impl<'a> Parser<'a> {
 
     /// Gives a node the span from `start` to the last token.
     pub fn placed(&self, start: usize, mut node: Value) -> Value {
-        if let Dialect::Placed(file) = self.dialect {
+        if let Dialect::Placed(file) | Dialect::Cosmo0(file) = self.dialect {
             let [(line, column), (end_line, end_column)] = [start, self.end].map(|offset| {
                 let line = self.line_starts.partition_point(|line_start| *line_start <= offset);
                 (line, offset - self.line_starts[line - 1] + 1)

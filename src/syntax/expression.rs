@@ -274,10 +274,15 @@ impl Parser<'_> {
             }
             let has_semicolon = self.token() == ";";
             self.skip_semicolons();
-            // Only the last statement's semicolon changes what a block means.
-            let is_discarded = has_semicolon && self.token() == "}";
+            let is_one_of = |kinds: &[&str]| kinds.iter().any(|kind| statement["kind"] == *kind);
+            let is_discarded = if self.keeps_semicolons() {
+                has_semicolon && !is_one_of(&["local", "localAlias"])
+            } else {
+                // Only the last statement's semicolon changes what a block means.
+                has_semicolon && self.token() == "}" && !is_one_of(VALUELESS_KINDS)
+            };
             statements.push(
-                if !is_discarded || VALUELESS_KINDS.iter().any(|it| statement["kind"] == *it) {
+                if !is_discarded {
                     in_slot(statement, "statement")
                 } else if is_hole(&statement) {
                     in_slot(statement, "discarded")

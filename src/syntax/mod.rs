@@ -57,6 +57,8 @@ pub enum Dialect<'a> {
     Quoted,
     /// Each node gets a span in the file of this name.
     Placed(&'a str),
+    /// The same, and each expression before a `;` is a `statement`, as cosmo0 has it.
+    Cosmo0(&'a str),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]

@@ -2,6 +2,7 @@
 //! to build, and knows no request.
 
 mod compiler;
+pub mod cosmo0;
 pub mod diagnostics;
 mod driver;
 mod environment;
@@ -17,6 +18,7 @@ mod unsaved;
 mod unwatched;
 
 pub use self::compiler::{Compiler, EMIT_OBJECT, GENERATED, LINE_TABLES, MODULE_FILE, Unit};
+use self::cosmo0::LoadedCosmo0;
 pub use self::driver::{Driver, Language};
 pub use self::environment::{Environment, REMOTE_VARIABLE};
 pub use self::helper::HelperPath;
@@ -40,6 +42,7 @@ pub struct Tools {
     pub toolchains: Toolchains,
     pub residents: Residents,
     pub symbols: Symbols,
+    pub cosmo0: LoadedCosmo0,
 }
 
 /// What a step that does work is handed, for one request.
@@ -54,11 +57,12 @@ pub struct Services<'a> {
     pub toolchains: &'a Toolchains,
     pub residents: &'a Residents,
     pub symbols: &'a Symbols,
+    pub cosmo0: &'a LoadedCosmo0,
 }
 
 impl Tools {
     pub fn services<'a>(&'a self, job: &'a Job<'a>, cache: &'a Cache<'a>) -> Services<'a> {
-        let Self { environment, abilities, helper, slots, toolchains, residents, symbols } = self;
+        let Self { environment, abilities, helper, slots, toolchains, residents, symbols, cosmo0 } = self;
         Services {
             job,
             cache,
@@ -69,6 +73,7 @@ impl Tools {
             toolchains,
             residents,
             symbols,
+            cosmo0,
         }
     }
 }

@@ -18,6 +18,8 @@ pub const ADAPTER: &str = text!("adapter.hpp");
 pub const ADAPTER_FOR_ARGUMENTS: &str = concat!(text!("adapter.hpp"), text!("arguments.hpp"));
 pub const FACT_PROBES: &str = text!("facts.hpp");
 pub const STANDARD_PRIMING: &str = text!("prime/standard.cpp");
+pub const COSMO_MACROS: &str = text!("cosmo/macros.cos");
+pub const COSMO0_SERVER: &str = text!("cosmo/server.mjs");
 
 /// The headers that providers may include, and the code that is linked with them.
 pub const FILES: &[(&str, &str)] = files!(
@@ -31,6 +33,7 @@ pub const FILES: &[(&str, &str)] = files!(
     "library/build.cpp",
     "library/host.cpp",
     "library/quote.cpp",
+    "library/bridge.cpp",
     "runtime/frames.h",
     "runtime/call.h",
     "runtime/main.cpp"

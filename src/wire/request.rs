@@ -21,6 +21,9 @@ pub struct CosmoEvalRequest {
     pub provider_identity: Option<String>,
     /// The provider's C++. Diagnostics call it `<provider>`.
     pub generated_entry_source: Option<String>,
+    /// Instead, the provider's file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_file: Option<String>,
     /// The functions that the source must define. The default is `cosmo_eval_entry`.
     #[serde(deserialize_with = "given_option")]
     pub entry_points: Option<Vec<String>>,
@@ -90,6 +93,12 @@ pub struct CosmoEvalRequest {
     /// Unsaved texts by path. Each stands for that file, which need not exist, wherever it is read.
     #[serde(deserialize_with = "given")]
     pub overlays: BTreeMap<String, String>,
+    /// Where relative paths start and the config is looked for, instead of the evaluator's folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub working_directory: Option<String>,
+    /// The config, instead of the evaluator's or the nearest one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_path: Option<String>,
 }
 
 /// How an entry's text is treated.
@@ -102,6 +111,8 @@ pub enum OutputKind {
     Value,
     /// It is validated as a `MacroFunctionOutput`.
     Macro,
+    /// The same, and then it is rewritten in the forms that cosmo0's tree has.
+    Cosmo0,
 }
 
 /// How far a provider is trusted to be pure.

@@ -25,7 +25,7 @@ fn either_compilers_span_reaches_the_result() {
 #[test]
 fn cosmo0s_requirement_can_be_copied_into_a_method() {
     let requirement =
-        json!({"name": "add", "params": ["other"], "receiver": "&mut Self", "returnType": "i32"});
+        json!({"name": "add", "params": ["usize"], "receiver": "&mut T", "returnType": "i32"});
     let input = json!({"target": {"kind": "class", "name": "P"}, "selectedTrait": {"path": ["T"], "requirements": [requirement]}});
     let own =
         json!({"kind": "ref", "mutable": true, "target": {"kind": "named", "path": ["Self"]}});
@@ -39,7 +39,7 @@ fn cosmo0s_requirement_can_be_copied_into_a_method() {
         let answer = given(&body, input.clone());
         assert_eq!(answer.succeeds().diagnostics(), [] as [Value; 0]);
         let params = &answer.record()["generatedDeclarations"][0]["methods"][0]["params"];
-        assert_eq!(*params, json!([{"name": "self", "type": own}, {"name": "other"}]));
+        assert_eq!(*params, json!([{"name": "self", "type": own}, {"name": "arg0", "type": "usize"}]));
     }
 }
 

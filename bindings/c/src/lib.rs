@@ -4,6 +4,7 @@
 #![warn(clippy::undocumented_unsafe_blocks)]
 
 mod hooks;
+mod value;
 
 use std::ffi::{CStr, CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -26,10 +27,7 @@ pub unsafe extern "C" fn cosmo_eval_open(
     let open = || {
         // SAFETY: the caller passes a C string or null.
         let options = unsafe { text(options_json, "options_json") }?.unwrap_or("{}");
-        let evaluator = Options::from_json(options).and_then(Evaluator::new);
-        evaluator
-            .map(|evaluator| Box::into_raw(Box::new(evaluator)))
-            .map_err(|why| invalid(why.to_string()))
+        opened(options)
     };
     // SAFETY: the caller passes room for a pointer, or null.
     unsafe { or_error(guarded(open), error) }
@@ -70,11 +68,7 @@ pub unsafe extern "C" fn cosmo_eval_evaluate_with(
         Ok(CHooks::during(hooks, |hooks| evaluator.evaluate_many_json(&[request], hooks))[0]
             .to_json())
     };
-    owned(guarded(evaluate).unwrap_or_else(|fault| {
-        let mut result = failed(json!(CosmoEvalResult::default()), fault);
-        result["cacheSummary"]["state"] = json!("unknown");
-        result.to_string()
-    }))
+    owned(guarded(evaluate).unwrap_or_else(|fault| failed_result(fault).to_string()))
 }
 
 #[unsafe(no_mangle)]
@@ -191,6 +185,17 @@ fn failed(mut record: serde_json::Value, (code, message): Fault) -> serde_json::
     record["status"] = json!("failed");
     record["diagnostics"] = json!([{"severity": "error", "code": code, "message": message}]);
     record
+}
+
+fn failed_result(fault: Fault) -> serde_json::Value {
+    let mut result = failed(json!(CosmoEvalResult::default()), fault);
+    result["cacheSummary"]["state"] = json!("unknown");
+    result
+}
+
+fn opened(options: &str) -> Result<*mut Evaluator, Fault> {
+    let evaluator = Options::from_json(options).and_then(Evaluator::new);
+    evaluator.map(|it| Box::into_raw(Box::new(it))).map_err(|why| invalid(why.to_string()))
 }
 
 fn owned(text: String) -> *mut c_char {

@@ -193,7 +193,7 @@ struct Expr : detail::View<Expr> {
   long long as_int() const;
   // The digits of an `int`, however many.
   Text as_digits() const;
-  // The path of a `name`.
+  // The path of a name such as `a` or `a.b`.
   Path as_name() const;
 };
 
@@ -237,6 +237,11 @@ struct Attribute : detail::View<Attribute> {
   // The argument that must be there: by name, or among those with no name.
   Expr at(Text name) const;
   Expr at(std::size_t index) const;
+  // The argument that is this bare word, as in `@arg(short)`, or nothing.
+  Expr word(Text word) const;
+  // Requires each argument to have one of these names, or to be one of them as
+  // a bare word.
+  Attribute only(std::initializer_list<Text> names) const;
 };
 
 namespace detail {
@@ -291,7 +296,8 @@ struct Function : detail::Named<Function> {
   // What `quote::decl("def ...")` gives.
   Function(Declaration function) : Named(function) {}
 
-  // cosmo0's `receiver` comes first, as `self`.
+  // cosmo0's `receiver` comes first, as `self`. It gives only the types of the
+  // others, which are named `arg0`, `arg1` and so on.
   List<Parameter> params() const;
   Type return_type() const { return Type(get("returnType")); }
   Expr body() const { return Expr(get("body")); }
@@ -317,9 +323,8 @@ struct Trait : detail::View<Trait> {
 
   Text identity() const { return text("identity"); }
   Path path() const { return Path(require("path")); }
-  List<Function> requirements() const {
-    return List<Function>(get("requirements"));
-  }
+  // Their types say `Self`, even where the compiler has named the trait.
+  List<Function> requirements() const;
 };
 
 // The payload of `name(a, key = b)`.
@@ -331,6 +336,8 @@ struct Arguments : detail::View<Arguments> {
   List<Argument> named() const { return List<Argument>(get("named")); }
   // Requires that many positional arguments, and no named ones.
   Arguments exactly(std::size_t count) const;
+  // Requires each named argument to have one of these names.
+  Arguments only(std::initializer_list<Text> names) const;
   // The named argument, or nothing.
   Expr find(Text name) const;
   // The argument that must be there.
@@ -410,9 +417,13 @@ public:
   // Tells the compiler that the macro has dealt with an attribute.
   Output &consume(Attribute attribute);
   Output &consume(const List<Attribute> &attributes);
+  // Those of a declaration and of all its members.
+  Output &consume_all(Target target);
   // With no node, or one with no span, these are at the macro's span.
   Output &error(Text message, Node at = {});
   Output &warning(Text message, Node at = {});
+  // Gives the last error or warning a stable name, such as "cli.unknown-type".
+  Output &code(Text code);
   // Adds a second place to the last error or warning.
   Output &note(Text message, Node at = {});
   Output &summary(Text line);
@@ -432,18 +443,27 @@ private:
   bool has_errors_ = false;
 };
 
+namespace detail {
+
+// Calls a macro that is written in Cosmo, which takes and returns a handle.
+Output expand_in_cosmo(const Input &input, std::size_t (*expand)(std::size_t));
+
+} // namespace detail
+
 // Ends the macro with one error, at `at` or else at the macro's span.
 class Error : public std::exception {
 public:
-  explicit Error(Text message, Node at = {});
+  explicit Error(Text message, Node at = {}, Text code = {});
 
   const char *what() const noexcept override;
   Text message() const { return message_; }
   Node at() const { return at_; }
+  Text code() const { return code_; }
 
 private:
   Text message_;
   Node at_;
+  Text code_;
 };
 
 struct Arm : detail::View<Arm> {

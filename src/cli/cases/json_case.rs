@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::{CaseFile, has_lasting_words, recorded};
+use crate::Evaluator;
 use crate::cli::macro_text;
 use crate::cli::macro_use::MacroUse;
 use crate::evaluator::parse_request;
@@ -44,7 +45,7 @@ impl JsonCaseFile {
 }
 
 impl CaseFile for JsonCaseFile {
-    fn request(&self) -> Fallible<(CosmoEvalRequest, Option<MacroUse>)> {
+    fn request(&self, _: &Evaluator) -> Fallible<(CosmoEvalRequest, Option<MacroUse>)> {
         let mut request = parse_request(self.case.request.get().as_bytes())
             .map_err(|error| invalid(&self.path, format!("request: {}", error.message)))?;
         if let Some(input) = self.case.input.as_deref().map(RawValue::get) {

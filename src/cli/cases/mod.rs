@@ -32,7 +32,7 @@ pub struct Suite<'a> {
 /// A case in either form.
 trait CaseFile {
     /// The request, and the use that answers its host queries, if it was made from one.
-    fn request(&self) -> Fallible<(CosmoEvalRequest, Option<MacroUse>)>;
+    fn request(&self, evaluator: &Evaluator) -> Fallible<(CosmoEvalRequest, Option<MacroUse>)>;
 
     /// What was expected and what was found, as texts to compare by line, unless they agree.
     fn difference(&self, result: &CosmoEvalResult) -> Option<[String; 2]>;
@@ -150,7 +150,7 @@ impl Suite<'_> {
         } else {
             Box::new(json_case::JsonCaseFile::parse(path, root, &text)?)
         };
-        let (mut request, macro_use) = case.request()?;
+        let (mut request, macro_use) = case.request(self.evaluator)?;
         request.purity = Purity::Check;
         let purpose = if self.watch { Purpose::Watch } else { Purpose::Build };
         let extras = Extras {
@@ -271,5 +271,5 @@ fn recorded(result: &CosmoEvalResult) -> impl Iterator<Item = &Diagnostic> {
 /// Whether a case holds a diagnostic to its words. Only a provider's own are its author's to keep:
 /// ours and Clang's change between releases.
 fn has_lasting_words(code: &str) -> bool {
-    code == Code::ProviderDiagnostic.name()
+    code == Code::ProviderDiagnostic.name() || !code.starts_with("cosmo.eval.")
 }

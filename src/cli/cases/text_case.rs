@@ -8,6 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{CaseFile, has_lasting_words, recorded};
+use crate::Evaluator;
 use crate::cli::macro_use::MacroUse;
 use crate::cli::{macro_text, run};
 use crate::syntax::{self, Dialect, Nonterminal, print};
@@ -112,7 +113,7 @@ impl TextCaseFile {
 }
 
 impl CaseFile for TextCaseFile {
-    fn request(&self) -> Fallible<(CosmoEvalRequest, Option<MacroUse>)> {
+    fn request(&self, evaluator: &Evaluator) -> Fallible<(CosmoEvalRequest, Option<MacroUse>)> {
         let TextCase { provider, input, types, request, .. } = &self.case;
         let invalid = |table: &str, why: &str| {
             Code::InvalidRequest.error(format!("{}: [{table}]: {why}", self.source.name))
@@ -122,7 +123,7 @@ impl CaseFile for TextCaseFile {
             request.map_err(|why| invalid("request", &json::suggest(&why.to_string())))?;
         let input = Source::inline(INPUT.to_owned(), input.get_ref(), &self.source.directory);
         let mut macro_use =
-            MacroUse::parse(&input, provider).map_err(|error| self.placed(&input, error))?;
+            MacroUse::parse(evaluator, &input, provider).map_err(|error| self.placed(&input, error))?;
         for (expression, type_) in types {
             macro_use.give_type(expression, type_).map_err(|why| invalid("types", &why.message))?;
         }

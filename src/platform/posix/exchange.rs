@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::ExitStatus;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 
@@ -55,6 +55,9 @@ pub struct Exchange<'a> {
     events: EventLog,
     transcript: Transcript,
 }
+
+/// How long an interrupted call has for its backtrace.
+const BACKTRACE_TIME: Duration = Duration::from_millis(200);
 
 /// A value is large if it cannot lie whole in the socket.
 const LARGE_BYTES: u64 = 256 << 10;
@@ -138,6 +141,18 @@ impl<'a> Exchange<'a> {
             None if process_has_ended => Some(Message::Ended(self.end_of_process())),
             None => None,
         }
+    }
+
+    /// Has a call that is still running report where it is, as it would for a crash.
+    pub fn interrupt(&mut self, max_value: u64) {
+        if self.connection.peer == Peer::Executable {
+            return;
+        }
+        self.connection.process.tell_time_is_up();
+        let start = Instant::now();
+        while let Some(left) = BACKTRACE_TIME.checked_sub(start.elapsed())
+            && self.next_message(left, max_value).is_none()
+        {}
     }
 
     pub fn answer(&mut self, answer: &[u8]) {

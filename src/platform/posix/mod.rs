@@ -11,6 +11,7 @@ pub mod host;
 pub mod launch;
 pub mod libraries;
 pub mod limits;
+pub mod line_server;
 pub mod linker;
 pub mod ports;
 pub mod process;

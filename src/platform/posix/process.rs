@@ -73,6 +73,11 @@ impl Process {
         Pause(self)
     }
 
+    /// The provider's shim answers this signal with a backtrace.
+    pub(super) fn tell_time_is_up(&self) {
+        let _ = rustix::process::kill_process_group(self.child.pid(), Signal::XCPU);
+    }
+
     pub(in crate::platform) fn own_bytes(&self) -> Option<u64> {
         os::own_bytes(self.child.pid())
     }

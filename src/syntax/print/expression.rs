@@ -12,7 +12,7 @@ pub fn print(it: &Value) -> String {
     let part = |field: &str| node(&it[field]);
     let op = word(&it["op"]);
     match word(&it["kind"]) {
-        "int" => part("value"),
+        "int" => without_leading_zeros(word(&it["value"])),
         "float" if word(&it["value"]).contains(['.', 'e', 'E']) => part("value"),
         "float" => part("value") + ".0",
         "bool" => it["value"].to_string(),
@@ -180,4 +180,14 @@ fn template_part(it: &Value) -> String {
         out += &format!("${{{}{}}}", operand(&it["hole"], MATCH), after(":", &it["format"]));
     }
     out
+}
+
+/// Cosmo reads a number that starts with a zero as octal.
+fn without_leading_zeros(number: &str) -> String {
+    let digits = number.trim_start_matches('-');
+    let sign = &number[..number.len() - digits.len()];
+    match digits.trim_start_matches('0') {
+        "" => format!("{sign}0"),
+        digits => format!("{sign}{digits}"),
+    }
 }

@@ -1,8 +1,10 @@
 //! Chooses which Clang to run.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use crate::tools::Environment;
+use crate::util::paths::is_program;
 use crate::wire::{Code, Failure, Fallible};
 
 /// What a request and its package say about which Clang to run.
@@ -10,6 +12,8 @@ use crate::wire::{Code, Failure, Fallible};
 pub struct ClangChoice {
     pub requested: Option<String>,
     pub configured: Option<String>,
+    /// Where Cosmo may have installed its own, as `VERSION/ID/bin/clang++`.
+    pub llvm_folders: Vec<PathBuf>,
 }
 
 /// Programs that run the compiler whose name they are started by.
@@ -41,7 +45,9 @@ impl ClangChoice {
                 missing(format!("{chooser} selects `{name}`, but there is no such executable"))
             });
         }
-        let found = environment.find_program("clang++").or_else(|| newest(environment));
+        let found = (self.llvm_folders.iter().find_map(|folder| newest_installed(folder)))
+            .or_else(|| environment.find_program("clang++"))
+            .or_else(|| newest(environment));
         found.ok_or_else(|| missing("there is no `clang++` or `clang++-N` on PATH"))
     }
 }
@@ -55,6 +61,18 @@ pub fn missing(message: impl Into<String>) -> Failure {
 
 fn is_launcher(program: &str) -> bool {
     fs::canonicalize(program).is_ok_and(|real| LAUNCHERS.iter().any(|name| real.ends_with(name)))
+}
+
+fn newest_installed(folder: &Path) -> Option<String> {
+    let within = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut found = Vec::new();
+    for version in within(folder) {
+        let name = version.file_name().to_string_lossy().into_owned();
+        let numbers = Vec::from_iter(name.split('.').map(|number| number.parse::<u32>().ok()));
+        let programs = within(&version.path()).map(|install| install.path().join("bin/clang++"));
+        found.extend(programs.filter(|it| is_program(it)).map(|program| (numbers.clone(), program)));
+    }
+    found.into_iter().max().map(|(_, program)| program.to_string_lossy().into_owned())
 }
 
 fn newest(environment: &Environment) -> Option<String> {

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::wire::Span;
+use crate::syntax::{self, Dialect, Nonterminal};
+use crate::wire::{Code, Diagnostic, Span};
 
 /// Reads `{file, line, column}`, cosmo0's `{fileName, start: {line, column}, end}`, or cosmoc's
 /// `{start, end}`, which are offsets. Every field that it had is kept.
@@ -21,7 +22,7 @@ pub fn span(mut given: Map<String, Value>) -> Span {
 }
 
 /// Gives each function of a declaration, a target or a trait the records of its parameters, where
-/// it has only their names and a `receiver`.
+/// it has only their types and a `receiver`.
 pub fn spell_out_functions(owner: &mut Value) {
     spell_out(owner);
     for list in ["methods", "functions", "requirements"] {
@@ -37,8 +38,12 @@ fn spell_out(function: &mut Value) {
         function.entry("params").or_insert(json!([]));
     }
     let Some(params) = function.get_mut("params").and_then(Value::as_array_mut) else { return };
-    for name in params.iter_mut().filter(|it| it.is_string()) {
-        *name = json!({"name": name.take()});
+    let texts = params.iter_mut().filter(|it| it.is_string());
+    for (at, type_) in texts.enumerate() {
+        *type_ = match type_.take() {
+            text if text == "self" => json!({"name": text}),
+            text => json!({"name": format!("arg{at}"), "type": text}),
+        };
     }
     if params.first().is_none_or(|first| first["name"] != "self") {
         params.splice(..0, receiver);
@@ -51,4 +56,25 @@ fn own_parameter(receiver: &str) -> Value {
         type_ = json!({"kind": "ref", "mutable": receiver.starts_with("&mut "), "target": type_});
     }
     json!({"name": "self", "type": type_})
+}
+
+/// A type as a tree, whether it is one already, a text or a path.
+pub fn type_tree(type_: &Value) -> Option<Value> {
+    match type_ {
+        Value::String(text) => syntax::parse(text, Nonterminal::Type, Dialect::Plain, |it| it).ok(),
+        Value::Array(_) => Some(json!({"kind": "named", "path": type_})),
+        Value::Object(_) => Some(type_.clone()),
+        _ => None,
+    }
+}
+
+/// An error that names a form which the compiler refuses, and what to write instead.
+pub fn refusal(form: impl std::fmt::Display, remedy: &str, place: &Value) -> Diagnostic {
+    let error = Code::RefusedByCompiler.error(format!("cosmo0 refuses {form}; {remedy}"));
+    error.at(place.as_object().cloned().map(span))
+}
+
+/// A node's span, or else that of what is around it.
+pub fn place_of<'a>(node: &'a Value, around: &'a Value) -> &'a Value {
+    node.get("span").filter(|span| span.is_object()).unwrap_or(around)
 }

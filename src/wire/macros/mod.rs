@@ -17,11 +17,13 @@
 
 pub(crate) mod accept;
 pub(crate) mod conform;
-mod cosmo0;
+pub(crate) mod cosmo0;
 mod doubts;
+pub(crate) mod lower;
 mod modifiers;
 mod nodes;
 mod offered;
+mod places;
 mod records;
 
 pub use self::modifiers::Modifiers;

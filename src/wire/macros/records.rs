@@ -196,3 +196,20 @@ pub enum TargetKind {
     Variant,
     Expression,
 }
+
+/// How a macro is used in Cosmo.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum MacroKind {
+    /// `name(a)`
+    Free,
+    /// `name { a }`
+    Block,
+    /// `name"text"`
+    Template,
+    /// `value.name(a)`
+    Method,
+    /// `@derive(name)`
+    Derive,
+}

@@ -101,6 +101,12 @@ static void on_crash(int signal) {
   trusted(SYS_exit_group, 128 + signal, 0, 0, 0, 0);
 }
 
+// The host signals the whole group, and the helper itself has no call to report.
+static void on_time_up(int signal) {
+  if (is_in_call)
+    on_crash(signal);
+}
+
 void install_crash_handlers(void) {
   static char room[256 << 10];
   const stack_t stack = {.ss_sp = room, .ss_size = sizeof room};
@@ -110,4 +116,7 @@ void install_crash_handlers(void) {
                                    .sa_flags = SA_ONSTACK};
   for (size_t at = 0; at < COUNT(signals); at++)
     sigaction(signals[at], &action, NULL);
+  const struct sigaction time_up = {.sa_handler = on_time_up,
+                                    .sa_flags = SA_ONSTACK | SA_RESTART};
+  sigaction(SIGXCPU, &time_up, NULL);
 }
