@@ -95,9 +95,9 @@ void cosmo_eval_evaluate_sized(cosmo_eval_evaluator *evaluator,
                                const char *request_json, size_t size,
                                cosmo_eval_value *result);
 
-/* Selects the part at a JSON Pointer, such as "/diagnostics/0/code", and returns
- * the size of its text: a string's own, and else its JSON. What is absent or
- * null has none. */
+/* Selects the part at a JSON Pointer, such as "/diagnostics/0/code", and
+ * returns the size of its text: a string's own, and else its JSON. What is
+ * absent or null has none. */
 size_t cosmo_eval_value_select(cosmo_eval_value *value, const char *pointer,
                                size_t size);
 

@@ -79,8 +79,8 @@ Type with_self_for(Text trait, Type given) {
 // Only cosmo0 writes the trait's name for `Self`, and it gives types as text.
 Node with_self_for(Text trait, Node owner, Text field) {
   const Node given = owner.get(field);
-  const bool mentions_trait = given && detail::is_text(given) &&
-                              given.text().find(trait) != Text::npos;
+  const bool mentions_trait =
+      given && detail::is_text(given) && given.text().find(trait) != Text::npos;
   return mentions_trait ? owner.with(field, with_self_for(trait, Type(given)))
                         : owner;
 }

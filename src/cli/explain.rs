@@ -36,8 +36,7 @@ pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit>
             arguments.context.default_for(&mut request, evaluator)?;
         }
         arguments.context.add_to(&mut request);
-        let extras =
-            Extras { purpose: Purpose::Explain, ..Extras::default() };
+        let extras = Extras { purpose: Purpose::Explain, ..Extras::default() };
         let Evaluation { result, steps, investments, headers, .. } =
             evaluator.evaluation_of(&request, &CancelToken::new(), extras);
 
@@ -45,10 +44,7 @@ pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit>
         let named = named.or(request.context.map(|name| format!("context {name}")));
         exit = exit.max(Exit::of_arguments(&result));
         explanations.push(Explanation {
-            subject: named
-                .filter(|_| !is_file)
-                .or(arguments.subject.clone())
-                .unwrap_or_default(),
+            subject: named.filter(|_| !is_file).or(arguments.subject.clone()).unwrap_or_default(),
             headers,
             key_id: result.cache_summary.key_id,
             message: if steps.iter().all(|step| step.up_to_date) {
@@ -70,10 +66,7 @@ pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit>
     Ok(exit)
 }
 
-fn requests(
-    evaluator: &Evaluator,
-    subject: Option<&str>,
-) -> Fallible<Vec<CosmoEvalRequest>> {
+fn requests(evaluator: &Evaluator, subject: Option<&str>) -> Fallible<Vec<CosmoEvalRequest>> {
     let mut request = CosmoEvalRequest::default();
     match subject {
         None => {

@@ -8,8 +8,8 @@ use super::compiler::Compiler;
 use crate::evaluator::{Evaluation, Extras};
 use crate::syntax::{self, Dialect, Nonterminal, SyntaxError, print};
 use crate::util::text::Source;
-use crate::wire::macros::{MacroKind, cosmo0};
 use crate::wire::macros::conform::list;
+use crate::wire::macros::{MacroKind, cosmo0};
 use crate::wire::{Code, CosmoEvalRequest, Diagnostic, Failure, HostAnswer, HostQuery, Span};
 use crate::{CancelToken, Evaluator};
 
@@ -51,8 +51,13 @@ pub fn evaluate(
 
 impl MacroUse {
     /// A call, or a declaration with its attributes. What comes before it is for the macro to ask about.
-    pub fn parse(evaluator: &Evaluator, source: &Source, provider: &str) -> Result<Self, Diagnostic> {
-        let packages = evaluator.packages(&Default::default()).map_err(Failure::into_first_error)?;
+    pub fn parse(
+        evaluator: &Evaluator,
+        source: &Source,
+        provider: &str,
+    ) -> Result<Self, Diagnostic> {
+        let packages =
+            evaluator.packages(&Default::default()).map_err(Failure::into_first_error)?;
         let compiler = Compiler::new(&packages, BTreeMap::new());
         let is_for_cosmo0 = compiler.is_cosmo0();
         let invalid = |SyntaxError { offset, message }| {
@@ -122,7 +127,9 @@ fn check_kind(declared: Option<MacroKind>, input: &Value) -> Result<(), Diagnost
         return Ok(());
     }
     let message = format!("this macro has `kind = {}`, so it is used as `{form}`", json!(declared));
-    Err(Code::InvalidRequest.error(message).at(input["span"].as_object().cloned().map(cosmo0::span)))
+    Err(Code::InvalidRequest
+        .error(message)
+        .at(input["span"].as_object().cloned().map(cosmo0::span)))
 }
 
 fn input_of(items: &[Value], provider: &str, compiler: &Compiler<'_>) -> Option<Value> {
@@ -195,7 +202,12 @@ fn target(declaration: &Value) -> Value {
 }
 
 /// The trait in `@derive(...)` that the provider is named after, or else the first.
-fn selected_trait(declaration: &Value, before: &[Value], provider: &str, compiler: &Compiler<'_>) -> Option<Value> {
+fn selected_trait(
+    declaration: &Value,
+    before: &[Value],
+    provider: &str,
+    compiler: &Compiler<'_>,
+) -> Option<Value> {
     let derives =
         list(&declaration["attributes"]).iter().filter(|it| it["path"] == json!(["derive"]));
     let named = Vec::from_iter(derives.flat_map(|it| list(&it["args"])).map(|it| &it["value"]));

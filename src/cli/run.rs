@@ -197,7 +197,8 @@ impl Order {
             arguments.cosmo_file.as_ref().map_or(COSMO.to_owned(), |it| it.display().to_string());
         let text = text.unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n");
         let source = self.text.insert(Source::inline(name, &text, evaluator.directory()));
-        let parsed = MacroUse::parse(evaluator, source, arguments.provider.as_deref().unwrap_or_default());
+        let parsed =
+            MacroUse::parse(evaluator, source, arguments.provider.as_deref().unwrap_or_default());
         let macro_use = self.macro_use.insert(parsed.map_err(|mut error| {
             show_in(source, &mut error);
             error

@@ -93,7 +93,11 @@ impl Evaluator {
         let home = self.home_of(request)?;
         let directory = extras.directory.unwrap_or(&home.directory);
         if let Some(folder) = self.tools().environment.path(record::VARIABLE) {
-            record::save(&folder, request, &Home { directory: directory.to_owned(), ..home.clone() })?;
+            record::save(
+                &folder,
+                request,
+                &Home { directory: directory.to_owned(), ..home.clone() },
+            )?;
         }
         job.overlays = resolve::overlays(request, directory)?;
         let mut trail = job.phase("resolve", || {

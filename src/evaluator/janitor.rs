@@ -38,7 +38,8 @@ impl Janitor {
         self.idle_seconds.store(0, Ordering::Relaxed);
         let mut thread = self.thread.lock();
         let Kept { tools, loader, .. } = &**kept;
-        let has_no_process = tools.residents.is_empty() && tools.cosmo0.is_empty() && loader.pool.is_empty();
+        let has_no_process =
+            tools.residents.is_empty() && tools.cosmo0.is_empty() && loader.pool.is_empty();
         if thread.is_some() || has_no_process {
             return;
         }

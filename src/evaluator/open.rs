@@ -26,7 +26,8 @@ impl Evaluator {
     pub(crate) fn open(options: &Options, lifetime: Lifetime) -> Fallible<Self> {
         let directory = working_directory(given(&options.working_directory))?;
         let within = |path: &Path| PathBuf::from(absolute(&directory, path));
-        let home = Home { directory: directory.clone(), config: given(&options.config_path).map(within) };
+        let home =
+            Home { directory: directory.clone(), config: given(&options.config_path).map(within) };
         let packages = PackageLoader::default();
         let package = packages.load(&home, &Default::default())?;
         let environment = Environment::capture(&directory);

@@ -18,7 +18,8 @@ pub fn save(folder: &Path, request: &CosmoEvalRequest, home: &Home) -> Fallible<
         ..request.clone()
     };
     write(folder, &request).or_else(|error| {
-        Code::InvalidConfig.fail(format!("{VARIABLE}: cannot write in {}: {error}", folder.display()))
+        Code::InvalidConfig
+            .fail(format!("{VARIABLE}: cannot write in {}: {error}", folder.display()))
     })
 }
 

@@ -188,7 +188,9 @@ impl Context {
                 let found = Support::declared(name, package)
                     .or_else(|| Support::searched(name, request, &self.directory))
                     .or_else(|| Support::staged(name, package));
-                self.support.push(found.unwrap_or(Support { name: name.clone(), kind: SupportKind::Label }));
+                self.support.push(
+                    found.unwrap_or(Support { name: name.clone(), kind: SupportKind::Label }),
+                );
             }
         }
         for (at, text) in request.prime_sources.iter().enumerate() {

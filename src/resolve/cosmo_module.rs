@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::config::Package;
 use super::graph::PackageGraph;
-use crate::util::lex::{self, Token};
+use crate::syntax::words::is_name;
+use crate::syntax::{self, Token};
 use crate::util::text::Source;
 use crate::wire::{Code, Diagnostic};
 
@@ -44,7 +45,7 @@ impl CosmoModule {
 
 impl<'a> Outline<'a> {
     pub fn of(text: &'a str) -> Self {
-        let tokens = Vec::from_iter(lex::tokens(text));
+        let tokens = syntax::tokens(text);
         let mut outline = Self::default();
         let (mut depth, mut owner) = (0, "");
         let (mut line, mut counted) = (1, 0);
@@ -77,17 +78,17 @@ fn imported(tokens: &[Token<'_>]) -> Option<String> {
     let mut path = vec![tokens.first()?.text];
     let mut rest = &tokens[1..];
     loop {
-        let marks = rest.iter().take_while(|it| matches!(it.text, "." | ":")).count();
-        match rest.get(marks).map_or("", |it| it.text) {
-            "" => break,
-            name if marks > 0 => path.push(name),
-            "from" => return imported(&rest[1..]),
-            "as" => return None,
+        match rest {
+            [mark, name, after @ ..] if matches!(mark.text, "." | "::") => {
+                path.push(name.text);
+                rest = after;
+            }
+            [word, after @ ..] if word.text == "from" => return imported(after),
+            [word, ..] if word.text == "as" => return None,
             _ => break,
         }
-        rest = &rest[marks + 1..];
     }
-    path.iter().all(|name| lex::is_qualified_name(name)).then(|| path.join("/"))
+    path.iter().all(|name| is_name(name)).then(|| path.join("/"))
 }
 
 /// The entries that were `named`. With none, it is the function that the provider is named after,
@@ -109,10 +110,13 @@ pub(super) fn entries(
             None => Ok(names.clone()),
         };
     }
-    let usual = provider.and_then(|name| name.rsplit('.').next()).filter(|it| functions.contains(it));
+    let usual =
+        provider.and_then(|name| name.rsplit('.').next()).filter(|it| functions.contains(it));
     match (usual, &functions[..]) {
         (Some(name), _) | (None, &[name]) => Ok(vec![name.to_owned()]),
-        _ => Err(fault(format!("name the function of {file} to call, with `entry-points` or `--entry`"))),
+        _ => Err(fault(format!(
+            "name the function of {file} to call, with `entry-points` or `--entry`"
+        ))),
     }
 }
 
@@ -124,7 +128,7 @@ mod tests {
     fn an_outline_has_imports_functions_and_methods() {
         let outline = Outline::of(
             "import std.json\nimport A from a::b\nimport std as s from \"c++/map\"\n// def no()\n\
-             class C {\n def m(&self): Unit = { val v = \"}\" } }\nprivate def p() = {}\npub def f() = {}",
+             class C {\n def m(&self): Unit = { val v = \"\"\"{\"{\"\"\" } }\nprivate def p() = {}\npub def f() = {}",
         );
         assert_eq!(outline.imports, ["std/json", "a/b"]);
         assert_eq!(outline.functions, ["f"]);

@@ -87,7 +87,8 @@ impl PackageLoader {
         calling: Arc<Package>,
         overlays: &Overlays,
     ) -> Fallible<PackageGraph> {
-        let is_below = |folder: &&Path| folder.starts_with(&calling.root) && *folder != calling.root;
+        let is_below =
+            |folder: &&Path| folder.starts_with(&calling.root) && *folder != calling.root;
         let mut below = home.directory.ancestors().take_while(is_below);
         let nearest = match below.find(|folder| overlays.is_file(&folder.join(MANIFEST_NAME))) {
             Some(folder) => self.read(folder, None, overlays)?,
@@ -110,8 +111,14 @@ impl PackageLoader {
         Ok(graph)
     }
 
-    fn read(&self, root: &Path, file: Option<PathBuf>, overlays: &Overlays) -> Fallible<Arc<Package>> {
-        let read = |file: &Path| overlays.read_text(file).map_err(|why| Code::InvalidConfig.error(why));
+    fn read(
+        &self,
+        root: &Path,
+        file: Option<PathBuf>,
+        overlays: &Overlays,
+    ) -> Fallible<Arc<Package>> {
+        let read =
+            |file: &Path| overlays.read_text(file).map_err(|why| Code::InvalidConfig.error(why));
         let text = file.as_deref().map(read).transpose()?.unwrap_or_default();
         let manifest_file = root.join(MANIFEST_NAME);
         let mut manifest_text = None;
@@ -125,7 +132,8 @@ impl PackageLoader {
         {
             return Ok(known.clone());
         }
-        let manifest = manifest_text.map(|text| Manifest::parse(manifest_file, text)).transpose()?;
+        let manifest =
+            manifest_text.map(|text| Manifest::parse(manifest_file, text)).transpose()?;
         let package = Package { file, root: root.to_owned(), manifest, text, ..Package::default() };
         let package = Arc::new(package.parsed()?);
         parsed.insert(root.to_owned(), package.clone());
@@ -257,9 +265,13 @@ impl DependencyWalk<'_> {
         for (package, _, dependency) in &self.trail[start..] {
             let span = dependency.span(package)?;
             files.push(span.file.clone());
-            steps.push(Note { message: format!("this depends on `{}`", dependency.name), span: Some(span) });
+            steps.push(Note {
+                message: format!("this depends on `{}`", dependency.name),
+                span: Some(span),
+            });
         }
-        let message = format!("the dependencies form a cycle: {} -> {}", files.join(" -> "), files[0]);
+        let message =
+            format!("the dependencies form a cycle: {} -> {}", files.join(" -> "), files[0]);
         let mut error = Code::InvalidConfig.error(message).at(steps.remove(0).span);
         error.notes = steps;
         Some(error)

@@ -90,7 +90,11 @@ impl Provider {
             includes.push((header, start..text.len()));
         }
         let name = format!("<C++ of {}>", self.source.name);
-        Self { source: Source { name, text: text + rest, ..self.source.clone() }, includes, ..self.clone() }
+        Self {
+            source: Source { name, text: text + rest, ..self.source.clone() },
+            includes,
+            ..self.clone()
+        }
     }
 
     /// The C++ function that is called for an entry.
@@ -118,7 +122,8 @@ pub fn declared<'a>(
     request: &CosmoEvalRequest,
     packages: &'a PackageGraph,
 ) -> Fallible<Option<DeclaredProvider<'a>>> {
-    let has_source = given(&request.source_file).or(given(&request.generated_entry_source)).is_some();
+    let has_source =
+        given(&request.source_file).or(given(&request.generated_entry_source)).is_some();
     let Some(name) = given(&request.provider_identity).filter(|_| !has_source) else {
         return Ok(None);
     };
@@ -136,14 +141,15 @@ pub fn resolve(
 ) -> Fallible<Option<Provider>> {
     let package = declared.map_or(&packages.calling, |it| it.package);
     let section = declared.map(|it| it.section);
-    let source = match (given(&request.source_file), given(&request.generated_entry_source), section) {
-        (Some(file), ..) => Source::read(&directory.join(file), overlays)
-            .map_err(|why| Code::InvalidRequest.error(why))?,
-        (_, Some(text), _) => Source::inline("<provider>".to_owned(), text, directory),
-        (_, _, Some(section)) => Source::read(&package.root.join(&section.source), overlays)
-            .map_err(|why| package.error_about(&section.source, why))?,
-        _ => return Ok(None),
-    };
+    let source =
+        match (given(&request.source_file), given(&request.generated_entry_source), section) {
+            (Some(file), ..) => Source::read(&directory.join(file), overlays)
+                .map_err(|why| Code::InvalidRequest.error(why))?,
+            (_, Some(text), _) => Source::inline("<provider>".to_owned(), text, directory),
+            (_, _, Some(section)) => Source::read(&package.root.join(&section.source), overlays)
+                .map_err(|why| package.error_about(&section.source, why))?,
+            _ => return Ok(None),
+        };
 
     let configured = section.and_then(|section| section.entry_points.as_ref());
     let asked = request.entry_points.as_ref().filter(|entries| !entries.is_empty());

@@ -281,15 +281,13 @@ impl Parser<'_> {
                 // Only the last statement's semicolon changes what a block means.
                 has_semicolon && self.token() == "}" && !is_one_of(VALUELESS_KINDS)
             };
-            statements.push(
-                if !is_discarded {
-                    in_slot(statement, "statement")
-                } else if is_hole(&statement) {
-                    in_slot(statement, "discarded")
-                } else {
-                    self.placed(statement_start, record!("kind": "statement", "value": statement))
-                },
-            );
+            statements.push(if !is_discarded {
+                in_slot(statement, "statement")
+            } else if is_hole(&statement) {
+                in_slot(statement, "discarded")
+            } else {
+                self.placed(statement_start, record!("kind": "statement", "value": statement))
+            });
         }
         Ok(self.placed(start, record!("kind": "block", "statements": statements)))
     }

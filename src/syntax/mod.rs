@@ -89,6 +89,26 @@ pub fn parse<T: Send>(
         .map_err(|message| SyntaxError { offset: 0, message })?
 }
 
+/// A word, a mark or a whole string.
+pub struct Token<'a> {
+    pub offset: usize,
+    pub text: &'a str,
+}
+
+/// Reads any text, even one that does not parse.
+pub fn tokens(text: &str) -> Vec<Token<'_>> {
+    let mut parser = Parser::new(text, Dialect::Plain, 0);
+    let mut tokens = Vec::new();
+    while !parser.is_at_end() {
+        let offset = parser.at;
+        if parser.token() != "\"" || parser.string().is_err() {
+            parser.next_token();
+        }
+        tokens.push(Token { offset, text: &text[offset..parser.end] });
+    }
+    tokens
+}
+
 impl Parser<'_> {
     fn whole(&mut self, form: Nonterminal) -> Parsed {
         let tree = match form {

@@ -57,10 +57,12 @@ pub struct Complaint {
 
 impl Cosmo0 {
     pub fn find(services: Services<'_>, configured: Option<&Path>) -> Fallible<Self> {
-        let Some(main) = services.environment.path(VARIABLE).or(configured.map(Path::to_owned)) else {
+        let Some(main) = services.environment.path(VARIABLE).or(configured.map(Path::to_owned))
+        else {
             return Err(missing("a provider that is written in Cosmo needs cosmo0".to_owned()));
         };
-        let key = Key::new(Bucket::Toolchains, "the compiler cosmo0").with("script", main.display());
+        let key =
+            Key::new(Bucket::Toolchains, "the compiler cosmo0").with("script", main.display());
         let scripts = services.cache.get(&key, |stage| {
             let mut scripts = vec![main.clone()];
             let mut read = 0;
@@ -97,7 +99,11 @@ impl Cosmo0 {
         let answer = process::wait(services.job, "cosmo0", Instant::now(), || server.answer(TICK))?;
         let parse = |line: Vec<u8>| serde_json::from_slice(&line).map_err(|why| why.to_string());
         let compilation = answer.and_then(parse).map_err(|said| {
-            missing(clipped(format!("{} did not work as cosmo0:\n{}", self.main.display(), said.trim())))
+            missing(clipped(format!(
+                "{} did not work as cosmo0:\n{}",
+                self.main.display(),
+                said.trim()
+            )))
         })?;
         let loaded = Loaded { identity: identity.clone(), server, last_used: Instant::now() };
         *services.cosmo0.0.lock() = Some(loaded);
@@ -107,7 +113,8 @@ impl Cosmo0 {
     fn load(&self, services: Services<'_>) -> Fallible<LineServer> {
         let name = services.environment.get(NODE_VARIABLE).unwrap_or("node");
         let node = services.environment.find_program(name).ok_or_else(|| {
-            let error = Code::MissingCosmo0.error(format!("cosmo0 runs on Node, but there is no `{name}`"));
+            let error =
+                Code::MissingCosmo0.error(format!("cosmo0 runs on Node, but there is no `{name}`"));
             error.hint(format!("put `node` on PATH, or set {NODE_VARIABLE} to it"))
         })?;
         let main = self.main.to_string_lossy();
@@ -135,10 +142,15 @@ impl LoadedCosmo0 {
 fn imports(script: &Path, text: &str) -> Vec<PathBuf> {
     let quoted = text.split(['"', '\'']).filter(|it| it.starts_with("./") || it.starts_with("../"));
     let scripts = quoted.filter(|name| name.ends_with("js"));
-    scripts.map(|name| without_parents(&script.with_file_name(name))).filter(|it| it.is_file()).collect()
+    scripts
+        .map(|name| without_parents(&script.with_file_name(name)))
+        .filter(|it| it.is_file())
+        .collect()
 }
 
 fn missing(why: String) -> Failure {
-    let remedy = format!("set {VARIABLE}, or `cosmo0` under [toolchain], to the `main.js` that Cosmo's build links");
+    let remedy = format!(
+        "set {VARIABLE}, or `cosmo0` under [toolchain], to the `main.js` that Cosmo's build links"
+    );
     Code::MissingCosmo0.error(why).hint(remedy).into()
 }

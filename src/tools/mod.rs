@@ -62,7 +62,8 @@ pub struct Services<'a> {
 
 impl Tools {
     pub fn services<'a>(&'a self, job: &'a Job<'a>, cache: &'a Cache<'a>) -> Services<'a> {
-        let Self { environment, abilities, helper, slots, toolchains, residents, symbols, cosmo0 } = self;
+        let Self { environment, abilities, helper, slots, toolchains, residents, symbols, cosmo0 } =
+            self;
         Services {
             job,
             cache,

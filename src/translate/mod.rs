@@ -44,9 +44,12 @@ pub fn translate(services: Services<'_>, description: &mut Description) -> Falli
         .with("cosmo0", &compiler.scripts.identity)
         .in_lineage(format!("the C++ of {}", provider.source.name));
     for Module { path, source } in &modules {
-        key = key.with("module", format_args!("{path} in {}", source.name)).with_text("Cosmo source", &source.text);
+        key = key
+            .with("module", format_args!("{path} in {}", source.name))
+            .with_text("Cosmo source", &source.text);
     }
-    let translation = services.cache.get(&key, |stage| compile(services, &compiler, &modules, stage))?;
+    let translation =
+        services.cache.get(&key, |stage| compile(services, &compiler, &modules, stage))?;
     Failure::check(&translation.value.errors)?;
     description.provider = Some(Arc::new(split::provider(&provider, &translation.value.cxx)?));
     Ok(())
@@ -72,13 +75,19 @@ fn compile(
     }
     let mut errors = Vec::from_iter(compilation.diagnostics.iter().map(|it| error(it, modules)));
     if errors.is_empty() {
-        errors.push(Code::ProviderCompileFailed.error("cosmo0 refuses the module, and does not say why"));
+        errors.push(
+            Code::ProviderCompileFailed.error("cosmo0 refuses the module, and does not say why"),
+        );
     }
     Ok(Translation { cxx: String::new(), errors })
 }
 
-fn error(Complaint { code, message, file_name, line, column }: &Complaint, modules: &[Module]) -> Diagnostic {
-    let module = modules.iter().find(|it| file_name.ends_with(&format!("/{}", it.name_in_package())));
+fn error(
+    Complaint { code, message, file_name, line, column }: &Complaint,
+    modules: &[Module],
+) -> Diagnostic {
+    let module =
+        modules.iter().find(|it| file_name.ends_with(&format!("/{}", it.name_in_package())));
     let span = module.map(|module| Span::new(&module.source.name, *line, *column));
     Code::ProviderCompileFailed.error(format!("{message} [{code}]")).at(span)
 }

@@ -48,7 +48,11 @@ pub fn reachable(own: &Source, folders: &[PathBuf], overlays: &Overlays) -> Fall
 
 fn find(path: &str, folders: &[PathBuf], overlays: &Overlays) -> Fallible<Option<Source>> {
     if path == MACROS {
-        return Ok(Some(Source::inline(format!("<{MACROS}>"), shipped::COSMO_MACROS, Path::new("/"))));
+        return Ok(Some(Source::inline(
+            format!("<{MACROS}>"),
+            shipped::COSMO_MACROS,
+            Path::new("/"),
+        )));
     }
     let mut files = folders.iter().map(|folder| folder.join(format!("{path}.cos")));
     let read = files.find(|file| overlays.is_file(file)).map(|file| Source::read(&file, overlays));

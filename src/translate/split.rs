@@ -28,9 +28,12 @@ struct Item<'a> {
 }
 
 pub fn provider(provider: &Provider, cxx: &str) -> Fallible<Provider> {
-    let parts = cxx.split_once(OPENING).and_then(|(runtime, rest)| Some((runtime, rest.rsplit_once(CLOSING)?.0)));
+    let parts = cxx
+        .split_once(OPENING)
+        .and_then(|(runtime, rest)| Some((runtime, rest.rsplit_once(CLOSING)?.0)));
     let Some((runtime, body)) = parts else {
-        return Code::MissingCosmo0.fail("this cosmo0 writes its C++ in a form that cosmo-eval does not know");
+        return Code::MissingCosmo0
+            .fail("this cosmo0 writes its C++ in a form that cosmo-eval does not know");
     };
     let outline = Outline::of(&provider.source.text);
     let (own, imported) = divide(items(body), &outline);
@@ -42,15 +45,24 @@ pub fn provider(provider: &Provider, cxx: &str) -> Fallible<Provider> {
     rest += "}}}\n";
     for entry in &provider.entries {
         let item = own.iter().find(|item| is_spelling_of(item.name, entry));
-        let item = item.ok_or_else(|| Code::MissingEntryPoint.error(format!("cosmo0 made no function of `{entry}`")))?;
-        rest += &placed(&Item { text: &export(item, &provider.symbol(entry)), ..*item }, &outline, &provider.source.name);
+        let item = item.ok_or_else(|| {
+            Code::MissingEntryPoint.error(format!("cosmo0 made no function of `{entry}`"))
+        })?;
+        rest += &placed(
+            &Item { text: &export(item, &provider.symbol(entry)), ..*item },
+            &outline,
+            &provider.source.name,
+        );
     }
 
     let uses_macros = imported.iter().any(|item| item.name == MACRO_TYPE);
     let library = if uses_macros { "#include <cosmo/macro.hpp>\n" } else { "" };
     let imported = String::from_iter(imported.iter().map(|item| item.text));
     let header = |name: &str, text: &str| {
-        Header::of_prelude(&Source::inline(name.to_owned(), text, &provider.source.directory), &Default::default())
+        Header::of_prelude(
+            &Source::inline(name.to_owned(), text, &provider.source.directory),
+            &Default::default(),
+        )
     };
     let leading = vec![
         header("<cosmo0 runtime>", &format!("{runtime}{library}")),
@@ -97,7 +109,8 @@ fn divide<'a>(items: Vec<Item<'a>>, outline: &Outline<'_>) -> (Vec<Item<'a>>, Ve
     let words = |item: &Item<'a>| HashSet::<_>::from_iter(lex::tokens(item.text).map(|it| it.text));
     let mentions = Vec::from_iter(items.iter().map(|item| (item.name, words(item))));
     loop {
-        let users = mentions.iter().filter(|(name, words)| !own.contains(name) && !own.is_disjoint(words));
+        let users =
+            mentions.iter().filter(|(name, words)| !own.contains(name) && !own.is_disjoint(words));
         let users = Vec::from_iter(users.map(|(name, _)| *name));
         if users.is_empty() {
             return items.into_iter().partition(|item| own.contains(item.name));

@@ -175,7 +175,12 @@ impl CosmoEvalResult {
     }
 
     pub(crate) fn settle_status(&mut self) {
-        let unsupported = [Code::MissingClang, Code::MissingCosmo0, Code::UnsupportedBackend, Code::UnsupportedTarget];
+        let unsupported = [
+            Code::MissingClang,
+            Code::MissingCosmo0,
+            Code::UnsupportedBackend,
+            Code::UnsupportedTarget,
+        ];
         self.status = match self.diagnostics.iter().find(|diagnostic| diagnostic.is_error()) {
             None if self.host_queries.is_empty() => Status::Succeeded,
             None => Status::Pending,

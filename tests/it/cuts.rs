@@ -189,7 +189,7 @@ fn a_few_cuts_have_plain_clangs_code() {
 }
 
 #[test]
-#[ignore = "takes half an hour"]
+#[ignore = "takes two hours"]
 fn every_cut_has_plain_clangs_code() {
     let wanted = std::env::var("COSMO_EVAL_TEST_SOURCE").unwrap_or_default();
     let mut wholes = Vec::new();
@@ -198,6 +198,17 @@ fn every_cut_has_plain_clangs_code() {
             let name = file.unwrap().file_name().to_str().unwrap().to_owned();
             wholes.extend(name.ends_with(".cc").then(|| googletest(&format!("{folder}/{name}"))));
         }
+    }
+    for test in [
+        "filepath-test",
+        "listener-test",
+        "message-test",
+        "options-test",
+        "output-test_",
+        "port-test",
+        "test-part-test",
+    ] {
+        wholes.push(googletest(&format!("googletest/test/googletest-{test}.cc")));
     }
     wholes.extend(corpus::as_files());
     wholes.retain(|whole| {

@@ -39,7 +39,10 @@ fn cosmo0s_requirement_can_be_copied_into_a_method() {
         let answer = given(&body, input.clone());
         assert_eq!(answer.succeeds().diagnostics(), [] as [Value; 0]);
         let params = &answer.record()["generatedDeclarations"][0]["methods"][0]["params"];
-        assert_eq!(*params, json!([{"name": "self", "type": own}, {"name": "arg0", "type": "usize"}]));
+        assert_eq!(
+            *params,
+            json!([{"name": "self", "type": own}, {"name": "arg0", "type": "usize"}])
+        );
     }
 }
 

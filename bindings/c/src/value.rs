@@ -32,7 +32,8 @@ pub unsafe extern "C" fn cosmo_eval_open_sized(
     // SAFETY: the caller passes this many bytes, or null.
     let options = str::from_utf8(unsafe { bytes(options_json, size) });
     let options = options.map_err(|why| invalid(format!("options_json is not UTF-8: {why}")));
-    let outcome = guarded(|| opened(options.map(|text| if text.is_empty() { "{}" } else { text })?));
+    let outcome =
+        guarded(|| opened(options.map(|text| if text.is_empty() { "{}" } else { text })?));
     if let Some(error) = error {
         error.whole = json!(outcome.as_ref().err().map(|(_, message)| message));
     }

@@ -355,7 +355,7 @@ export type HostQuery =
 /**
  * How an entry's text is treated.
  */
-export type OutputKind = "value" | "macro";
+export type OutputKind = "value" | "macro" | "cosmo0";
 /**
  * How far a provider is trusted to be pure.
  */
@@ -439,6 +439,10 @@ export type FactAnswer =
  * Whether a request worked.
  */
 export type Status = "succeeded" | "failed" | "unsupported" | "pending";
+/**
+ * How a macro is used in Cosmo.
+ */
+export type MacroKind = "free" | "block" | "template" | "method" | "derive";
 /**
  * What is happening to something that a call needs.
  */
@@ -838,6 +842,10 @@ export interface CosmoEvalRequest {
    */
   compilerId?: string | null;
   /**
+   * The config, instead of the evaluator's or the nearest one.
+   */
+  configPath?: string | null;
+  /**
    * A `[context.NAME]` to start from. The request's lists are appended to it.
    */
   context?: string | null;
@@ -915,11 +923,19 @@ export interface CosmoEvalRequest {
    */
   serializedInput?: string | null;
   /**
+   * Instead, the provider's file.
+   */
+  sourceFile?: string | null;
+  /**
    * Each is a `[support.NAME]`, a library in `librarySearchPaths`, or only a key ingredient.
    */
   supportLibraryIdentities?: string[];
   target?: TargetSettings;
   toolchainIdentity?: ToolchainIdentity;
+  /**
+   * Where relative paths start and the config is looked for, instead of the evaluator's folder.
+   */
+  workingDirectory?: string | null;
 }
 /**
  * A file in the cache.
@@ -1636,6 +1652,14 @@ export interface ProviderInfo {
    * What a request's `providerIdentity` calls it.
    */
   identity: string;
+  /**
+   * How the macro is used. Without a kind, it is offered in every way but as a method.
+   */
+  kind?: MacroKind | null;
+  /**
+   * The class that a method is called on.
+   */
+  receiver?: string | null;
   /**
    * Its C++ file.
    */

@@ -122,8 +122,8 @@ impl CaseFile for TextCaseFile {
         let mut request: CosmoEvalRequest =
             request.map_err(|why| invalid("request", &json::suggest(&why.to_string())))?;
         let input = Source::inline(INPUT.to_owned(), input.get_ref(), &self.source.directory);
-        let mut macro_use =
-            MacroUse::parse(evaluator, &input, provider).map_err(|error| self.placed(&input, error))?;
+        let mut macro_use = MacroUse::parse(evaluator, &input, provider)
+            .map_err(|error| self.placed(&input, error))?;
         for (expression, type_) in types {
             macro_use.give_type(expression, type_).map_err(|why| invalid("types", &why.message))?;
         }

@@ -14,7 +14,8 @@ pub fn adapt(input: &mut Value, package: &str) -> Result<(), Diagnostic> {
     input["invocationIdentity"] = format!("{module}:0").into();
     input["sourcePackageIdentity"] = module.into();
     if input["payload"].is_object() {
-        input["target"] = json!({"kind": "expression", "name": input["providerIdentity"], "span": site});
+        input["target"] =
+            json!({"kind": "expression", "name": input["providerIdentity"], "span": site});
         return Ok(());
     }
     if input["target"]["kind"] != "class" || input["selectedTrait"].is_null() {
@@ -47,9 +48,12 @@ impl ClassReader<'_> {
         }
         let mut record = self.member(class)?;
         record["kind"] = "class".into();
-        record["fields"] = list(&class["fields"]).iter().map(|it| self.field(it)).collect::<Result<_, _>>()?;
-        record["variants"] = by_name(&class["variants"]).map(|it| self.variant(it)).collect::<Result<_, _>>()?;
-        record["functions"] = by_name(&class["functions"]).map(|it| self.method(it)).collect::<Result<_, _>>()?;
+        record["fields"] =
+            list(&class["fields"]).iter().map(|it| self.field(it)).collect::<Result<_, _>>()?;
+        record["variants"] =
+            by_name(&class["variants"]).map(|it| self.variant(it)).collect::<Result<_, _>>()?;
+        record["functions"] =
+            by_name(&class["functions"]).map(|it| self.method(it)).collect::<Result<_, _>>()?;
         Ok(record)
     }
 
@@ -70,7 +74,11 @@ impl ClassReader<'_> {
         for field in list(&variant["fields"]) {
             if !field["attributes"].is_null() || !field["default"].is_null() {
                 let form = "an attribute or a default on the field of a case";
-                return Err(refusal(form, "give the case a class as its one field", &field["span"]));
+                return Err(refusal(
+                    form,
+                    "give the case a class as its one field",
+                    &field["span"],
+                ));
             }
             let mut record = json!({"type": display(&field["type"], &["Self"], self.name), "span": field["span"]});
             if let Some(name) = field.get("name") {
@@ -79,7 +87,9 @@ impl ClassReader<'_> {
             fields.push(record);
         }
         let attributes = self.attributes(variant)?;
-        Ok(json!({"name": variant["name"], "fields": fields, "attributes": attributes, "span": variant["span"]}))
+        Ok(
+            json!({"name": variant["name"], "fields": fields, "attributes": attributes, "span": variant["span"]}),
+        )
     }
 
     fn method(&mut self, method: &Value) -> Result<Value, Diagnostic> {
@@ -123,7 +133,11 @@ fn attribute_value(value: &Value) -> Result<Value, Diagnostic> {
     }
     let Some(path) = path_of(value) else {
         let remedy = "write a string, an integer without a sign, `true`, `false` or a path";
-        return Err(refusal("this argument of an attribute", remedy, place_of(value, &Value::Null)));
+        return Err(refusal(
+            "this argument of an attribute",
+            remedy,
+            place_of(value, &Value::Null),
+        ));
     };
     Ok(json!({"kind": "name", "path": path, "span": value["span"]}))
 }

@@ -87,12 +87,17 @@ impl<'a> Compiler<'a> {
             (is_type && item["name"] == name) || item["alias"] == name
         };
         let manifests = self.packages.manifests().filter(|_| self.is_cosmo0());
-        let files = manifests.flat_map(|it| walkdir::WalkDir::new(it.source_folder()).sort_by_file_name());
-        let modules = files.flatten().filter(|it| it.path().extension().is_some_and(|it| it == "cos"));
-        modules.filter_map(|file| read_text(file.path()).ok()).filter(|text| text.contains(name)).find_map(|text| {
-            let find = |items: Value| list(&items).iter().find(declares).cloned();
-            syntax::parse(&text, Nonterminal::Items, Dialect::Plain, find).ok()?
-        })
+        let files =
+            manifests.flat_map(|it| walkdir::WalkDir::new(it.source_folder()).sort_by_file_name());
+        let modules =
+            files.flatten().filter(|it| it.path().extension().is_some_and(|it| it == "cos"));
+        modules
+            .filter_map(|file| read_text(file.path()).ok())
+            .filter(|text| text.contains(name))
+            .find_map(|text| {
+                let find = |items: Value| list(&items).iter().find(declares).cloned();
+                syntax::parse(&text, Nonterminal::Items, Dialect::Plain, find).ok()?
+            })
     }
 
     fn is_macro(&self, path: &str) -> bool {

@@ -34,7 +34,7 @@ pub fn check(compiler: &Compiler<'_>, input: &Value, output: &Value) -> Result<(
     if input["selectedTrait"].is_object() {
         checker.check_derive(output)?;
     } else if output["generatedExpr"].is_null() {
-        return Err(refusal("an expression macro that gives no expression", "give `()`", site));
+        return Err(refusal("an expression macro that gives no expression", "give a value", site));
     }
     checker.walk(&output["generatedExpr"], site)?;
     checker.walk(&output["generatedDeclarations"], site)
@@ -44,24 +44,42 @@ impl Checker<'_> {
     fn check_derive(&self, output: &Value) -> Result<(), Diagnostic> {
         let (site, class) = (&self.input["span"], &self.input["target"]);
         let [implementation] = list(&output["generatedDeclarations"]) else {
-            return Err(refusal("a derive that does not give one `impl`", "give exactly one", site));
+            return Err(refusal(
+                "a derive that does not give one `impl`",
+                "give exactly one",
+                site,
+            ));
         };
         let members = ["fields", "variants", "functions"].iter().flat_map(|it| list(&class[it]));
-        let mut attributes = [class].into_iter().chain(members).flat_map(|it| list(&it["attributes"]));
-        if let Some(left) = attributes.find(|it| !list(&output["consumedAttributes"]).contains(it)) {
+        let mut attributes =
+            [class].into_iter().chain(members).flat_map(|it| list(&it["attributes"]));
+        if let Some(left) = attributes.find(|it| !list(&output["consumedAttributes"]).contains(it))
+        {
             let form = format!("a derive that does not consume `{}`", print::attribute(left));
-            return Err(refusal(form, "consume each attribute, or call `consume_all`", place_of(left, site)));
+            return Err(refusal(
+                form,
+                "consume each attribute, or call `consume_all`",
+                place_of(left, site),
+            ));
         }
 
-        let (methods, required) = (&implementation["methods"], &self.input["selectedTrait"]["requirements"]);
-        let missing = |wanted, among| list(wanted).iter().find(|it| named(among, &it["name"]).is_none());
+        let (methods, required) =
+            (&implementation["methods"], &self.input["selectedTrait"]["requirements"]);
+        let missing =
+            |wanted, among| list(wanted).iter().find(|it| named(among, &it["name"]).is_none());
         if let Some(method) = missing(required, methods) {
-            let form = format!("an `impl` that lacks the method `{}`", print::node(&method["name"]));
-            return Err(refusal(form, "generate each of the trait's methods", place_of(method, site)));
+            let form =
+                format!("an `impl` that lacks the method `{}`", print::node(&method["name"]));
+            return Err(refusal(
+                form,
+                "generate each of the trait's methods",
+                place_of(method, site),
+            ));
         }
         // With no requirements, the trait may only have been left out of the macro's use.
         if let Some(method) = missing(methods, required).filter(|_| !list(required).is_empty()) {
-            let form = format!("the method `{}`, which the trait lacks", print::node(&method["name"]));
+            let form =
+                format!("the method `{}`, which the trait lacks", print::node(&method["name"]));
             return Err(refusal(form, "declare it in the trait", site));
         }
         Ok(())
@@ -102,7 +120,9 @@ impl Checker<'_> {
         let op = node["op"].as_str().unwrap_or_default();
         let operator = format!("the operator `{op}`");
         match node["kind"].as_str()? {
-            "unary" if op == "?" => Some((operator, "`match` on the value, and `return` the error")),
+            "unary" if op == "?" => {
+                Some((operator, "`match` on the value, and `return` the error"))
+            }
             "unary" if !UNARY.contains(&op) => Some((operator, "use `!`, `-`, `&` or `*`")),
             "binary" if !BINARY.contains(&op) => Some((operator, "use arithmetic or a comparison")),
             "binary" if op == "+" && self.type_of(&node["left"]) == "String" => {
@@ -112,12 +132,17 @@ impl Checker<'_> {
             "ascii" | "rune" if node["value"].as_str()?.chars().count() != 1 => {
                 Some(("a character literal that is not one character".to_owned(), "use a string"))
             }
-            "blockCall" | "template" => {
-                Some(("a block or a template that is given to no macro".to_owned(), "call a function"))
-            }
+            "blockCall" | "template" => Some((
+                "a block or a template that is given to no macro".to_owned(),
+                "call a function",
+            )),
             "call" => self.refused_call(node),
             "select" if dotted(&node["receiver"]["path"]) == "Self" => Some(self_as_value()),
             "variantConstructor" => self.refused_case(node),
+            "match" if dotted(&node["subject"]["path"]) == "self" => Some((
+                "`match` on `self`, which is a reference".to_owned(),
+                "write `(*self) match`",
+            )),
             "match" => list(&node["arms"]).iter().find_map(|arm| refused_pattern(&arm["pattern"])),
             "named" | "applied" => self.refused_type(node),
             "function" if list(&node["params"]).iter().any(|it| it["type"].is_null()) => {
@@ -130,7 +155,10 @@ impl Checker<'_> {
     fn refused_call(&self, call: &Value) -> Refused {
         let (callee, arguments) = (&call["callee"], list(&call["args"]));
         if let Some(name) = arguments.iter().find_map(|argument| argument["name"].as_str()) {
-            return Some((format!("the named argument `{name}`"), "give each argument by position"));
+            return Some((
+                format!("the named argument `{name}`"),
+                "give each argument by position",
+            ));
         }
         match callee["kind"].as_str()? {
             "name" => self.refused_constructor(&dotted(&callee["path"]), arguments.len()),
@@ -138,7 +166,12 @@ impl Checker<'_> {
             "typeConstructor" => {
                 let base = dotted(&callee["type"]["base"]["path"]);
                 let is_refused = STARTING_EMPTY.contains(&base.as_str()) && !arguments.is_empty();
-                is_refused.then(|| (format!("a `{base}` that starts with items"), "make an empty one, and add each"))
+                is_refused.then(|| {
+                    (
+                        format!("a `{base}` that starts with items"),
+                        "make an empty one, and add each",
+                    )
+                })
             }
             _ => None,
         }
@@ -150,9 +183,13 @@ impl Checker<'_> {
         }
         let Some(class) = self.class(name) else {
             let is_standard = STANDARD_CASES.contains(&name) || GENERICS.contains(&name);
-            return is_standard.then(|| (format!("`{name}` without its type's arguments"), NAME_THE_TYPE));
+            return is_standard
+                .then(|| (format!("`{name}` without its type's arguments"), NAME_THE_TYPE));
         };
-        let form = format!("`{name}(...)` with {arguments} of its {} fields", list(&class["fields"]).len());
+        let form = format!(
+            "`{name}(...)` with {arguments} of its {} fields",
+            list(&class["fields"]).len()
+        );
         (arguments != list(&class["fields"]).len())
             .then_some((form, "give every field, even one that has a default"))
     }
@@ -174,7 +211,10 @@ impl Checker<'_> {
             return Some(self_as_value());
         }
         if GENERICS.contains(&owner.as_str()) && STANDARD_CASES.contains(&case) {
-            return Some((format!("`{owner}::{case}` without its type's arguments"), NAME_THE_TYPE));
+            return Some((
+                format!("`{owner}::{case}` without its type's arguments"),
+                NAME_THE_TYPE,
+            ));
         }
         let base = dotted(&node["owner"]["base"]["path"]);
         let is_static = match self.lacks_case(&owner, case) {
@@ -182,20 +222,28 @@ impl Checker<'_> {
             None if GENERICS.contains(&base.as_str()) => !STANDARD_CASES.contains(&case),
             None => owner.starts_with(char::is_uppercase) && case.starts_with(char::is_lowercase),
         };
-        is_static.then(|| (format!("`{}`, a method without a receiver", print::node(node)), NO_RECEIVER))
+        is_static
+            .then(|| (format!("`{}`, a method without a receiver", print::node(node)), NO_RECEIVER))
     }
 
     fn refused_type(&self, node: &Value) -> Refused {
         let is_applied = node["kind"] == "applied";
         let path = if is_applied { &node["base"]["path"] } else { &node["path"] };
         let (name, first) = (dotted(path), path[0].as_str()?);
-        let is_declared_as = |kind: &str| self.compiler.declaration(first).is_some_and(|it| it["kind"] == kind);
+        let is_declared_as =
+            |kind: &str| self.compiler.declaration(first).is_some_and(|it| it["kind"] == kind);
         if name != first && !is_declared_as("cppImport") {
-            return Some((format!("the type `{name}`"), "all modules share one scope, so write only its name"));
+            return Some((
+                format!("the type `{name}`"),
+                "all modules share one scope, so write only its name",
+            ));
         }
         let is_known = name != first || GENERICS.contains(&first);
         (is_applied && !is_known && !is_declared_as("alias")).then(|| {
-            (format!("the generic type `{name}`"), "use a built-in one, such as `Vec`, `Map`, `Option` or `Result`")
+            (
+                format!("the generic type `{name}`"),
+                "use a built-in one, such as `Vec`, `Map`, `Option` or `Result`",
+            )
         })
     }
 
@@ -238,7 +286,8 @@ fn refused_pattern(pattern: &Value) -> Refused {
     if LITERALS.iter().any(|kind| pattern["kind"] == *kind) {
         Some(("a literal as a pattern".to_owned(), "compare with `==` in an `if`"))
     } else if is_case(pattern) && pattern["constructor"]["kind"] == "name" {
-        let form = format!("the pattern `{}` without its type", print::node(&pattern["constructor"]));
+        let form =
+            format!("the pattern `{}` without its type", print::node(&pattern["constructor"]));
         Some((form, "write `Class.Case(a)`, or `Option[i32]::Some(a)`"))
     } else if list(&pattern["args"]).iter().any(is_case) {
         Some(("a case within a pattern".to_owned(), "bind it, and `match` again"))

@@ -9,14 +9,17 @@ pub const NUMBERS: &[&str] =
     &["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "usize", "f32", "f64"];
 
 /// The only types that take arguments, but for a package's own aliases.
-pub const GENERICS: &[&str] = &["Vec", "Option", "Result", "Arena", "Id", "Map", "Set", "Ptr", "Box"];
+pub const GENERICS: &[&str] =
+    &["Vec", "Option", "Result", "Arena", "Id", "Map", "Set", "Ptr", "Box"];
 
 /// The methods of a built-in type that takes no arguments. Nothing can add to them.
 pub fn methods_of(name: &str) -> Option<&'static [&'static str]> {
     Some(match name {
         "Bool" => &["not", "and", "or", "eq", "ne"],
         "Char" => &["eq", "ne", "lt", "le", "gt", "ge"],
-        "String" => &["size", "len", "is_empty", "slice", "char_at", "byte_at", "concat", "eq", "ne"],
+        "String" => {
+            &["size", "len", "is_empty", "slice", "char_at", "byte_at", "concat", "eq", "ne"]
+        }
         _ if NUMBERS.contains(&name) => {
             &["neg", "add", "sub", "mul", "div", "mod", "eq", "ne", "lt", "le", "gt", "ge"]
         }
@@ -59,7 +62,9 @@ pub fn path_of(expression: &Value) -> Option<Vec<Value>> {
     let (mut path, last) = match expression["kind"].as_str()? {
         "name" => return Some(list(&expression["path"]).to_vec()),
         "select" => (path_of(&expression["receiver"])?, &expression["field"]),
-        "variantConstructor" => (expression["owner"]["path"].as_array()?.clone(), &expression["variant"]),
+        "variantConstructor" => {
+            (expression["owner"]["path"].as_array()?.clone(), &expression["variant"])
+        }
         _ => return None,
     };
     path.push(last.clone());

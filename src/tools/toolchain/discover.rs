@@ -70,7 +70,8 @@ fn newest_installed(folder: &Path) -> Option<String> {
         let name = version.file_name().to_string_lossy().into_owned();
         let numbers = Vec::from_iter(name.split('.').map(|number| number.parse::<u32>().ok()));
         let programs = within(&version.path()).map(|install| install.path().join("bin/clang++"));
-        found.extend(programs.filter(|it| is_program(it)).map(|program| (numbers.clone(), program)));
+        found
+            .extend(programs.filter(|it| is_program(it)).map(|program| (numbers.clone(), program)));
     }
     found.into_iter().max().map(|(_, program)| program.to_string_lossy().into_owned())
 }

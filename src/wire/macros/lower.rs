@@ -13,8 +13,24 @@ type Lowered = Result<(), Diagnostic>;
 
 /// The fields of an expression or an argument that hold expressions, alone or in a list.
 const PARTS: &[&str] = &[
-    "receiver", "callee", "args", "block", "operand", "left", "right", "target", "value", "init",
-    "condition", "then", "else", "body", "iterable", "subject", "parts", "hole",
+    "receiver",
+    "callee",
+    "args",
+    "block",
+    "operand",
+    "left",
+    "right",
+    "target",
+    "value",
+    "init",
+    "condition",
+    "then",
+    "else",
+    "body",
+    "iterable",
+    "subject",
+    "parts",
+    "hole",
 ];
 
 pub fn to_text(input: &str, output: &str) -> Result<String, Diagnostic> {
@@ -57,7 +73,8 @@ pub fn lower(input: &Value, output: &mut Value) -> Lowered {
 fn implementation(declaration: &mut Value, input: &Value) -> Lowered {
     let site = &input["span"];
     without_type_parameters(declaration, site)?;
-    declaration["trait"] = list(&input["selectedTrait"]["path"]).last().cloned().into_iter().collect();
+    declaration["trait"] =
+        list(&input["selectedTrait"]["path"]).last().cloned().into_iter().collect();
     declaration["target"] = json!([input["target"]["name"]]);
     for method in each(&mut declaration["methods"]) {
         let place = &place_of(method, site).clone();
@@ -89,7 +106,9 @@ fn expression(node: &mut Value, around: &Value) -> Lowered {
         Some("local" | "localAlias" | "statement") => {
             Err(refusal("a statement where an expression goes", "put it in a block", place))
         }
-        Some("args") => Err(refusal("a list of arguments as an expression", "use one of them", place)),
+        Some("args") => {
+            Err(refusal("a list of arguments as an expression", "use one of them", place))
+        }
         _ => statement(node, around),
     }
 }
@@ -124,7 +143,9 @@ fn statement(node: &mut Value, around: &Value) -> Lowered {
     }
     for name in PARTS {
         match node.get_mut(name) {
-            Some(Value::Array(parts)) => parts.iter_mut().try_for_each(|it| expression(it, place))?,
+            Some(Value::Array(parts)) => {
+                parts.iter_mut().try_for_each(|it| expression(it, place))?
+            }
             Some(part) => expression(part, place)?,
             None => {}
         }
@@ -166,7 +187,8 @@ fn type_(node: &mut Value, place: &Value) -> Lowered {
     if node.is_null() {
         return Ok(());
     }
-    let unreadable = || refusal(format!("the type `{}`", print::node(node)), "give it an alias", place);
+    let unreadable =
+        || refusal(format!("the type `{}`", print::node(node)), "give it an alias", place);
     *node = type_tree(node).ok_or_else(unreadable)?;
     if node["kind"] == "ref" {
         return type_(&mut node["target"], place);

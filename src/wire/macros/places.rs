@@ -27,7 +27,11 @@ impl<'a> Members<'a> {
             let placed = |it: &'a Value| Some((it["name"].as_str()?, it.get("span")?));
             list(members).iter().filter_map(placed).collect()
         };
-        Self { class: &target["name"], fields: spans(&target["fields"]), variants: spans(&target["variants"]) }
+        Self {
+            class: &target["name"],
+            fields: spans(&target["fields"]),
+            variants: spans(&target["variants"]),
+        }
     }
 
     pub fn place(&self, generated: &mut Value) {

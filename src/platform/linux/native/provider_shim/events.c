@@ -101,7 +101,8 @@ static void on_crash(int signal) {
   trusted(SYS_exit_group, 128 + signal, 0, 0, 0, 0);
 }
 
-// The host signals the whole group, and the helper itself has no call to report.
+// The host signals the whole group, and the helper itself has no call to
+// report.
 static void on_time_up(int signal) {
   if (is_in_call)
     on_crash(signal);

@@ -197,8 +197,7 @@ pid_t fork(void) {
 }
 
 int system(const char *command) {
-  return refuses_program(command ? command : "sh") ? -1
-                                                       : REAL(system)(command);
+  return refuses_program(command ? command : "sh") ? -1 : REAL(system)(command);
 }
 
 FILE *popen(const char *command, const char *mode) {
@@ -210,10 +209,9 @@ FILE *popen(const char *command, const char *mode) {
            const posix_spawn_file_actions_t *actions,                          \
            const posix_spawnattr_t *attributes, char *const arguments[],       \
            char *const environment[]) {                                        \
-    return refuses_program(path)                                           \
-               ? EACCES                                                        \
-               : REAL(name)(pid, path, actions, attributes, arguments,         \
-                            environment);                                      \
+    return refuses_program(path) ? EACCES                                      \
+                                 : REAL(name)(pid, path, actions, attributes,  \
+                                              arguments, environment);         \
   }
 SPAWN(posix_spawn)
 SPAWN(posix_spawnp)

@@ -229,7 +229,8 @@ static void on_trap(int signal, siginfo_t *details, void *interrupted) {
   (void)signal, (void)details;
   ucontext_t *context = interrupted;
   const struct call call = trapped_call(context);
-  const bool is_from_loader = INSTRUCTION(context) - loader_start < LOADER_BYTES;
+  const bool is_from_loader =
+      INSTRUCTION(context) - loader_start < LOADER_BYTES;
   OUTCOME(context) = call.number == SYS_rt_sigprocmask
                          ? change_mask((uint64_t *)&context->uc_sigmask, call)
                          : decide(call, is_from_loader);
