@@ -99,6 +99,9 @@ Examples:
         /// Only what this file itself declares
         #[arg(long = "in", value_name = "HEADER")]
         file: Option<String>,
+        /// Also what that file brings in from its own library
+        #[arg(long, requires = "file")]
+        included: bool,
         #[command(flatten)]
         listing: ListingArguments,
     },
@@ -303,6 +306,12 @@ pub struct ContextArguments {
     /// Define a macro
     #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
+    /// Add compile options, split as a shell would
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, value_parser = shell_words)]
+    options: Vec<ShellWords>,
+    /// Add the compile options that pkg-config gives for a package
+    #[arg(long, value_name = "NAME")]
+    pkg_config: Vec<String>,
     /// The language standard [default: c++17]
     #[arg(long, value_name = "STD")]
     std: Option<String>,
@@ -360,6 +369,13 @@ pub enum SchemaName {
     Progress,
 }
 
+#[derive(Clone)]
+struct ShellWords(Vec<String>);
+
+fn shell_words(text: &str) -> Result<ShellWords, &'static str> {
+    shlex::split(text).map(ShellWords).ok_or("a quote is not closed")
+}
+
 /// A type has no `=`, though an expression may.
 fn typed_expression(text: &str) -> Result<(String, String), &'static str> {
     let (expression, type_) =
@@ -392,6 +408,8 @@ impl ContextArguments {
         request.headers.extend_from_slice(&self.headers);
         request.include_paths.extend_from_slice(&self.include_paths);
         request.compile_options.extend(self.defines.iter().map(|define| format!("-D{define}")));
+        request.compile_options.extend(self.options.iter().flat_map(|words| words.0.clone()));
+        request.pkg_config.extend_from_slice(&self.pkg_config);
         request.target.cxx_standard = self.std.clone().or(request.target.cxx_standard.take());
     }
 }

@@ -21,12 +21,9 @@ pub fn lookup(evaluator: &Evaluator, name: String, arguments: &ListingArguments)
 
 pub fn members(
     evaluator: &Evaluator,
-    scope: String,
-    prefix: Option<String>,
-    header: Option<String>,
+    query: FactQuery,
     arguments: &ListingArguments,
 ) -> Fallible<Exit> {
-    let query = FactQuery { members: Some(scope), prefix, header, ..FactQuery::default() };
     list(evaluator, query, arguments, &|declarations| {
         for declaration in declarations {
             ui::show(format_args!(
@@ -94,6 +91,18 @@ fn summary(declaration: &CxxDeclaration) -> String {
     }
     if let Some(value) = value.as_ref().filter(|_| definition.is_none()) {
         text += &format!(" = {value}");
+    }
+    for (holds, word) in [(declaration.r#static, "static "), (declaration.r#virtual, "virtual ")] {
+        if holds == Some(true) {
+            text.insert_str(0, word);
+        }
+    }
+    if declaration.pure == Some(true) {
+        text += " = 0";
+    } else if declaration.deleted == Some(true) {
+        text += " = delete";
+    } else if let Some(default) = &declaration.default {
+        text += &format!(" = {default}");
     }
     if declaration.deprecated.is_some() {
         text += "  // deprecated";

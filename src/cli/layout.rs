@@ -72,6 +72,10 @@ fn draw(facts: &TypeFacts) -> Vec<String> {
             format!("{} {}{width}", field.r#type, field.name),
         ));
     }
+    for pointer in &facts.table_pointers {
+        let name = "/* virtual table pointer */".to_owned();
+        rows.push((pointer.offset_bits, bits(pointer.size_bits), name));
+    }
     for hole in &facts.padding {
         let name = if hole.offset_bits + hole.size_bits == 8 * facts.size {
             "tail padding"
@@ -81,9 +85,6 @@ fn draw(facts: &TypeFacts) -> Vec<String> {
         rows.push((hole.offset_bits, bits(hole.size_bits), format!("/* {name} */")));
     }
     rows.sort_by_key(|(offset, ..)| *offset);
-    if rows.first().is_some_and(|(offset, ..)| *offset > 0) {
-        rows.insert(0, (0, bits(rows[0].0), "/* virtual table pointer */".to_owned()));
-    }
 
     let alias = if facts.r#type == facts.canonical {
         String::new()
@@ -106,17 +107,12 @@ fn draw(facts: &TypeFacts) -> Vec<String> {
 
 fn show_side_by_side(columns: &[Column<'_>], with_titles: bool) {
     let Some(height) = columns.iter().map(|(_, lines)| lines.len()).max() else { return };
+    let width = |(target, lines): &Column<'_>| {
+        lines.iter().chain([*target]).map(|line| line.chars().count()).max().unwrap_or(0)
+    };
+    let widths = Vec::from_iter(columns.iter().map(width));
     let row = |cell: &dyn Fn(&Column<'_>) -> String| {
-        let padded = columns.iter().map(|column| {
-            let width = column
-                .1
-                .iter()
-                .chain([column.0])
-                .map(|line| line.chars().count())
-                .max()
-                .unwrap_or(0);
-            format!("{:width$}", cell(column))
-        });
+        let padded = columns.iter().zip(&widths).map(|(column, width)| format!("{:width$}", cell(column)));
         padded.collect::<Vec<_>>().join("  |  ").trim_end().to_owned()
     };
     if with_titles {

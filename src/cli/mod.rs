@@ -32,7 +32,7 @@ use self::arguments::{Action, BuildStepArguments, CacheAction, CommandLine};
 use crate::platform::{Patient, before_interruption, host, limits};
 use crate::tools::Lifetime;
 use crate::util::stack::on_large_stack;
-use crate::wire::{Code, CosmoEvalResult, Failure, Fallible, Status, json};
+use crate::wire::{Code, CosmoEvalResult, FactQuery, Failure, Fallible, Status, json};
 use crate::{CancelToken, Evaluator, Options};
 
 /// How a command ends. A `Failure` instead is bad usage or a bad config.
@@ -92,8 +92,9 @@ fn dispatch(arguments: CommandLine) -> Fallible<Exit> {
         Action::Run(arguments) => run::run(&for_one()?, &arguments),
         Action::Facts(arguments) => layout::run(&for_one()?, arguments),
         Action::Lookup { name, listing } => declarations::lookup(&for_one()?, name, &listing),
-        Action::Members { scope, prefix, file, listing } => {
-            declarations::members(&for_one()?, scope, prefix, file, &listing)
+        Action::Members { scope, prefix, file, included, listing } => {
+            let query = FactQuery { members: Some(scope), prefix, header: file, included, ..FactQuery::default() };
+            declarations::members(&for_one()?, query, &listing)
         }
         Action::Test { filters, update, watch, output } => {
             let evaluator = if watch { for_session()? } else { for_many()? };

@@ -38,8 +38,7 @@ impl Janitor {
         self.idle_seconds.store(0, Ordering::Relaxed);
         let mut thread = self.thread.lock();
         let Kept { tools, loader, .. } = &**kept;
-        let has_no_process =
-            tools.residents.is_empty() && tools.cosmo0.is_empty() && loader.pool.is_empty();
+        let has_no_process = !tools.has_idle_process() && loader.pool.is_empty();
         if thread.is_some() || has_no_process {
             return;
         }
@@ -67,8 +66,7 @@ impl Drop for Janitor {
 }
 
 fn tidy(Kept { tools, loader, .. }: &Kept, idle_seconds: u32) {
-    tools.residents.retire_idle();
-    tools.cosmo0.retire_idle();
+    tools.retire_idle();
     loader.pool.retire_idle();
     if idle_seconds == FORGET_AFTER_SECONDS {
         tools.symbols.clear();

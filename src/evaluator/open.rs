@@ -13,7 +13,7 @@ use crate::run::Loader;
 use crate::store::Store;
 use crate::store::remote::RemoteSettings;
 use crate::tools::{
-    Environment, HelperPath, Lifetime, REMOTE_VARIABLE, Residents, Slots, Symbols, Toolchains,
+    Environment, HelperPath, KeptServer, cosmo0, libclang, Lifetime, REMOTE_VARIABLE, Residents, Slots, Symbols, Toolchains,
     Tools,
 };
 use crate::util::paths::absolute;
@@ -49,7 +49,8 @@ impl Evaluator {
             toolchains: Toolchains::default(),
             residents: Residents::new(lifetime),
             symbols: Symbols::default(),
-            cosmo0: Default::default(),
+            cosmo0: KeptServer::new(cosmo0::MAX_IDLE),
+            libclang: KeptServer::new(libclang::MAX_IDLE),
         };
         Ok(Self {
             background: ProcessBound::new(Background::default()),

@@ -34,9 +34,18 @@ pub enum CompiledQuery {
 pub enum AstQuery {
     Call { callee: String, arguments: Vec<String>, receiver: Option<String> },
     Lookup(String),
-    Members { scope: String, prefix: String, header: Option<Header> },
+    Members(Listing),
     Expr { text: String, variables: BTreeMap<String, String> },
     Shape(String),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Listing {
+    pub scope: String,
+    pub prefix: String,
+    pub header: Option<Header>,
+    /// Whether the header stands for all that it brings in from its own library.
+    pub included: bool,
 }
 
 /// Where a query may have braces. At the top of a type, they would define one.
@@ -83,7 +92,7 @@ impl Query {
             Self::Compiled(
                 Type(text) | Value(text) | Name(text) | FieldType { class: text, .. },
             )
-            | Self::Ast(Lookup(text) | Shape(text) | Members { scope: text, .. }) => vec![text],
+            | Self::Ast(Lookup(text) | Shape(text) | Members(Listing { scope: text, .. })) => vec![text],
             Self::Ast(Call { callee, arguments, receiver }) => {
                 arguments.iter().chain(receiver).chain([callee]).map(String::as_str).collect()
             }
@@ -106,13 +115,14 @@ impl AstQuery {
         } else if let Some(name) = given(&query.lookup) {
             Ok(Self::Lookup(nested(name)?))
         } else if let Some(scope) = given(&query.members) {
-            Ok(Self::Members {
+            Ok(Self::Members(Listing {
+                included: query.included,
                 scope: nested(scope)?,
                 prefix: query.prefix.clone().unwrap_or_default(),
                 header: given(&query.header)
                     .map(|it| Header::parse(it, directory, overlays))
                     .transpose()?,
-            })
+            }))
         } else if let Some(text) = given(&query.expr) {
             let mut variables = BTreeMap::new();
             for (name, its_type) in &query.variables {
@@ -141,7 +151,7 @@ pub fn guarding(number: usize, text: &str) -> String {
 /// A macro may hide a declaration of the same name.
 pub fn unexpanded(name: &str, probes: &str) -> String {
     format!(
-        "#pragma push_macro(\"{name}\")\n#undef {name}\n{probes}#pragma pop_macro(\"{name}\")\n"
+        "#ifdef {name}\n#endif\n#pragma push_macro(\"{name}\")\n#undef {name}\n{probes}#pragma pop_macro(\"{name}\")\n"
     )
 }
 
@@ -182,6 +192,7 @@ fn check_fields(query: &FactQuery) -> Result<(), String> {
         ("receiver", given(&query.receiver).is_some(), "call", call),
         ("prefix", given(&query.prefix).is_some(), "members", members),
         ("header", given(&query.header).is_some(), "members", members),
+        ("included", query.included, "header", &query.header),
         ("variables", !query.variables.is_empty(), "expr", expr),
     ] {
         if is_given && given(its_text).is_none() {

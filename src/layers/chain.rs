@@ -126,7 +126,16 @@ impl Chain {
         self.import() + &includes(self.text_headers())
     }
 
+    /// The same for a unit that mentions a macro before it pushes it. It is read much sooner.
+    pub fn preamble_for_queries(&self) -> String {
+        if self.text_headers().is_empty() { self.import_mentioning("") } else { self.preamble() }
+    }
+
     pub fn import(&self) -> String {
+        self.import_mentioning(&String::from_iter(self.traces().map(|traces| &*traces.macros)))
+    }
+
+    fn import_mentioning(&self, names: &str) -> String {
         let import = |top: &LayerModule| format!("#pragma clang module import {}\n", top.name);
         let import = self.each_module().last().map(import).unwrap_or_default();
         // Clang loads a module's macro when it first reads the name. `push_macro` has the name in a
@@ -134,7 +143,6 @@ impl Chain {
         //
         // The pragmas around that are needed with no module too. Until it has seen one, Clang does
         // not note the state of warnings, and gives an `-include` that of the main file's end.
-        let names: String = self.traces().map(|traces| &*traces.macros).collect();
         let mention = lex::quietly(&format!(
             "#define __cosmo_eval_macros {names}\n#undef __cosmo_eval_macros\n"
         ));

@@ -5,10 +5,11 @@ use std::path::Path;
 use super::above::{self, TextAbove};
 use super::{Chain, includes};
 use crate::plan::ContextPlan;
+use crate::resolve::Header;
 use crate::store::{Bucket, Held, Stage};
 use crate::tools::{Services, Unit};
 use crate::util::text::words;
-use crate::wire::{Code, Diagnostic, Fallible};
+use crate::wire::{Code, Diagnostic, Fallible, Span};
 
 impl Chain {
     pub fn check(
@@ -58,7 +59,17 @@ impl Chain {
         let compiler = plan.target.compiler(services);
         let options = [self.options(), words(&["-fsyntax-only"])].concat();
         let output = compiler.compile(stage, &Unit::of_preamble(&self.preamble()), &options)?;
-        let said = compiler.diagnostics(&output, Code::ContextCompileFailed, None);
+        let mut said = compiler.diagnostics(&output, Code::ContextCompileFailed, None);
+        // Clang places the error of a text that is cut off after it, where nothing is the author's.
+        for error in said.iter_mut().filter(|it| it.is_error() && it.span.is_none()) {
+            error.span = self.headers.last().and_then(end_of_prelude);
+        }
         Ok([self.warnings(), said].concat())
     }
+}
+
+fn end_of_prelude(header: &Header) -> Option<Span> {
+    let text = header.prelude_text()?.trim_end();
+    let last = text.lines().last()?;
+    Some(Span::new(header.as_str(), text.lines().count() as u32, last.len() as u32 + 1))
 }

@@ -74,6 +74,12 @@ pub struct ContextSection {
     pub defines: Vec<String>,
     /// Clang options, one argument per element.
     pub options: Vec<String>,
+    /// A `compile_commands.json`, or its folder, to take options from. It needs `like`.
+    pub compile_commands: Option<String>,
+    /// The file whose entry there has the options.
+    pub like: Option<String>,
+    /// Packages whose compile options pkg-config gives. No library is loaded.
+    pub pkg_config: Vec<String>,
     /// Names of `[support]` sections, or of libraries that Cosmo has staged.
     #[schemars(with = "Vec<String>")]
     pub support: Vec<Spanned<String>>,
@@ -244,6 +250,11 @@ impl Package {
                 return Err(self.error(Some(section.span().start), message));
             }
         }
+        for section in context.values() {
+            if let (Some(given), None) | (None, Some(given)) = (&section.compile_commands, &section.like) {
+                return Err(self.error_about(given, "`compile-commands` and `like` need each other".to_owned()));
+            }
+        }
         for name in provider.values().filter_map(|provider| provider.context.as_ref()) {
             self.check_name("context", name, context)?;
         }
@@ -321,7 +332,7 @@ impl Package {
         let is_quoted = |value: &&String| {
             error.message.contains(&format!("'{}'", value.trim_matches(['<', '>', '"'])))
         };
-        let mut values = section.std.iter().chain(&section.options).chain(&section.headers);
+        let mut values = section.std.iter().chain(&section.options).chain(&section.headers).chain(&section.pkg_config);
         let is_about_options = error.is(Code::InvalidRequest);
         if error.span.is_none()
             && (is_about_options || error.is(Code::ContextCompileFailed))

@@ -7,7 +7,7 @@ use super::header::PRELUDE_NAME;
 use super::manifest::llvm_folders;
 use super::options::CompileOptions;
 use super::support::{Support, SupportKind};
-use super::{Header, invalid};
+use super::{Header, compile_commands, invalid};
 use crate::tools::ClangChoice;
 use crate::util::lex;
 use crate::util::overlays::Overlays;
@@ -42,6 +42,10 @@ pub struct Context {
     pub prelude: Vec<Source>,
     /// Qualified names that must resolve.
     pub names: Vec<String>,
+    /// The packages that pkg-config is asked only for options.
+    pub packages: Vec<String>,
+    /// The `compile_commands.json` that options came from.
+    pub database: Option<PathBuf>,
     pub support: Vec<Support>,
     pub primes: Vec<Source>,
 }
@@ -79,7 +83,11 @@ pub fn resolve(
     let target = &request.target;
     let program =
         |name: &str, base| if name.contains('/') { absolute(base, name) } else { name.into() };
+    let mut options = CompileOptions::new(backend, overlays);
+    let entry = add_database_options(&mut options, section, package, overlays)?;
     let standard = given(&target.cxx_standard).or(given(&section.std));
+    let standard = standard.or(entry.as_ref().map(|it| it.standard.as_str()));
+    let triple = given(&target.target_triple).or(entry.as_ref().and_then(|it| it.triple.as_deref()));
     let mut context = Context {
         home: format!("{}#{}", package.root.display(), section_name.unwrap_or_default()),
         root: package.root.clone(),
@@ -94,12 +102,13 @@ pub fn resolve(
         },
         gnu_toolchain: given(&identity.gnu_toolchain).map(|path| absolute(directory, path)),
         standard: standard.unwrap_or(DEFAULT_STANDARD).to_owned(),
-        triple: given(&target.target_triple).map(str::to_owned),
+        triple: triple.map(str::to_owned),
+        packages: [&section.pkg_config[..], &request.pkg_config].concat(),
+        database: entry.as_ref().map(|it| it.database.clone()),
         profile: given(&target.build_profile).unwrap_or(DEFAULT_PROFILE).to_owned(),
         ..Context::default()
     };
 
-    let mut options = CompileOptions::new(backend, overlays);
     add_section_options(&mut options, section, package)?;
     context.add_section(section, package, overlays)?;
     let mut files: Vec<_> = context.primes.iter().map(|it| PathBuf::from(&it.name)).collect();
@@ -109,6 +118,7 @@ pub fn resolve(
     context.options = options.arguments;
     context.sanitizers = options.sanitizers;
     files.extend(options.files);
+    files.extend(context.database.clone());
     Ok((context, files))
 }
 
@@ -217,6 +227,21 @@ impl Context {
         }
         Ok(())
     }
+}
+
+fn add_database_options(
+    options: &mut CompileOptions,
+    section: &ContextSection,
+    package: &Package,
+    overlays: &Overlays,
+) -> Result<Option<compile_commands::Entry>, Diagnostic> {
+    let (Some(place), Some(like)) = (&section.compile_commands, &section.like) else { return Ok(None) };
+    let entry = compile_commands::read(&package.root.join(place), &package.root.join(like), overlays);
+    let entry = entry.map_err(|why| package.error_about(like, why))?;
+    options.extend(&entry.options, &entry.directory).map_err(|refusal| {
+        package.error_about(like, format!("{}: {refusal}", entry.database.display()))
+    })?;
+    Ok(Some(entry))
 }
 
 fn add_section_options(

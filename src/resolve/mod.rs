@@ -3,6 +3,7 @@
 //!
 //! Later steps never see the config or a relative path. Nothing is built here.
 
+mod compile_commands;
 pub mod config;
 mod context;
 pub mod cosmo_module;

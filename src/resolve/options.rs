@@ -233,13 +233,17 @@ fn check(option: &str) -> Result<(), Refusal> {
     if let Some(inner) = option.strip_prefix("-Wp,").or(option.strip_prefix("-Xclang=")) {
         return inner.split(',').try_for_each(check).or_else(|inner| refuse(&inner.why));
     }
-    let matches = |pattern: &&str| match pattern.strip_suffix('*') {
-        Some(prefix) => option.starts_with(prefix),
-        None => option == *pattern,
-    };
-    match REFUSED.iter().find(|(_, patterns)| patterns.iter().any(matches)) {
+    match REFUSED.iter().find(|(_, patterns)| patterns.iter().any(|it| matches(it, option))) {
         // These are always linked, and build systems add them out of habit.
         Some((why, _)) if !matches!(option, "-lm" | "-lpthread" | "-ldl") => refuse(why),
         _ => Ok(()),
+    }
+}
+
+/// A final `*` stands for any ending.
+pub fn matches(pattern: &str, option: &str) -> bool {
+    match pattern.strip_suffix('*') {
+        Some(prefix) => option.starts_with(prefix),
+        None => option == pattern,
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Context;
-use super::support::{SupportKind, fault};
+use super::support::{self, SupportKind};
 use crate::platform::libraries::RUNTIME_NAMES;
 use crate::platform::{Ability, Command, Observation, WatchScope, host};
 use crate::store::{Bucket, Held, Key, Unstorable};
@@ -13,7 +13,7 @@ use crate::tools::options::takes_next_argument;
 use crate::tools::{Services, process};
 use crate::util::paths::absolute;
 use crate::util::text::words;
-use crate::wire::Fallible;
+use crate::wire::{Code, Failure, Fallible};
 
 /// What pkg-config says of a package.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -31,21 +31,26 @@ const VARIABLES: &[&str] = &["PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR", "PKG_CONFIG
 /// Options, each with a value, that only say how to link an executable.
 const FOR_THE_LINKER: &[&str] = &["-Wl,", "-Xlinker", "-framework"];
 
+/// Those of support libraries come first, in their order.
 pub fn ask_all(services: Services<'_>, context: &Context) -> Fallible<Vec<Held<PkgConfig>>> {
     let mut answers = Vec::new();
     for support in &context.support {
         if let SupportKind::PkgConfig(package) = &support.kind {
-            answers.push(ask(services, &support.name, package)?);
+            answers.push(ask(services, package, &|why| support::fault(&support.name, why))?);
         }
+    }
+    for package in &context.packages {
+        let fault = |why| Code::ContextCompileFailed.error(format!("the package '{package}': {why}")).into();
+        answers.push(ask(services, package, &fault)?);
     }
     Ok(answers)
 }
 
-fn ask(services: Services<'_>, name: &str, package: &str) -> Fallible<Held<PkgConfig>> {
+fn ask(services: Services<'_>, package: &str, fault: &dyn Fn(String) -> Failure) -> Fallible<Held<PkgConfig>> {
     let environment = services.environment;
     let directory = environment.directory();
     let program = environment.find_program("pkg-config");
-    let program = program.ok_or_else(|| fault(name, "pkg-config is not installed"))?;
+    let program = program.ok_or_else(|| fault("pkg-config is not installed".to_owned()))?;
     let values: Vec<_> =
         VARIABLES.iter().map(|it| environment.get(it).unwrap_or_default()).collect();
     let mut key = Key::new(Bucket::Support, format!("the pkg-config package {package}"))
@@ -69,7 +74,7 @@ fn ask(services: Services<'_>, name: &str, package: &str) -> Fallible<Held<PkgCo
         }
         match shlex::split(&String::from_utf8_lossy(&watched.output.stdout)) {
             Some(flags) if watched.output.status.success() => Ok(sort_flags(flags, directory)),
-            _ => Err(fault(name, format!("pkg-config: {}", watched.output.stderr.trim()))),
+            _ => Err(fault(format!("pkg-config: {}", watched.output.stderr.trim()))),
         }
     })
 }

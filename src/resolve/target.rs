@@ -7,7 +7,7 @@ use super::{Context, Header};
 use crate::platform::{Ability, host};
 use crate::store::Held;
 use crate::tools::{Compiler, Driver, Language, Services, Toolchain, shipped};
-use crate::wire::{Code, Fallible, ToolchainIdentity};
+use crate::wire::{Code, Failure, Fallible, ToolchainIdentity};
 
 /// The GCC that Cosmo itself is built with.
 const GCC_VARIABLE: &str = "COSMO_GCC_TOOLCHAIN";
@@ -39,7 +39,15 @@ impl Target {
         context.headers.splice(..0, forced.map_err(|why| Code::ContextCompileFailed.error(why))?);
         let shipped = shipped::files(services.cache)?;
         let driver = driver(services, &context, &packages)?;
-        let toolchain = driver.toolchain(services)?;
+        let toolchain = driver.toolchain(services).map_err(|Failure(mut errors)| {
+            // The user has not written these options, and would look for them in vain.
+            if let (Some(error), Some(database)) = (errors.first_mut(), &context.database)
+                && error.is(Code::InvalidRequest)
+            {
+                *error = error.clone().hint(format!("the context takes options from {}", database.display()));
+            }
+            Failure(errors)
+        })?;
         if toolchain.is_foreign() {
             // These serve providers, which are never built for a foreign target.
             context.headers.retain(|header| !header.is_shipped());

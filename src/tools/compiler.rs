@@ -227,12 +227,11 @@ impl<'a> Compiler<'a> {
             .map_err(|error| process::cannot_run(&self.toolchain.compiler[0], error))
     }
 
-    fn copies(&self) -> Fallible<Copies<'a>> {
+    pub(super) fn copies(&self) -> Fallible<Copies<'a>> {
         Copies::for_clang(self.services, self.toolchain.is_watched)
     }
 
-    /// Runs a program that reads files as Clang does, and takes Clang's options after its own.
-    pub fn run_command(
+    fn run_command(
         &self,
         stage: &mut Stage<'_>,
         command: Command<'_>,
@@ -251,7 +250,7 @@ impl<'a> Compiler<'a> {
         Ok(self.record(stage, &copies, watched))
     }
 
-    fn record(
+    pub(super) fn record(
         &self,
         stage: &mut Stage<'_>,
         copies: &Copies<'_>,

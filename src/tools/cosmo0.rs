@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::{Services, process, shipped};
@@ -18,22 +17,12 @@ const VARIABLE: &str = "COSMO_EVAL_COSMO0";
 const NODE_VARIABLE: &str = "COSMO_EVAL_NODE";
 
 /// How long a loaded compiler waits for the next edit.
-const MAX_IDLE: Duration = Duration::from_secs(120);
+pub const MAX_IDLE: Duration = Duration::from_secs(120);
 
 /// A linked cosmo0. The entry's identity covers each of its scripts.
 pub struct Cosmo0 {
     pub main: PathBuf,
     pub scripts: Held<()>,
-}
-
-/// The compiler that was last used, unless a request has it.
-#[derive(Default)]
-pub struct LoadedCosmo0(Mutex<Option<Loaded>>);
-
-struct Loaded {
-    identity: String,
-    server: LineServer,
-    last_used: Instant,
 }
 
 /// What `compilePackageForHost` returns.
@@ -90,9 +79,8 @@ impl Cosmo0 {
     pub fn compile(&self, services: Services<'_>, package: &str) -> Fallible<Compilation> {
         let _slot = services.slots.acquire(services.job)?;
         let identity = &self.scripts.identity;
-        let loaded = services.cosmo0.0.lock().take();
-        let mut server = match loaded {
-            Some(it) if it.identity == *identity && !it.server.has_ended() => it.server,
+        let mut server = match services.cosmo0.take(identity) {
+            Some(server) if !server.has_ended() => server,
             _ => self.load(services)?,
         };
         server.ask(&serde_json::json!(package).to_string());
@@ -105,8 +93,7 @@ impl Cosmo0 {
                 said.trim()
             )))
         })?;
-        let loaded = Loaded { identity: identity.clone(), server, last_used: Instant::now() };
-        *services.cosmo0.0.lock() = Some(loaded);
+        services.cosmo0.keep(identity.clone(), server);
         Ok(compilation)
     }
 
@@ -125,16 +112,6 @@ impl Cosmo0 {
         command.environment.retain(|(name, _)| name != "NODE_OPTIONS");
         services.helper.supervise(services.environment, &mut command)?;
         LineServer::start(command).map_err(|error| process::cannot_run(&node, error))
-    }
-}
-
-impl LoadedCosmo0 {
-    pub fn is_empty(&self) -> bool {
-        self.0.lock().is_none()
-    }
-
-    pub fn retire_idle(&self) {
-        self.0.lock().take_if(|loaded| loaded.last_used.elapsed() > MAX_IDLE);
     }
 }
 

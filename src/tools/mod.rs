@@ -7,6 +7,8 @@ pub mod diagnostics;
 mod driver;
 mod environment;
 pub mod helper;
+mod kept;
+pub mod libclang;
 pub mod options;
 pub mod process;
 mod residents;
@@ -18,19 +20,18 @@ mod unsaved;
 mod unwatched;
 
 pub use self::compiler::{Compiler, EMIT_OBJECT, GENERATED, LINE_TABLES, MODULE_FILE, Unit};
-use self::cosmo0::LoadedCosmo0;
 pub use self::driver::{Driver, Language};
 pub use self::environment::{Environment, REMOTE_VARIABLE};
 pub use self::helper::HelperPath;
+pub use self::kept::KeptServer;
 pub use self::process::ToolOutput;
 pub use self::residents::{Lifetime, NoResident, Residents};
 pub use self::slots::{Slot, Slots};
 pub use self::symbols::{Symbols, parse_object};
 pub use self::toolchain::{ClangChoice, Toolchain, Toolchains};
 pub use self::unsaved::Copies;
-pub use self::unwatched::Intake;
 use crate::job::Job;
-use crate::platform::Abilities;
+use crate::platform::{Abilities, LineServer};
 use crate::store::Cache;
 
 /// What an evaluator keeps between requests for running tools.
@@ -42,7 +43,8 @@ pub struct Tools {
     pub toolchains: Toolchains,
     pub residents: Residents,
     pub symbols: Symbols,
-    pub cosmo0: LoadedCosmo0,
+    pub cosmo0: KeptServer<LineServer>,
+    pub libclang: KeptServer<libclang::Server>,
 }
 
 /// What a step that does work is handed, for one request.
@@ -57,24 +59,34 @@ pub struct Services<'a> {
     pub toolchains: &'a Toolchains,
     pub residents: &'a Residents,
     pub symbols: &'a Symbols,
-    pub cosmo0: &'a LoadedCosmo0,
+    pub cosmo0: &'a KeptServer<LineServer>,
+    pub libclang: &'a KeptServer<libclang::Server>,
 }
 
 impl Tools {
     pub fn services<'a>(&'a self, job: &'a Job<'a>, cache: &'a Cache<'a>) -> Services<'a> {
-        let Self { environment, abilities, helper, slots, toolchains, residents, symbols, cosmo0 } =
-            self;
         Services {
             job,
             cache,
-            environment,
-            abilities,
-            helper,
-            slots,
-            toolchains,
-            residents,
-            symbols,
-            cosmo0,
+            environment: &self.environment,
+            abilities: &self.abilities,
+            helper: &self.helper,
+            slots: &self.slots,
+            toolchains: &self.toolchains,
+            residents: &self.residents,
+            symbols: &self.symbols,
+            cosmo0: &self.cosmo0,
+            libclang: &self.libclang,
         }
+    }
+
+    pub fn has_idle_process(&self) -> bool {
+        !(self.residents.is_empty() && self.cosmo0.is_empty() && self.libclang.is_empty())
+    }
+
+    pub fn retire_idle(&self) {
+        self.residents.retire_idle();
+        self.cosmo0.retire_idle();
+        self.libclang.retire_idle();
     }
 }

@@ -43,7 +43,7 @@ const TAKE_A_PATH: &[&str] = &[
 
 /// Options whose value is the next argument, and no path.
 const TAKE_A_WORD: &[&str] =
-    &["-D", "-U", "--param", "-mllvm", "-iwithprefix", "-iwithprefixbefore"];
+    &["-D", "-U", "--param", "-arch", "-mllvm", "-iwithprefix", "-iwithprefixbefore"];
 
 pub fn takes_next_argument(option: &str) -> bool {
     TAKE_A_WORD.contains(&option) || TAKE_A_PATH.contains(&option)

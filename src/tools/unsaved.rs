@@ -1,5 +1,6 @@
 //! Shows tools a request's unsaved files, as copies in the cache that go by the real files' names.
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -65,19 +66,17 @@ impl<'a> Copies<'a> {
 
     /// Where a copy was read, a look at the unsaved file takes the place of any look at the disk.
     pub fn translate(&self, observations: &mut Vec<Observation>) {
-        for ((_, copy), (_, spellings)) in self.each().zip(&self.shown) {
-            if observations.iter().any(|look| look.path == copy) {
-                observations.retain(|look| !spellings.contains(&look.path));
-                let unsaved =
-                    |path: &PathBuf| Observation { path: path.clone(), seen: Seen::Unsaved };
-                observations.extend(spellings.iter().map(unsaved));
-            }
-        }
+        let looked = HashSet::<_>::from_iter(observations.iter().map(|look| &look.path));
+        let read = self.each().zip(&self.shown).filter(|((_, copy), _)| looked.contains(copy));
+        let unsaved = BTreeSet::from_iter(read.flat_map(|(_, (_, spellings))| spellings));
+        observations.retain(|look| !unsaved.contains(&look.path));
+        observations.extend(unsaved.into_iter().map(|path| Observation { path: path.clone(), seen: Seen::Unsaved }));
     }
 
     /// Whether Clang looked on disk for an unsaved file, by a path that it was not shown. It will be
     /// from now on.
     pub fn were_missed(&self, overlays: &Overlays, observations: &[Observation]) -> bool {
+        let shown = HashSet::<_>::from_iter(self.shown.iter().flat_map(|(_, spellings)| spellings));
         let mut were_missed = false;
         for Observation { path, seen } in observations {
             let reached = match seen {
@@ -89,8 +88,7 @@ impl<'a> Copies<'a> {
             };
             for (overlay, rest) in reached {
                 let spelling = PathBuf::from_iter(path.components().chain(rest.components()));
-                were_missed |=
-                    !self.shown.iter().any(|(_, spellings)| spellings.contains(&spelling));
+                were_missed |= !shown.contains(&spelling);
                 overlay.spellings.lock().insert(spelling);
             }
         }

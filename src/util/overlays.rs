@@ -2,7 +2,8 @@
 //!
 //! A file is the same however it is reached, so a path is compared by what it leads to.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,7 +14,16 @@ use super::paths::{absolute, real_path};
 use super::text::{read_text, without_bom};
 
 #[derive(Clone, Debug, Default)]
-pub struct Overlays(Arc<Vec<Overlay>>);
+pub struct Overlays(Arc<Index>);
+
+#[derive(Debug, Default)]
+struct Index {
+    by_real_path: BTreeMap<PathBuf, Overlay>,
+    /// The real path of each saved version, by its device and inode.
+    by_file: HashMap<(u64, u64), PathBuf>,
+    /// Their names, and those of the folders of any that has never been saved.
+    names: HashSet<OsString>,
+}
 
 #[derive(Debug)]
 pub struct Overlay {
@@ -23,8 +33,6 @@ pub struct Overlay {
     pub text: String,
     /// The one that the file will have once it is saved.
     pub digest: String,
-    /// The device and inode of the saved version, if there is one.
-    saved: Option<(u64, u64)>,
     /// The paths by which Clang is shown it. Clang compares paths as text, so one is added whenever
     /// it turns out to reach the file in another way.
     pub spellings: Mutex<BTreeSet<PathBuf>>,
@@ -36,7 +44,7 @@ impl Overlays {
         texts: &'a BTreeMap<String, String>,
         base: &Path,
     ) -> Result<Self, (&'a str, String)> {
-        let mut all: Vec<Overlay> = Vec::new();
+        let mut index = Index::default();
         let mut names = BTreeMap::new();
         for (name, text) in texts {
             let path = PathBuf::from(absolute(base, name));
@@ -53,37 +61,43 @@ impl Overlays {
             if read_text(&path).is_ok_and(|saved| saved == without_bom(text)) {
                 continue;
             }
-            all.push(Overlay {
+            match identity(&path) {
+                Some(file) => {
+                    index.by_file.insert(file, real_path.clone());
+                    index.names.extend(real_path.file_name().map(OsString::from));
+                }
+                None => index.names.extend(real_path.iter().map(OsString::from)),
+            }
+            index.by_real_path.insert(real_path.clone(), Overlay {
                 digest: blake3::hash(text.as_bytes()).to_hex().to_string(),
-                saved: identity(&path),
                 spellings: Mutex::new(BTreeSet::from([path.clone(), real_path.clone()])),
                 text: text.clone(),
                 path,
                 real_path,
             });
         }
-        Ok(Self(Arc::new(all)))
+        Ok(Self(Arc::new(index)))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.by_real_path.is_empty()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Overlay> {
-        self.0.iter()
+        self.0.by_real_path.values()
     }
 
     pub fn get(&self, path: &Path) -> Option<&Overlay> {
         if self.is_empty() {
             return None;
         }
-        let file = identity(path);
-        let is_named =
-            |it: &Overlay| path.is_symlink() || it.real_path.file_name() == path.file_name();
-        self.iter().find(|it| {
-            (file.is_some() && it.saved == file)
-                || (is_named(it) && it.real_path == real_path(path))
-        })
+        let Index { by_real_path, by_file, names } = &*self.0;
+        match identity(path) {
+            Some(file) if by_file.contains_key(&file) => by_real_path.get(&by_file[&file]),
+            // It may have been saved since the request came.
+            _ if path.is_symlink() || names.contains(path.file_name()?) => by_real_path.get(&real_path(path)),
+            _ => None,
+        }
     }
 
     /// Those that are at `path`, or below it, each with the rest of its path.
@@ -92,15 +106,14 @@ impl Overlays {
             return Vec::new();
         }
         let start = real_path(path);
-        self.iter().filter_map(|it| Some((it, it.real_path.strip_prefix(&start).ok()?))).collect()
+        let later = self.0.by_real_path.range(start.clone()..).map(|(_, overlay)| overlay);
+        later.map_while(|it| Some((it, it.real_path.strip_prefix(&start).ok()?))).collect()
     }
 
     /// [`within`](Self::within), for a path that is not on disk. It is quick where there are none.
     pub fn creating(&self, missing: &Path) -> Vec<(&Overlay, &Path)> {
         let name = missing.file_name().unwrap_or_default();
-        let may_create =
-            |it: &Overlay| it.saved.is_none() && it.real_path.iter().any(|part| part == name);
-        if self.iter().any(may_create) { self.within(missing) } else { Vec::new() }
+        if self.0.names.contains(name) { self.within(missing) } else { Vec::new() }
     }
 
     pub fn is_file(&self, path: &Path) -> bool {

@@ -65,7 +65,13 @@ pub struct CxxDeclaration {
     /// Whether a method is virtual.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub r#virtual: Option<bool>,
-    /// Whether a constructor or conversion is `explicit`.
+    /// Whether a method is pure virtual.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pure: Option<bool>,
+    /// A field's default initializer, as C++.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default: Option<String>,
+    /// Whether a constructor or conversion is `explicit`. Absent where that depends on a template.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub explicit: Option<bool>,
     /// Whether a function is deleted.
@@ -250,6 +256,8 @@ impl CxxDeclaration {
             r#const: None,
             r#static: None,
             r#virtual: None,
+            pure: None,
+            default: None,
             explicit: None,
             deleted: None,
             template_params: None,

@@ -46,6 +46,9 @@ pub struct FactQuery {
     pub prefix: Option<String>,
     /// Keeps the members that this file itself declares.
     pub header: Option<String>,
+    /// With `header`: also those of the files that it brings in from its own library.
+    #[serde(deserialize_with = "given")]
+    pub included: bool,
     /// An expression to check.
     pub expr: Option<String>,
     /// The types of the expression's variables. `T&` is an lvalue, and any other an rvalue.
@@ -107,6 +110,9 @@ pub struct TypeFacts {
     pub fields: Vec<FieldFacts>,
     /// Its direct bases, and all of its virtual ones.
     pub bases: Vec<BaseFacts>,
+    /// Its pointers to virtual tables, with those of its bases.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub table_pointers: Vec<BitRange>,
     /// The bits that no field, base or hidden pointer occupies.
     pub padding: Vec<BitRange>,
     /// `triviallyCopyable`, `standardLayout`, `polymorphic`, `passedInRegisters` and others.

@@ -61,6 +61,9 @@ pub struct CosmoEvalRequest {
     /// Clang options, one argument per element.
     #[serde(deserialize_with = "given")]
     pub compile_options: Vec<String>,
+    /// Packages whose compile options pkg-config gives. No library is loaded.
+    #[serde(deserialize_with = "given")]
+    pub pkg_config: Vec<String>,
     /// Each is a `[support.NAME]`, a library in `librarySearchPaths`, or only a key ingredient.
     #[serde(deserialize_with = "given")]
     pub support_library_identities: Vec<String>,

@@ -382,3 +382,54 @@ fn cosmocs_smoke_request_runs_through_its_binding() {
         assert_eq!(finish(start(&mut client, b"")).succeeds().stdout, expected.replace('|', "\n"));
     }
 }
+
+#[test]
+#[ignore = "needs Cosmo"]
+fn generated_bindings_call_real_libraries() {
+    let cosmo = Cosmo::new();
+    let version = |package| cosmo.world.tool("pkg-config", &["--modversion", package]);
+    cosmo.world.write("odd.h", crate::bindgen::ODD_HEADER);
+    for (header, library, body, expected) in [
+        ("odd.h", "m", "println(LIB_A + LIB_B())", "2\n".to_owned()),
+        (
+            "<zlib.h>",
+            "z",
+            "val text = \"123456789\"; println(crc32(0, string_data(text), 9)); println(Z_ERRNO())",
+            "3421780262\n-1\n".to_owned(),
+        ),
+        (
+            "<sqlite3.h>",
+            "sqlite3",
+            "var base: Ptr[sqlite3]; var query: Ptr[sqlite3_stmt]; var rest: Ptr[Ptr[u8]];
+             val name = \":memory:\"; val text = \"select 6 * 7\";
+             sqlite3_open(string_data(name), Ptr[Ptr[sqlite3]](&base));
+             sqlite3_prepare_v2(base, string_data(text), 12, Ptr[Ptr[sqlite3_stmt]](&query), rest);
+             println(sqlite3_step(query) == SQLITE_ROW); println(sqlite3_column_int(query, 0))",
+            "true\n42\n".to_owned(),
+        ),
+        (
+            "<curl/curl.h>",
+            "curl",
+            "val text = \"a b\";
+             println(string_from_bytes(curl_easy_escape(curl_easy_init(), string_data(text), 3), 5))",
+            "a%20b\n".to_owned(),
+        ),
+        (
+            "<uv.h>",
+            "uv",
+            "println(uv_run(uv_default_loop(), UV_RUN_DEFAULT));
+             println(string_from_bytes(uv_version_string(), 4))",
+            format!("0\n{}\n", &version("libuv")[..4]),
+        ),
+    ] {
+        let generator = "fixtures/providers/bindings.cpp";
+        let module = cosmo.cosmo_eval(&["run", generator, "-H", header, header, "", library]);
+        cosmo.world.write("p/cosmo.json", manifest("p", &[]));
+        cosmo.world.write("p/src/lib.cos", module.succeeds().stdout);
+        cosmo.world.write("p/src/main.cos", format!("import lib\ndef main(): Unit = {{ {body} }}"));
+        let mut command = cosmo.command("node");
+        command.arg(cosmo.checkout.join("cmd/cosmo/main.js")).args(["-p", "p", "run"]);
+        command.env("CXX", CLANG).env("CCC_OVERRIDE_OPTIONS", format!("#+-l{library}"));
+        assert_eq!(finish(start(&mut command, b"")).succeeds().stdout, expected, "{header}");
+    }
+}

@@ -2,18 +2,19 @@
 //!
 //! It walks the two in step from their ordinary definitions and their initializers, and compares
 //! bytes and relocations. So a difference shows without a program that observes it. Both must be
-//! compiled with a section for each function and variable, and with [`OPTION`].
+//! compiled with a section for each function and variable, and with [`OPTIONS`].
 
 use std::collections::HashMap;
 
 use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64, SectionHeader as _};
 use object::{
-    LittleEndian as LE, Object, ObjectSection, ObjectSymbol, Relocation, RelocationTarget,
+    LittleEndian as LE, Object, ObjectSection, ObjectSymbol, Relocation, RelocationFlags, RelocationTarget,
     SectionIndex, elf,
 };
 
-/// Without it, a call to a function that another object defines needs a landing pad.
-pub const OPTION: &str = "-fignore-exceptions";
+/// Without the first, a call to a function that another object defines needs a landing pad. Without
+/// the others, the stack slots of inlined functions are in the order in which those were emitted.
+pub const OPTIONS: [&str; 3] = ["-fignore-exceptions", "-Dalways_inline=unused", "-D__always_inline__=__unused__"];
 
 type File<'a> = ElfFile64<'a, LE>;
 type Section<'a> = ElfSection64<'a, 'a, LE>;
@@ -68,13 +69,13 @@ pub fn compare(plain: &[u8], ours: &[u8]) -> Result<usize, String> {
 
 impl<'a> Judge<'a> {
     fn compare_sections(&mut self, plain: &Section<'a>, ours: &Section<'a>) -> Result<(), String> {
-        if plain.size() != ours.size() || plain.data() != ours.data() {
+        if plain.size() != ours.size() || relaxed_bytes(plain) != relaxed_bytes(ours) {
             return Err(format!("its bytes are not those of {}", ours.name().unwrap()));
         }
         let (expected, found) =
             (Vec::from_iter(plain.relocations()), Vec::from_iter(ours.relocations()));
         let places = |list: &[(u64, Relocation)]| {
-            Vec::from_iter(list.iter().map(|(at, it)| (*at, it.flags())))
+            Vec::from_iter(list.iter().map(|(at, it)| (*at, Some(it.flags()).filter(|_| !loads_address(it) && !is_relative(it)))))
         };
         if places(&expected) != places(&found) {
             return Err("its relocations differ".to_owned());
@@ -104,6 +105,28 @@ impl<'a> Judge<'a> {
         }
         Ok(())
     }
+}
+
+/// A linker turns each load of an address that it knows into the `lea` that the compiler uses for
+/// what it knows.
+fn relaxed_bytes(section: &Section<'_>) -> Vec<u8> {
+    const MOV: u8 = 0x8B;
+    const LEA: u8 = 0x8D;
+    let mut bytes = section.data().unwrap().to_vec();
+    for (at, _) in section.relocations().filter(|(_, it)| loads_address(it)) {
+        if bytes[at as usize - 2] == MOV {
+            bytes[at as usize - 2] = LEA;
+        }
+    }
+    bytes
+}
+
+fn loads_address(relocation: &Relocation) -> bool {
+    relocation.flags() == RelocationFlags::Elf { r_type: elf::R_X86_64_REX_GOTPCRELX }
+}
+
+fn is_relative(relocation: &Relocation) -> bool {
+    relocation.flags() == RelocationFlags::Elf { r_type: elf::R_X86_64_PC32 }
 }
 
 fn initializers<'a>(file: &'a File<'a>) -> Vec<Target<'a>> {

@@ -51,7 +51,8 @@ pub struct MacroDefinition {
 #[derive(Default)]
 struct Inventory {
     files: Vec<HeaderFile>,
-    macros: Macros,
+    /// The last definition that has each text.
+    definitions: HashMap<String, MacroDefinition>,
     by_spelling: HashMap<String, usize>,
     stretches: usize,
     file: Option<usize>,
@@ -77,6 +78,9 @@ pub fn get(facts: Facts<'_>) -> Fallible<Held<()>> {
             &chain.headers,
             services.cache.root(),
         );
+        // `pop_macro` leaves no trace in that, so Clang is asked which definitions are live.
+        let live = compiler.compile(stage, &Unit::of_preamble(&includes), &words(&["-E", "-dM", "-w"]))?;
+        let macros = inventory.live_macros(&String::from_utf8_lossy(&live.stdout));
         for file in &mut inventory.files {
             let of_prelude =
                 chain.headers.iter().find(|header| file.path == Path::new(header.as_str()));
@@ -84,7 +88,7 @@ pub fn get(facts: Facts<'_>) -> Fallible<Held<()>> {
             file.text = of_prelude.map_or_else(unsaved, Header::prelude_text).map(str::to_owned);
         }
         stage.write(FILES, serde_json::json!(inventory.files).to_string())?;
-        stage.write(MACROS, serde_json::json!(inventory.macros).to_string()).map(drop)
+        stage.write(MACROS, serde_json::json!(macros).to_string()).map(drop)
     })
 }
 
@@ -107,15 +111,20 @@ impl Inventory {
         inventory
     }
 
+    fn live_macros(&mut self, listing: &str) -> Macros {
+        let mut macros = Macros::new();
+        for token in lex::tokens(listing) {
+            let text = token.text.trim_end().strip_prefix("#define ").unwrap_or_default();
+            let name = text.split([' ', '(']).next().unwrap_or_default();
+            macros.extend(self.definitions.remove(text).map(|it| (name.to_owned(), it)));
+        }
+        macros
+    }
+
     fn read_directive(&mut self, directive: &str, header: Option<&Header>, cache: &Root) {
         if let Some(text) = directive.strip_prefix("#define ") {
-            let name = text.split([' ', '(']).next().unwrap_or_default().to_owned();
-            self.macros.insert(
-                name,
-                MacroDefinition { file: self.file, line: self.line, text: text.to_owned() },
-            );
-        } else if let Some(name) = directive.strip_prefix("#undef ") {
-            self.macros.remove(name);
+            let definition = MacroDefinition { file: self.file, line: self.line, text: text.to_owned() };
+            self.definitions.insert(text.to_owned(), definition);
         } else if let Some((line, name, flags)) = line_marker(directive) {
             // A marker gives the number of the line after it.
             self.line = line.saturating_sub(1);

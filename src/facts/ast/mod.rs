@@ -10,19 +10,11 @@ use serde::{Deserialize, Serialize};
 pub use self::reader::reader_main;
 use super::Facts;
 use super::query::AstQuery;
-use crate::platform::{self, Observation, Port};
+use crate::platform::Observation;
 use crate::store::{Stage, Unstorable};
-use crate::tools::{Intake, helper, process};
-use crate::util::BUILD_ID;
+use crate::tools::helper;
 use crate::util::text::words;
-use crate::wire::{FactAnswer, Failure, Fallible, MethodFacts, TypeFacts};
-
-/// The first argument of a helper that is to read the AST. The build's id follows, then the
-/// paths of its request and its output, and then more options for Clang.
-const ARGUMENT: &str = "--cosmo-eval-libclang";
-
-/// The exit status of a Rust program that has panicked.
-const PANICKED: i32 = 101;
+use crate::wire::{Diagnostic, FactAnswer, Failure, Fallible, MethodFacts, Span, TypeFacts};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Question {
@@ -51,7 +43,7 @@ struct FieldSpelling {
 }
 
 /// All that the helper is told.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct AstRequest {
     /// The version of Clang, which libclang must have too.
     version: String,
@@ -60,6 +52,8 @@ struct AstRequest {
     /// The folder of the context's inventory, if any question needs that.
     inventory: Option<PathBuf>,
     questions: Vec<Question>,
+    /// Whether to answer from headers that have errors.
+    ignores_errors: bool,
 }
 
 /// The error says why a question has no answer.
@@ -81,7 +75,10 @@ pub fn solve(
     };
     // With an error in the headers, libclang would answer from what it could make of them.
     let headers = facts.chain.check(facts.services, facts.plan)?;
-    Failure::check(&headers.value)?;
+    let ignores_errors = is_completing_unsaved_text(facts, &questions, &headers.value);
+    if !ignores_errors {
+        Failure::check(&headers.value)?;
+    }
     // Those are all that it reads, which counts where it cannot be watched.
     stage.inherit(&headers.state().inputs);
     if !headers.is_stored() {
@@ -97,7 +94,8 @@ pub fn solve(
         let request = AstRequest {
             version: target.toolchain().version.clone(),
             arguments: arguments(facts),
-            preamble: facts.chain.preamble(),
+            preamble: facts.chain.preamble_for_queries(),
+            ignores_errors,
             inventory: inventory.as_ref().map(|entry| entry.folder.clone()),
             questions: batch.iter().map(|(_, question)| question.clone()).collect(),
         };
@@ -138,31 +136,27 @@ fn run_helper(
     library: &Path,
     request: &AstRequest,
 ) -> Fallible<Result<Vec<AstOutcome>, String>> {
-    let Facts { services, plan, .. } = facts;
-    let program = services.helper.find(services.environment)?;
-    let json = serde_json::json!(request).to_string();
-    let input =
-        platform::memory_file(json.as_bytes()).map_err(|it| process::cannot_run(&program, it))?;
-    let compiler = plan.target.compiler(services);
-    let arguments =
-        words(&[&program, ARGUMENT, BUILD_ID, &Port::Source.path(), &Port::Product.path()]);
-    let mut command = compiler.command(arguments, Path::new("/"));
-    command.set("LIBCLANG_PATH", &library.to_string_lossy());
-    command.set("LIBCLANG_DISABLE_CRASH_RECOVERY", "1");
-    command.give(Port::Source, &input);
-    let output = compiler.run_command(stage, command, Intake::NothingNew)?;
-    match (output.status.code(), serde_json::from_slice(&output.product)) {
-        (Some(0), Ok(outcomes)) => Ok(Ok(outcomes)),
-        (None | Some(PANICKED), _) => {
-            Ok(Err(format!("libclang crashed on this query ({})", output.status)))
-        }
-        _ => {
-            let said = output.stderr.lines().next().unwrap_or("it gave no answer");
-            Err(helper::unusable(format!(
-                "{program} cannot run libclang for version {BUILD_ID}: {said}"
-            )))
-        }
+    let line = |more: Vec<String>| {
+        let mut request = request.clone();
+        request.arguments.extend(more);
+        serde_json::to_string(&request).expect("it has only text and paths that came from text")
+    };
+    let compiler = facts.plan.target.compiler(facts.services);
+    let parse = |line: Vec<u8>| {
+        serde_json::from_slice(&line).map_err(|why| helper::unusable(format!("its answer is damaged: {why}")))
+    };
+    match compiler.ask_libclang(stage, library, &line)? {
+        Ok(line) => parse(line).map(Ok),
+        Err(crash) => Ok(Err(crash)),
     }
+}
+
+/// A header that is being typed has errors most of the time, and its names are wanted all the same.
+fn is_completing_unsaved_text(facts: Facts<'_>, questions: &[(usize, Question)], said: &[Diagnostic]) -> bool {
+    let is_unsaved = |span: &Span| facts.services.job.overlays.get(Path::new(&span.file)).is_some();
+    let first_error = said.iter().find(|it| it.is_error());
+    first_error.is_some_and(|error| error.spans().any(is_unsaved))
+        && questions.iter().all(|(_, it)| matches!(it, Question::Asked(AstQuery::Members { .. })))
 }
 
 /// libclang has a driver of its own, which does not know where Clang is installed or how it is set up.
@@ -176,8 +170,10 @@ fn arguments(facts: Facts<'_>) -> Vec<String> {
     if target.driver.for_host {
         arguments.push("-fPIC".to_owned());
     }
-    let shapes_language =
-        |it: &&String| it.starts_with("-std=") || (it.starts_with("-f") && !it.contains('='));
+    // Its driver would add defaults that contradict these. Those that name a file add nothing such.
+    let shapes_language = |option: &&String| {
+        ["-std=", "-f", "-O"].iter().any(|start| option.starts_with(start)) && !option.contains(['/', '.'])
+    };
     arguments.extend(target.driver.arguments.iter().filter(shapes_language).cloned());
     if !toolchain.has_option(|option| option == "-fcxx-exceptions") {
         arguments.push("-fno-exceptions".to_owned());

@@ -1,6 +1,6 @@
 //! Reads `-fdump-record-layouts`, for what debug information leaves to run time or leaves out.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::wire::TypeFacts;
 
@@ -12,7 +12,7 @@ pub struct Layouts<'a> {
 }
 
 /// Offsets are in bytes.
-#[derive(Default)]
+#[derive(Default, PartialEq, Eq)]
 pub struct Layout {
     /// Absent where the ABI never reuses tail padding.
     pub data_size: Option<u64>,
@@ -26,6 +26,23 @@ pub struct Layout {
 }
 
 impl Layout {
+    fn read(record: &str, pointer_bits: u64) -> Self {
+        let mut layout = Self { data_size: number(record, " dsize="), pointer_bits, ..Self::default() };
+        for (offset, text) in lines(record) {
+            let Ok(offset) = offset.parse() else { continue };
+            let is_own = !text.starts_with("    ");
+            let text = text.trim().trim_end_matches(" (empty)");
+            if is_own && text.ends_with("virtual base)") {
+                layout.virtual_bases.push(offset);
+            } else if text.starts_with('(') && text.ends_with("table pointer)") {
+                layout.table_pointers.push(offset);
+            } else if text.starts_with("(vtordisp") {
+                layout.displacements.push(offset);
+            }
+        }
+        layout
+    }
+
     pub fn is_itanium(&self) -> bool {
         self.data_size.is_some()
     }
@@ -56,39 +73,30 @@ impl<'a> Layouts<'a> {
         Self { by_name, probed }
     }
 
-    /// `known` has the class's size, traits and fields.
+    /// `known` has the class's size, traits and fields. It is `None` if those fit several records
+    /// that differ.
     pub fn of(&self, query: usize, known: &TypeFacts) -> Option<Layout> {
         let (name, pointer_size) = self.probed.get(&query)?;
-        let record = self.by_name.get(name)?.iter().max_by_key(|record| likeness(record, known))?;
-        let mut layout = Layout {
-            data_size: number(record, " dsize="),
-            pointer_bits: 8 * pointer_size,
-            ..Layout::default()
-        };
-        for (offset, text) in lines(record) {
-            let Ok(offset) = offset.parse() else { continue };
-            let is_own = !text.starts_with("    ");
-            let text = text.trim().trim_end_matches(" (empty)");
-            if is_own && text.ends_with("virtual base)") {
-                layout.virtual_bases.push(offset);
-            } else if text.starts_with('(') && text.ends_with("table pointer)") {
-                layout.table_pointers.push(offset);
-            } else if text.starts_with("(vtordisp") {
-                layout.displacements.push(offset);
-            }
-        }
-        Some(layout)
+        let records = self.by_name.get(name)?;
+        let best = records.iter().map(|record| likeness(record, known)).max()?;
+        let fitting = records.iter().filter(|record| likeness(record, known) == best);
+        let mut layouts = fitting.map(|record| Layout::read(record, 8 * pointer_size));
+        let first = layouts.next()?;
+        layouts.all(|other| other == first).then_some(first)
     }
 }
 
 /// How well a record agrees with what is known of a class, the weightiest point first.
-fn likeness(record: &str, known: &TypeFacts) -> [bool; 3] {
-    let has_field =
-        |name: &str| lines(record).any(|(_, text)| text.rsplit(' ').next() == Some(name));
+fn likeness<'a>(record: &'a str, known: &TypeFacts) -> [bool; 3] {
+    // A line ends with its field's name, and starts with its offset in bytes.
+    let field = |(offset, text): (&'a str, &'a str)| Some((offset.split(':').next()?.parse().ok()?, text.rsplit(' ').next()?));
+    let fields = HashSet::<(u64, &str)>::from_iter(lines(record).filter_map(field));
+    let data_end = known.fields.iter().map(|it| it.offset_bits + it.size_bits).max().unwrap_or(0);
     let is_plain_data = known.traits["trivial"] && known.traits["standardLayout"];
     [
         number(record, "[sizeof=") == Some(known.size),
-        known.fields.iter().all(|field| has_field(&field.name)),
+        known.fields.iter().all(|field| fields.contains(&(field.offset_bits / 8, &field.name)))
+            && number(record, " dsize=").is_none_or(|bytes| 8 * bytes >= data_end),
         // No class may use the tail padding of plain data.
         (number(record, " dsize=") == Some(known.size)) == is_plain_data,
     ]

@@ -114,7 +114,7 @@ fn compile(facts: Facts<'_>, stage: &mut Stage<'_>, batch: &[Pending<'_>]) -> Fa
         CompiledQuery::FieldType { .. } => options.push("-fno-access-control"),
         CompiledQuery::Type(_) | CompiledQuery::Value(_) => {}
     }
-    let preamble = facts.chain.preamble();
+    let preamble = facts.chain.preamble_for_queries();
     let unit = Unit { own_header: FACT_PROBES, source: &source, ..Unit::of_preamble(&preamble) };
     let compiler = facts.plan.target.compiler(facts.services);
     compiler.compile(stage, &unit, &[facts.chain.options(), words(&options)].concat())

@@ -4,7 +4,10 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::process::ExitStatus;
 use std::time::Duration;
+
+use rustix::event::PollFlags;
 
 use super::command::Command;
 use super::exchange::drain;
@@ -16,6 +19,7 @@ pub struct LineServer {
     process: Process,
     /// Its standard output and error.
     printed: File,
+    outgoing: Vec<u8>,
     incoming: Vec<u8>,
 }
 
@@ -32,7 +36,7 @@ impl LineServer {
         command.give_descriptor(libc::STDOUT_FILENO, &printed);
         command.give_descriptor(libc::STDERR_FILENO, &printed);
         let process = command.spawn()?;
-        Ok(Self { socket, process, printed, incoming: Vec::new() })
+        Ok(Self { socket, process, printed, outgoing: Vec::new(), incoming: Vec::new() })
     }
 
     pub fn has_ended(&self) -> bool {
@@ -40,14 +44,32 @@ impl LineServer {
         has_ended
     }
 
-    /// The line must fit in the socket. If the child has gone, the wait for its answer shows that.
+    /// The memory that it holds, apart from mapped files.
+    pub fn own_bytes(&self) -> Option<u64> {
+        self.process.own_bytes()
+    }
+
+    /// How it ended, once it has.
+    pub fn status(&mut self) -> Option<ExitStatus> {
+        self.process.wait(Duration::ZERO).ok()?
+    }
+
+    /// The line is sent while its answer is waited for.
     pub fn ask(&mut self, line: &str) {
-        let _ = fd::send(&self.socket, format!("{line}\n").as_bytes(), &[]);
+        self.outgoing = format!("{line}\n").into_bytes();
     }
 
     /// The answer, if it comes within `timeout`. If the child ends instead, the error is what it printed.
     pub fn answer(&mut self, timeout: Duration) -> Option<Result<Vec<u8>, String>> {
-        let [_, has_ended] = fd::readable([self.socket.as_fd(), self.process.as_fd()], timeout);
+        let mut wanted = PollFlags::IN;
+        if !self.outgoing.is_empty() {
+            // Only a child that has gone takes nothing, and the wait shows that.
+            let sent = fd::send(&self.socket, &self.outgoing, &[]).unwrap_or(self.outgoing.len());
+            self.outgoing.drain(..sent);
+            wanted.set(PollFlags::OUT, !self.outgoing.is_empty());
+        }
+        let both = [(self.socket.as_fd(), wanted), (self.process.as_fd(), PollFlags::IN)];
+        let has_ended = !fd::wait(both, timeout)[1].is_empty();
         drain(&mut self.socket, |bytes| self.incoming.extend(bytes));
         if self.incoming.ends_with(b"\n") {
             return Some(Ok(std::mem::take(&mut self.incoming)));
@@ -59,5 +81,10 @@ impl LineServer {
             Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
             Err(error) => error.to_string(),
         }))
+    }
+
+    /// The child's end of the socket.
+    pub fn to_host() -> io::Result<File> {
+        Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io;
+use std::io::{self, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -44,6 +44,12 @@ impl WatchLog {
     /// Has a watched tool open each file that `tree` has at its real path from there instead.
     pub fn redirect(command: &mut Command<'_>, tree: &str) {
         command.set(UNSAVED_VARIABLE, tree);
+    }
+
+    /// Empties the log of a tool that is waiting.
+    pub fn clear(&self) -> io::Result<()> {
+        self.0.set_len(0)?;
+        (&self.0).rewind()
     }
 
     /// Relative paths start at `directory`.

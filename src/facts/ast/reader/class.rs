@@ -3,13 +3,14 @@
 //! libclang shows no members of a template's instantiation. So their names are taken from the
 //! template, and a probe has Clang look each up in the instantiation.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use clang::{Entity, EntityKind, Type, TypeKind};
 
 use super::unit::{attempt, used_by};
 use super::{Asked, Unfinished, declaration, expression, function, spelling, template};
 use crate::facts::ast::{ClassMembers, FieldSpelling};
+use crate::util::lex;
 use crate::wire::{Access, CxxDeclarationKind as Kind, MethodFacts};
 
 /// Bases nest no deeper in practice, but a template can be its own base.
@@ -19,18 +20,36 @@ const MAX_DEPTH: usize = 32;
 pub enum Wanted<'a> {
     /// What the class declares itself.
     Own,
-    All,
     Named(&'a str),
+    Starting(&'a str),
+}
+
+/// A member, and who may name it through the class that was asked about.
+pub type Member<'a> = (Entity<'a>, Option<Access>);
+
+/// The way from the class that was asked about to one of its bases.
+#[derive(Clone)]
+struct Route {
+    depth: usize,
+    /// The strictest on the way.
+    access: Access,
+    is_virtual: bool,
+    /// The names that the classes on the way declare.
+    hidden: HashSet<String>,
 }
 
 /// What the definitions of a class and its bases show.
 #[derive(Default)]
 struct Found<'a> {
-    members: Vec<Entity<'a>>,
+    members: Vec<Member<'a>>,
+    /// Members of virtual bases that a class hides, on whichever route they are reached.
+    dominated: HashSet<Entity<'a>>,
+    /// The access of each using-declaration whose target depends on a template's parameter.
+    dependent_uses: HashMap<String, Access>,
     /// Whether some of them are a template's, and only stand for those of its instantiation.
     has_patterns: bool,
-    /// Whether a base depends on a template's parameter, so that even its names are unknown.
-    has_unknown_base: bool,
+    /// The best access to a base that depends on a template's parameter, whose names are unknown.
+    unknown_base: Option<Access>,
 }
 
 /// A probe that makes Clang instantiate the class or enum `__type`, if it has not yet.
@@ -43,9 +62,11 @@ pub fn members<'a>(
     asked: &Asked<'a>,
     class: Entity<'a>,
     wanted: Wanted<'_>,
-) -> Result<Vec<Entity<'a>>, Unfinished> {
+) -> Result<Vec<Member<'a>>, Unfinished> {
     let mut found = Found::default();
-    found.add(class, wanted, &HashSet::new(), 0);
+    let start = Route { depth: 0, access: Access::Public, is_virtual: false, hidden: HashSet::new() };
+    found.add(class, wanted, &start);
+    found.members.retain(|(member, _)| !found.dominated.contains(member));
     if !found.has_patterns || class.get_kind() == EntityKind::ClassTemplate {
         return Ok(found.members);
     }
@@ -60,8 +81,9 @@ pub fn members<'a>(
             parent.get_location() != it.get_location() && !is_injected_name(*it, parent)
         })
     };
-    members.retain(is_written);
-    Ok(members.into_iter().flat_map(|member| field_behind(class, member)).collect())
+    members.retain(|member| is_written(member) && !is_copy_of_another(*member, class));
+    let members = members.into_iter().flat_map(|member| field_behind(class, member));
+    Ok(members.map(|member| (member, found.access_of(member))).collect())
 }
 
 /// The types of the fields of the class `__type`, and its methods.
@@ -74,7 +96,7 @@ pub fn of_layout(asked: &Asked<'_>) -> Result<ClassMembers, Unfinished> {
         it.get_semantic_parent()
             .is_some_and(|parent| parent.get_canonical_entity() == class.get_canonical_entity())
     };
-    let mut members = members(asked, class, Wanted::Own)?;
+    let mut members = Vec::from_iter(members(asked, class, Wanted::Own)?.into_iter().map(|it| it.0));
     members.retain(is_own);
     members.sort_by_key(|it| it.get_location().map(|at| at.get_expansion_location().offset));
 
@@ -122,47 +144,97 @@ pub fn brought_in_by(child: Entity<'_>) -> Vec<Entity<'_>> {
     all
 }
 
+impl Wanted<'_> {
+    fn includes(self, name: &str) -> bool {
+        match self {
+            Self::Own => true,
+            Self::Named(wanted) => name == wanted,
+            Self::Starting(prefix) => name.starts_with(prefix),
+        }
+    }
+}
+
 impl<'a> Found<'a> {
-    fn add(
-        &mut self,
-        class: Entity<'a>,
-        wanted: Wanted<'_>,
-        hidden: &HashSet<String>,
-        depth: usize,
-    ) {
+    fn add(&mut self, class: Entity<'a>, wanted: Wanted<'_>, route: &Route) {
         let own = written_definition(class);
         self.has_patterns |= own.is_none();
         let Some(definition) = own.or_else(|| pattern_of(class)) else { return };
 
         let children = definition.get_children();
-        let mut hiding = hidden.clone();
-        for member in children.iter().copied().flat_map(brought_in_by) {
-            let name = spelling::name(member);
-            let is_inherited = !hidden.contains(&name) && !function::is_special(member);
-            if (depth == 0 || is_inherited) && !matches!(wanted, Wanted::Named(it) if it != name) {
-                self.members.push(member);
+        let mut hidden = route.hidden.clone();
+        for child in &children {
+            let members = brought_in_by(*child);
+            let access = declaration::access(*child).map(|access| access.max(route.access));
+            if child.get_kind() == EntityKind::UsingDeclaration && members.is_empty() {
+                let name = child.get_name().unwrap_or_default();
+                // One that inherits constructors is named after its base's type.
+                let is_member = lex::is_qualified_name(&name) || name.starts_with("operator");
+                let name = if is_member { name } else { spelling::name(class) };
+                hidden.insert(name.clone());
+                if !route.hidden.contains(&name) && (is_member || route.depth == 0) {
+                    self.dependent_uses.insert(name, access.unwrap_or(route.access));
+                }
             }
-            hiding.insert(name);
+            for member in members.into_iter().filter(|it| !is_copy_of_another(*it, definition)) {
+                let name = spelling::name(member);
+                let is_special = function::is_special(member);
+                // An inherited constructor keeps its own access, and is named after its new class.
+                let access = if is_special { declaration::access(member) } else { access };
+                let called = if is_special && member != *child { spelling::name(class) } else { name.clone() };
+                if route.hidden.contains(&name) && route.is_virtual {
+                    self.dominated.insert(member);
+                }
+                let is_reached = route.depth == 0 || !(is_special || route.hidden.contains(&name));
+                if is_reached && wanted.includes(&called) {
+                    self.members.push((member, access));
+                }
+                hidden.insert(name);
+            }
         }
-        let bases = children
-            .iter()
-            .filter(|it| it.get_kind() == EntityKind::BaseSpecifier && wanted != Wanted::Own);
-        for base in bases.filter_map(Entity::get_type) {
-            self.has_unknown_base |= base.get_canonical_type().get_kind() != TypeKind::Record;
-            if let Some(base) =
-                base.get_canonical_type().get_declaration().filter(|_| depth < MAX_DEPTH)
-            {
-                self.add(base, wanted, &hiding, depth + 1);
+        if wanted == Wanted::Own || route.depth == MAX_DEPTH {
+            return;
+        }
+        for base in children.iter().filter(|it| it.get_kind() == EntityKind::BaseSpecifier) {
+            let Some(its_type) = base.get_type().map(|it| it.get_canonical_type()) else { continue };
+            let access = route.access.max(declaration::access(*base).unwrap_or(Access::Public));
+            if its_type.get_kind() != TypeKind::Record {
+                self.unknown_base = Some(access.min(self.unknown_base.unwrap_or(access)));
+            }
+            let is_virtual = route.is_virtual || base.is_virtual_base();
+            let route = Route { depth: route.depth + 1, access, is_virtual, hidden: hidden.clone() };
+            if let Some(class) = its_type.get_declaration() {
+                self.add(class, wanted, &route);
             }
         }
     }
+
+    /// A member of an instantiation is where its pattern is.
+    fn access_of(&self, member: Entity<'_>) -> Option<Access> {
+        let own = declaration::access(member)?;
+        if function::is_special(member) {
+            return Some(own);
+        }
+        let patterns = self.members.iter().filter(|(it, _)| it.get_location() == member.get_location());
+        let found = patterns.filter_map(|(_, access)| *access).min();
+        let used = self.dependent_uses.get(&spelling::name(member)).copied();
+        found.or(used).or(Some(own.max(self.unknown_base.unwrap_or(own))))
+    }
+}
+
+/// `using Base::Base` brings in every constructor, but none that copies or moves a base is inherited.
+fn is_copy_of_another(member: Entity<'_>, class: Entity<'_>) -> bool {
+    let owner = member.get_semantic_parent().map(|it| it.get_canonical_entity());
+    (member.is_copy_constructor() || member.is_move_constructor()) && owner != Some(class.get_canonical_entity())
 }
 
 /// With a base that is unknown, Clang lets a class use the members of any other, even a final one.
 fn probes(asked: &Asked<'_>, class: Entity<'_>, found: &Found<'_>, wanted: Wanted<'_>) -> String {
     let mut names = BTreeSet::new();
     let mut destructor = String::new();
-    for member in &found.members {
+    for name in found.dependent_uses.keys().filter(|name| wanted.includes(name)) {
+        names.insert(if *name == spelling::name(class) { "__type".to_owned() } else { name.clone() });
+    }
+    for (member, _) in &found.members {
         match template::declared_kind(*member) {
             EntityKind::Constructor => drop(names.insert("__type".to_owned())),
             EntityKind::Destructor => {
@@ -174,22 +246,34 @@ fn probes(asked: &Asked<'_>, class: Entity<'_>, found: &Found<'_>, wanted: Wante
         }
     }
     match wanted {
-        Wanted::Named(name) if found.members.is_empty() => drop(names.insert(name.to_owned())),
-        Wanted::All if found.has_unknown_base => {
+        Wanted::Named(name) if names.is_empty() && destructor.is_empty() => drop(names.insert(name.to_owned())),
+        Wanted::Starting(_) if found.unknown_base.is_some() => {
             let offered =
                 asked.reader.parser.complete(&format!("{}int __offer = __type::", asked.source));
             names.extend(
                 offered
                     .into_iter()
-                    .filter(|name| *name != spelling::name(class) && !name.starts_with('~')),
+                    .filter(|name| *name != spelling::name(class) && !name.starts_with('~') && wanted.includes(name)),
             );
         }
         _ => {}
     }
     let uses: String = names.iter().map(|name| format!("using __type::{name};\n")).collect();
-    destructor
+    // A function or a variable may hide the class's name.
+    let alias = match asked.block.get("__type") {
+        Some(_) => String::new(),
+        None => format!("using __type = struct ::{};\n", spelling::qualified_name(class)),
+    };
+    // A static member of an instantiation gets its value only when that is needed.
+    let value = match (wanted, &found.members[..]) {
+        (Wanted::Named(name), [] | [_]) if found.members.iter().all(|(it, _)| it.get_kind() == EntityKind::VarDecl) => {
+            attempt(&format!("constexpr auto __value = __type::{name};"))
+        }
+        _ => String::new(),
+    };
+    destructor + &value
         + &attempt(&format!(
-            "template <class _Base> struct __members : _Base {{\n{}{uses}}};",
+            "template <class _Base> struct __members : _Base {{\n{alias}{}{uses}}};",
             parameter_aliases(class)
         ))
 }

@@ -3,28 +3,40 @@
 //! Clang keeps only Doxygen's forms, and none from a system header. Most C libraries have neither,
 //! so this reads the lines around the declaration instead.
 
-use std::ops::RangeInclusive;
-
 use crate::util::lex;
 
-/// `own` are the indices of the declaration's lines, and `column` is where in the first it starts.
-pub fn of(lines: &[String], own: RangeInclusive<usize>, column: usize) -> Option<String> {
-    let first = lines.get(*own.start())?;
-    // A comment beside a line is about the first thing that the line declares, or its outermost.
-    if first.get(..column)?.contains([';', ',', '{', '}']) {
-        return None;
-    }
-    let rest = lines.get(*own.end()..).filter(|rest| !rest.is_empty())?;
-    let comment =
-        above(&lines[..*own.start()]).or_else(|| beside(rest)).or_else(|| below(&rest[1..]))?;
-    Some(without_markers(&comment)).filter(|text| !text.is_empty())
+/// Both count from zero, and the column counts bytes.
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+/// `end` is just after the declaration's last token.
+pub fn of(lines: &[String], start: Position, end: Position) -> Option<String> {
+    let rest = lines.get(end.line..).filter(|rest| !rest.is_empty())?;
+    // A comment above or below a line is about the first thing that the line declares.
+    let is_first = !lines.get(start.line)?.get(..start.column)?.contains([';', ',', '{', '}']);
+    let comment = if is_first {
+        above(&lines[..start.line]).or_else(|| beside(rest, end.column)).or_else(|| below(&rest[1..]))
+    } else {
+        beside(rest, end.column)
+    };
+    Some(without_markers(&comment?)).filter(|text| !text.is_empty())
 }
 
 /// A comment that has its own lines, and ends right before the declaration.
-fn above(before: &[String]) -> Option<Vec<&str>> {
+fn above(mut before: &[String]) -> Option<Vec<&str>> {
+    while let [earlier @ .., last] = before
+        && is_prefix(last)
+    {
+        before = earlier;
+    }
     let last = before.last()?.trim();
     let start = if last.starts_with("//") {
-        before.iter().rposition(|line| !line.trim_start().starts_with("//")).map_or(0, |at| at + 1)
+        let start = before.iter().rposition(|line| !line.trim_start().starts_with("//")).map_or(0, |at| at + 1);
+        let column = start.checked_sub(1).and_then(|at| trailing_column(&before[at]));
+        start + column.map_or(0, |column| continuation(&before[start..], column).len())
     } else if last.ends_with("*/") {
         let start = before.iter().rposition(|line| line.contains("/*"))?;
         before[start].trim_start().starts_with("/*").then_some(start)?
@@ -32,20 +44,52 @@ fn above(before: &[String]) -> Option<Vec<&str>> {
         return None;
     };
     // This marker means that it is about what comes before.
-    let is_about_earlier =
-        ["///<", "//!<", "/**<"].iter().any(|it| before[start].trim_start().starts_with(it));
+    let first = before.get(start)?.trim_start();
+    let is_about_earlier = ["///<", "//!<", "/**<"].iter().any(|it| first.starts_with(it));
     (!is_about_earlier).then(|| before[start..].iter().map(String::as_str).collect())
 }
 
-/// A comment that starts after the code on the declaration's last line.
-fn beside(rest: &[String]) -> Option<Vec<&str>> {
-    let line = rest[0].trim_start().trim_start_matches('#');
-    let code = lex::tokens(line).filter(|token| token.kind != lex::Kind::Unclosed).last()?;
-    let comment = line[code.offset + code.text.len()..].trim();
-    if comment.starts_with("/*") && !comment.contains("*/") {
-        return Some([vec![comment], until_closed(&rest[1..])?].concat());
+/// Whether a line has only what may start a declaration, and Clang leaves out of it.
+fn is_prefix(line: &str) -> bool {
+    let line = line.trim();
+    let name = line.split('(').next().unwrap_or_default();
+    let is_macro = lex::is_qualified_name(name) && (name == line || line.ends_with(')'));
+    let is_attribute = line.starts_with("[[") && line.ends_with("]]");
+    (is_macro || is_attribute || line == "extern \"C\"") && !line.contains([';', '{', '}'])
+}
+
+/// A comment that follows the declaration, or the mark that ends it.
+fn beside(rest: &[String], column: usize) -> Option<Vec<&str>> {
+    let line = &rest[0];
+    let mut after = line.get(column..)?;
+    // Attributes may come before the mark.
+    let mark = lex::tokens(after).find(|token| [";", "{", "}"].contains(&token.text));
+    if let Some(mark) = mark.filter(|it| it.text == ";" && !after[..it.offset].contains([',', '/'])) {
+        after = &after[mark.offset + 1..];
     }
-    (!comment.is_empty()).then(|| vec![comment])
+    let comment = after.trim_start().trim_start_matches(',').trim_start();
+    if comment.starts_with("//") {
+        return Some([vec![comment], continuation(&rest[1..], line.len() - comment.len())].concat());
+    }
+    comment.strip_prefix("/*")?;
+    match comment.find("*/") {
+        Some(end) => Some(vec![&comment[..end + 2]]),
+        None => Some([vec![comment], until_closed(&rest[1..])?].concat()),
+    }
+}
+
+/// Where a `//` comment starts after a line's code.
+fn trailing_column(line: &str) -> Option<usize> {
+    let code = line.trim_start().trim_start_matches('#');
+    let last = lex::tokens(code).last()?;
+    let comment = code[last.offset + last.text.len()..].trim_start();
+    comment.starts_with("//").then(|| line.len() - comment.len())
+}
+
+/// The lines that go on with a trailing comment, by starting in its column.
+fn continuation(after: &[String], column: usize) -> Vec<&str> {
+    let goes_on = |line: &&str| line.trim_start().starts_with("//") && line.find("//") == Some(column);
+    after.iter().map(String::as_str).take_while(goes_on).collect()
 }
 
 /// A block that starts on the next line, and has nothing right after it to be about. zlib's are so.
@@ -81,7 +125,10 @@ mod tests {
     fn doc(text: &str) -> Option<String> {
         let lines = Vec::from_iter(text.lines().map(str::to_owned));
         let at = lines.iter().position(|line| line.contains("int f")).unwrap();
-        super::of(&lines, at..=at, lines[at].find("int f").unwrap())
+        let position = |column: Option<usize>| super::Position { line: at, column: column.unwrap() };
+        let start = lines[at].find("int f");
+        let end = lines[at].match_indices(')').map(|(at, _)| at + 1).find(|end| Some(*end) > start);
+        super::of(&lines, position(start), position(end))
     }
 
     #[test]
@@ -90,6 +137,8 @@ mod tests {
             "/// One.\n///   Two.\nint f();",
             "/**\n * One.\n *   Two.\n */\nAPI int f();",
             "int f(); /**< One.\n *   Two. */",
+            "int f(); // One.\n         //   Two.\nint g();",
+            "// One.\n//   Two.\n[[nodiscard]]\nAPI\nextern \"C\"\nint f();",
             "int f();\n/*\n** One.\n**   Two.\n*/\n\nint g();",
         ] {
             assert_eq!(doc(text).as_deref(), Some("One.\n  Two."), "{text}");
@@ -102,6 +151,8 @@ mod tests {
         for text in [
             "// Title.\n\nint f();",
             "int g(); /* G. */\nint f();",
+            "int g(); // G,\n         // still.\nint f();",
+            "int f(); int g(); /* G. */",
             "int g();\n///< G.\nint f();",
             "int f();\n/* G. */\nint g();",
             "/// S.\nstruct S { int f(); };",

@@ -2,23 +2,61 @@
 
 use clang::{Entity, EntityKind, EvaluationResult, TypeKind};
 
-use super::template;
+use super::unit::{SpellChecking, ask};
+use super::{Asked, spelling, template};
+use crate::util::lex;
 
-/// The value of an enumerator or a constant, if it is a string or has at most 64 bits.
+/// The value of an enumerator, if it has at most 64 bits.
+pub fn of_enumerator(asked: &Asked<'_>, enumerator: Entity<'_>) -> Option<String> {
+    let (signed, unsigned) = enumerator.get_enum_constant_value()?;
+    let underlying = enumerator.get_semantic_parent()?.get_enum_underlying_type()?.get_canonical_type();
+    if template::encloses(enumerator) || underlying.get_sizeof().ok()? > 8 {
+        return None;
+    }
+    let is_signed = match underlying.get_kind() {
+        TypeKind::WChar => asked.parsed.is_wchar_signed(),
+        _ => underlying.is_signed_integer(),
+    };
+    Some(if is_signed { signed.to_string() } else { unsigned.to_string() })
+}
+
+/// Has Clang evaluate the condition of a function's `explicit` or `noexcept`, which libclang only
+/// prints. It is `None` if the text would not mean the same outside the declaration.
+pub fn of_condition(asked: &Asked<'_>, function: Entity<'_>, condition: &str) -> Option<bool> {
+    match condition {
+        "true" | "1" => return Some(true),
+        "false" | "0" => return Some(false),
+        _ => {}
+    }
+    let parameters = function.get_arguments()?;
+    let mut names = parameters.iter().filter_map(Entity::get_name);
+    if template::encloses(function) || names.any(|name| lex::has_word(condition, &name)) {
+        return None;
+    }
+    let mut probes = String::new();
+    let mut class = None;
+    for scope in std::iter::successors(function.get_semantic_parent(), Entity::get_semantic_parent) {
+        match scope.get_kind() {
+            EntityKind::Namespace if !spelling::is_unnamed(scope) => {
+                probes += &format!("using namespace ::{};\n", spelling::qualified_name(scope));
+            }
+            _ => class = class.or(scope.get_type().filter(|it| it.get_kind() == TypeKind::Record)),
+        }
+    }
+    let base = class.map(|it| format!(": {}", spelling::canonical(it))).unwrap_or_default();
+    probes += &format!(
+        "struct __scope {base} {{ static constexpr bool __holds = bool({condition}); }};\n\
+         constexpr bool __value = __scope::__holds;"
+    );
+    let parsed = asked.reader.parser.parse(&[&[ask(&probes)]], SpellChecking::Off);
+    Some(value(parsed.block(0).ok()?.get("__value")?)? == "true")
+}
+
+/// The value of a constant, if it is a string or has at most 64 bits.
 pub fn value(entity: Entity<'_>) -> Option<String> {
     let its_type = entity.get_type()?.get_canonical_type();
     if template::encloses(entity) {
         return None;
-    }
-    if let Some((signed, unsigned)) = entity.get_enum_constant_value() {
-        let underlying =
-            entity.get_semantic_parent()?.get_enum_underlying_type()?.get_canonical_type();
-        (underlying.get_sizeof().ok()? <= 8).then_some(())?;
-        return Some(if underlying.is_signed_integer() {
-            signed.to_string()
-        } else {
-            unsigned.to_string()
-        });
     }
     its_type.is_const_qualified().then_some(())?;
     let value = entity.evaluate()?;

@@ -3,7 +3,7 @@
 use clang::{Accessibility, Availability, Entity, EntityKind, Linkage, StorageClass};
 
 use super::places::SourcePlace;
-use super::{Asked, comment, constant, function, shape, spelling, template};
+use super::{Asked, class, comment, constant, function, shape, spelling, template};
 use crate::util::lex;
 use crate::wire::{Access, CxxDeclaration, CxxDeclarationKind as Kind};
 
@@ -84,13 +84,21 @@ pub fn describe(asked: &Asked<'_>, entity: Entity<'_>) -> Option<CxxDeclaration>
         | Kind::Destructor
         | Kind::Conversion
         | Kind::FunctionTemplate => {
-            function::add_parts(&mut declaration, entity);
+            function::add_parts(asked, &mut declaration, entity);
         }
         Kind::Alias => declaration.r#type = entity.get_typedef_underlying_type().map(shape::of),
-        Kind::Struct | Kind::Class | Kind::Union | Kind::Enum | Kind::Field => {
+        Kind::Struct | Kind::Class | Kind::Union | Kind::Enum => {
             declaration.r#type = entity.get_type().map(shape::of)
         }
-        Kind::Enumerator | Kind::Variable => {
+        Kind::Field => {
+            declaration.r#type = entity.get_type().map(shape::of);
+            declaration.default = initializer(entity);
+        }
+        Kind::Enumerator => {
+            declaration.r#type = entity.get_type().map(shape::of);
+            declaration.value = constant::of_enumerator(asked, entity);
+        }
+        Kind::Variable => {
             declaration.r#type = entity.get_type().map(shape::of);
             declaration.value = constant::value(entity);
         }
@@ -137,12 +145,23 @@ pub fn object_symbol(entity: Entity<'_>) -> Option<String> {
     if symbol.starts_with("??_D") {
         entity.get_mangled_names()?.into_iter().next()
     } else {
-        Some(symbol)
+        Some(format!("{symbol}{}", function::symbol_suffix(entity, &symbol)?))
     }
 }
 
 pub fn without_prefix(asked: &Asked<'_>, object_symbol: &str) -> String {
     object_symbol.strip_prefix(asked.parsed.symbol_prefix()).unwrap_or(object_symbol).to_owned()
+}
+
+/// A field's default initializer. An instantiation gets its own only when a constructor needs it, so
+/// it is always read from the template.
+fn initializer(field: Entity<'_>) -> Option<String> {
+    let pattern = field.get_semantic_parent().filter(|it| it.get_template().is_some()).and_then(class::pattern_of);
+    let in_pattern = pattern.and_then(|it| it.get_children().into_iter().find(|it| it.get_location() == field.get_location()));
+    let printed = in_pattern.unwrap_or(field).get_pretty_printer().print();
+    let braced = || Some(printed[printed.find(" {")? + 1..].to_owned());
+    let is_assigned = printed.split(" {").next().is_some_and(|it| spelling::default_in(&format!("{it} {{")).is_some());
+    if is_assigned { spelling::default_in(&printed) } else { braced() }
 }
 
 fn is_builtin(entity: Entity<'_>) -> bool {
@@ -154,5 +173,7 @@ fn doc(asked: &Asked<'_>, entity: Entity<'_>) -> Option<String> {
     let range = entity.get_range()?;
     let SourcePlace { file, line, column } = places.of(Some(range.get_start()))?;
     let end = places.of(Some(range.get_end())).filter(|end| end.file == file)?;
-    comment::of(&places.lines(file), line as usize - 1..=end.line as usize - 1, column as usize - 1)
+    let start = comment::Position { line: line as usize - 1, column: column as usize - 1 };
+    let end = comment::Position { line: end.line as usize - 1, column: end.column as usize - 1 };
+    comment::of(&places.lines(file), start, end)
 }

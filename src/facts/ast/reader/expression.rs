@@ -83,7 +83,7 @@ pub fn call(asked: &Asked<'_>) -> Result<CallFacts, Unfinished> {
     Ok(CallFacts {
         signature: function::signature(function, &name),
         return_type: spelling::canonical(asked.block.aliased()?),
-        noexcept: cannot_throw(asked) || function::is_noexcept(function) == Some(true),
+        noexcept: cannot_throw(asked) || function::is_noexcept(asked, function) == Some(true),
         symbol: declaration::without_prefix(asked, &object_symbol),
         object_symbol,
     })

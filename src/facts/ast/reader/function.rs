@@ -1,27 +1,27 @@
 //! Describes what only a function has.
 
 use clang::{
-    Availability, Entity, EntityKind, ExceptionSpecification, RefQualifier, StorageClass, Type,
+    Availability, CallingConvention, TypeKind, Entity, EntityKind, ExceptionSpecification, RefQualifier, StorageClass, Type,
 };
 
-use super::{shape, spelling, template};
+use super::{Asked, constant, shape, spelling, template};
 use crate::util::lex;
 use crate::wire::{CxxDeclaration, CxxParameter};
 
-pub fn add_parts(declaration: &mut CxxDeclaration, function: Entity<'_>) {
+pub fn add_parts(asked: &Asked<'_>, declaration: &mut CxxDeclaration, function: Entity<'_>) {
     let Some(its_type) = function.get_type() else { return };
     let kind = template::declared_kind(function);
     declaration.r#type = Some(shape::of(its_type));
     declaration.signature = Some(signature(function, &declaration.name));
     declaration.params = Some(parameters(function, its_type));
     declaration.variadic = Some(its_type.is_variadic());
-    declaration.noexcept = is_noexcept(function);
+    declaration.noexcept = is_noexcept(asked, function);
     declaration.deleted = Some(is_deleted(function));
     if !is_special(function) {
         declaration.returns = function.get_result_type().map(shape::of);
     }
     if matches!(kind, EntityKind::Constructor | EntityKind::ConversionFunction) {
-        declaration.explicit = Some(is_explicit(function));
+        declaration.explicit = is_explicit(asked, function);
     }
     if kind == EntityKind::FunctionDecl {
         declaration.r#static = Some(function.get_storage_class() == Some(StorageClass::Static));
@@ -29,6 +29,7 @@ pub fn add_parts(declaration: &mut CxxDeclaration, function: Entity<'_>) {
         declaration.r#const = Some(function.is_const_method());
         declaration.r#static = Some(function.is_static_method());
         declaration.r#virtual = Some(function.is_virtual_method());
+        declaration.pure = Some(function.is_pure_virtual_method());
     }
 }
 
@@ -59,15 +60,19 @@ pub fn signature(function: Entity<'_>, name: &str) -> String {
 }
 
 /// `None` where Clang has not yet had to work it out.
-pub fn is_noexcept(function: Entity<'_>) -> Option<bool> {
+pub fn is_noexcept(asked: &Asked<'_>, function: Entity<'_>) -> Option<bool> {
     use ExceptionSpecification::*;
     let its_type = function.get_type()?;
     match its_type.get_exception_specification() {
         Some(BasicNoexcept | DynamicNone | NoThrow) => Some(true),
         None | Some(Dynamic | DynamicAny) => Some(false),
         Some(ComputedNoexcept) if !template::encloses(function) => {
-            let is_true = its_type.get_display_name().ends_with("noexcept(true)");
-            Some(is_true || its_type.get_canonical_type().get_exception_specification().is_some())
+            // From C++17 on, the answer is part of the type.
+            if asked.parsed.has_noexcept_types() {
+                return Some(its_type.get_canonical_type().get_exception_specification().is_some());
+            }
+            let spelled = its_type.get_display_name();
+            constant::of_condition(asked, function, condition_after(&spelled, "noexcept")?)
         }
         Some(ComputedNoexcept | Unevaluated | Uninstantiated | Unparsed) => None,
     }
@@ -109,9 +114,52 @@ fn declared_parameters(function: Entity<'_>) -> Vec<Entity<'_>> {
     function.get_arguments().unwrap_or_else(of_template)
 }
 
-fn is_explicit(function: Entity<'_>) -> bool {
-    let printed = spelling::printed(function);
-    lex::has_word(&printed, "explicit") && !printed.contains("explicit(false)")
+fn is_explicit(asked: &Asked<'_>, function: Entity<'_>) -> Option<bool> {
+    let printed = spelling::printed(function.get_canonical_entity());
+    match condition_after(&printed, "explicit") {
+        Some(condition) => constant::of_condition(asked, function, condition),
+        None => Some(lex::has_word(&printed, "explicit")),
+    }
+}
+
+/// What is in the parentheses after a keyword that is itself in none.
+fn condition_after<'a>(text: &'a str, keyword: &str) -> Option<&'a str> {
+    let (mut depth, mut previous, mut start) = (0, "", None);
+    for token in lex::tokens(text) {
+        match (token.text, start) {
+            ("(", _) if depth == 0 && previous == keyword => (depth, start) = (1, Some(token.offset + 1)),
+            ("(", _) => depth += 1,
+            (")", Some(start)) if depth == 1 => return Some(&text[start..token.offset]),
+            (")", _) => depth -= 1,
+            _ => {}
+        }
+        previous = token.text;
+    }
+    None
+}
+
+/// What LLVM adds to the name of a `vectorcall` function, where Clang has not. It is `None` for
+/// parameters whose size there is not their own.
+pub fn symbol_suffix(function: Entity<'_>, symbol: &str) -> Option<String> {
+    let its_type = function.get_type()?.get_canonical_type();
+    let is_vectorcall = its_type.get_calling_convention() == Some(CallingConvention::Vectorcall);
+    if !is_vectorcall || symbol.contains('@') {
+        return Some(String::new());
+    }
+    let word = function.get_translation_unit().get_target().pointer_width / 8;
+    let is_class = |it: Type<'_>| it.get_kind() == TypeKind::Record;
+    if function.get_kind() != EntityKind::FunctionDecl || is_class(its_type.get_result_type()?) {
+        return None;
+    }
+    let mut bytes = 0;
+    for parameter in its_type.get_argument_types()? {
+        bytes += match parameter.get_kind() {
+            TypeKind::Record | TypeKind::Complex | TypeKind::MemberPointer => return None,
+            TypeKind::LValueReference | TypeKind::RValueReference => word,
+            _ => parameter.get_sizeof().ok()?.next_multiple_of(word),
+        };
+    }
+    Some(format!("@@{bytes}"))
 }
 
 fn is_volatile_method(function: Type<'_>) -> bool {

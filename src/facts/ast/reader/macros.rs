@@ -69,5 +69,10 @@ fn doc(places: &Places, place: SourcePlace) -> Option<String> {
     let lines = places.lines(place.file);
     let first = place.line as usize - 1;
     let continued = lines.get(first..)?.iter().take_while(|line| line.ends_with('\\')).count();
-    comment::of(&lines, first..=first + continued, 0)
+    let last = lines.get(first + continued)?;
+    let code = last.trim_start().trim_start_matches('#');
+    let token = lex::tokens(code).filter(|token| token.kind != lex::Kind::Unclosed).last()?;
+    let column = last.len() - code.len() + token.offset + token.text.len();
+    let position = |line, column| comment::Position { line, column };
+    comment::of(&lines, position(first, 0), position(first + continued, column))
 }

@@ -11,6 +11,7 @@ mod constant;
 mod declaration;
 mod expression;
 mod function;
+mod library;
 mod macros;
 mod names;
 mod places;
@@ -19,15 +20,18 @@ mod spelling;
 mod template;
 mod unit;
 
+use std::io::Write;
 use std::process::exit;
 
 use clang::{Clang, Index};
 
 use self::places::Places;
 use self::unit::{ParsedUnit, SpellChecking, UnitParser};
-use super::{ARGUMENT, AstOutcome, AstRequest, Question, Response};
-use crate::facts::query::AstQuery;
+use super::{AstOutcome, AstRequest, Question, Response};
+use crate::facts::query::{AstQuery, Listing};
 use crate::plan::errors;
+use crate::platform::LineServer;
+use crate::tools::libclang::ARGUMENT;
 use crate::util::BUILD_ID;
 use crate::wire::{Access, FactAnswer};
 
@@ -43,7 +47,7 @@ const UNKNOWN_NAME_ERRORS: &[&str] = &[
 /// What all questions share.
 struct Reader<'a> {
     parser: UnitParser<'a>,
-    places: Places,
+    places: &'a Places,
 }
 
 /// Why a question has no answer yet.
@@ -81,23 +85,26 @@ pub fn reader_main() {
 }
 
 fn serve() -> Result<(), Box<dyn std::error::Error>> {
-    let mut arguments = std::env::args().skip(3);
-    let (input, output) = arguments.next().zip(arguments.next()).ok_or("it lacks arguments")?;
-    let mut request: AstRequest = serde_json::from_slice(&std::fs::read(input)?)?;
-    request.arguments.extend(arguments);
+    let scratch = std::env::args().nth(3).ok_or("it lacks arguments")?;
     let clang = Clang::new()?;
-    let found = clang::get_version();
-    if !found.contains(&request.version) {
-        return Err(format!("libclang is {found}, but Clang is {}", request.version).into());
-    }
+    let version = clang::get_version();
     let index = Index::new(&clang, false, false);
-    let reader = Reader {
-        parser: UnitParser::new(&index, &request, &output),
-        places: Places::load(request.inventory.as_deref())?,
-    };
-    std::fs::write(&output, serde_json::to_vec(&reader.answer(&request.questions))?)?;
-    // Taking the AST apart would only cost time.
-    exit(0)
+    let mut host = LineServer::to_host()?;
+    let mut places = Places::default();
+    for line in std::io::stdin().lines() {
+        let request: AstRequest = serde_json::from_str(&line?)?;
+        if !version.contains(&request.version) {
+            return Err(format!("libclang is {version}, but Clang is {}", request.version).into());
+        }
+        if let Some(folder) = &request.inventory {
+            places.load(folder)?;
+        }
+        let reader = Reader { parser: UnitParser::new(&index, &request, &scratch), places: &places };
+        let mut answer = serde_json::to_vec(&reader.answer(&request.questions))?;
+        answer.push(b'\n');
+        host.write_all(&answer)?;
+    }
+    Ok(())
 }
 
 impl Reader<'_> {
@@ -177,7 +184,7 @@ impl Reader<'_> {
             .then_some(())?;
         let (member, class) = errors::missing_member(error)?;
         let members =
-            AstQuery::Members { scope: class.to_owned(), prefix: String::new(), header: None };
+            AstQuery::Members(Listing { scope: class.to_owned(), ..Listing::default() });
         let Ok(Response::Fact(FactAnswer::Declarations(found))) =
             self.answer(&[Question::Asked(members)]).pop()?
         else {
@@ -205,8 +212,8 @@ impl Reader<'_> {
                 expression::call_forms(callee, arguments, receiver.as_deref())
             }
             Question::Asked(AstQuery::Lookup(name)) => vec![names::lookup_probes(self, name)],
-            Question::Asked(AstQuery::Members { scope, prefix, header }) => {
-                vec![names::members_probes(self, scope, prefix, header.as_ref())]
+            Question::Asked(AstQuery::Members(listing)) => {
+                vec![names::members_probes(self, listing)]
             }
         }
     }
@@ -237,8 +244,8 @@ impl Reader<'_> {
             Question::Asked(AstQuery::Lookup(name)) => {
                 FactAnswer::Declarations(names::lookup(&asked, name)?)
             }
-            Question::Asked(AstQuery::Members { scope, prefix, header }) => {
-                FactAnswer::Declarations(names::members(&asked, scope, prefix, header.as_ref())?)
+            Question::Asked(AstQuery::Members(listing)) => {
+                FactAnswer::Declarations(names::members(&asked, listing)?)
             }
         };
         Ok(Response::Fact(fact))

@@ -1,15 +1,14 @@
 //! Answers `lookup` and `members`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use clang::{Entity, EntityKind, TypeKind};
 
-use super::class::{self, Wanted};
-use super::places::SourcePlace;
+use super::class::{self, Member, Wanted};
+use super::places::{Places, SourcePlace};
 use super::unit::{ask, attempt};
-use super::{Asked, Reader, Unfinished, declaration, macros, spelling};
-use crate::facts::query::{split_scope, unexpanded};
-use crate::resolve::Header;
+use super::{Asked, Reader, Unfinished, declaration, library, macros, spelling};
+use crate::facts::query::{Listing, split_scope, unexpanded};
 use crate::wire::{CxxDeclaration, DeclarationList};
 
 const GLOBAL: &str = "::";
@@ -29,7 +28,7 @@ pub fn lookup_probes(reader: &Reader<'_>, name: &str) -> String {
     let (scope, last) = split_scope(name.trim_start_matches(GLOBAL));
     let mut probes = scope.map(scope_probes).unwrap_or_default();
     if scope.is_none() && reader.places.macros().contains_key(last) {
-        return macros::probe(&reader.places, last)
+        return macros::probe(reader.places, last)
             + &unexpanded(last, &name_probes("__found", name));
     }
     probes += &name_probes("__found", name);
@@ -44,54 +43,42 @@ pub fn lookup(asked: &Asked<'_>, name: &str) -> Result<DeclarationList, Unfinish
     let instantiation =
         asked.block.get("__instantiation").and_then(|it| it.get_typedef_underlying_type());
     let entities = match (instantiation, scope.and_then(|_| named_scope(asked))) {
-        (Some(class), _) => Vec::from_iter(class.get_canonical_type().get_declaration()),
+        (Some(class), _) => outside_classes(class.get_canonical_type().get_declaration()),
         (_, Some(NamedScope::Class(class))) => {
             class::members(asked, class, Wanted::Named(&normal_name(last)))?
         }
-        (_, Some(NamedScope::Enum(found))) => enumerators(found)
-            .into_iter()
-            .filter(|it| it.get_name().as_deref() == Some(last))
-            .collect(),
-        _ => named_by(asked, "__found"),
+        (_, Some(NamedScope::Enum(found))) => outside_classes(
+            enumerators(found).into_iter().filter(|it| it.get_name().as_deref() == Some(last)),
+        ),
+        _ => outside_classes(named_by(asked, "__found")),
     };
     let is_macro = scope.is_none() && asked.reader.places.macros().contains_key(last);
     listed(asked, entities, if is_macro { vec![last] } else { Vec::new() })
 }
 
-pub fn members_probes(
-    reader: &Reader<'_>,
-    scope: &str,
-    prefix: &str,
-    header: Option<&Header>,
-) -> String {
-    if scope != GLOBAL {
-        return scope_probes(scope);
+pub fn members_probes(reader: &Reader<'_>, listing: &Listing) -> String {
+    if listing.scope != GLOBAL {
+        return scope_probes(&listing.scope);
     }
-    let file = header.map(|it| reader.places.file_named(it));
-    let names = macro_names(reader, prefix, file.flatten()).filter(|_| file != Some(None));
-    names.map(|name| macros::probe(&reader.places, name)).collect()
+    let Ok(files) = listed_files(reader.places, listing) else { return String::new() };
+    let names = macro_names(reader.places, &listing.prefix, files.as_ref());
+    names.into_iter().map(|name| macros::probe(reader.places, name)).collect()
 }
 
-pub fn members(
-    asked: &Asked<'_>,
-    scope: &str,
-    prefix: &str,
-    header: Option<&Header>,
-) -> Result<DeclarationList, Unfinished> {
-    let places = &asked.reader.places;
-    let not_included =
-        |header| Unfinished::Failed(format!("the context does not include {header}"));
-    let file =
-        header.map(|it| places.file_named(it).ok_or_else(|| not_included(it))).transpose()?;
+pub fn members(asked: &Asked<'_>, listing: &Listing) -> Result<DeclarationList, Unfinished> {
+    let Listing { scope, prefix, .. } = listing;
+    let places = asked.reader.places;
+    let files = listed_files(places, listing)?;
+    let in_scope = |path: &[_]| in_namespace(asked.parsed.global_scope(), path);
+    let starts = |entity: &Entity<'_>| spelling::name(*entity).starts_with(prefix);
+    let starting = |all: Vec<_>| outside_classes(all.into_iter().filter(starts));
     let mut entities = match named_scope(asked) {
-        _ if scope == GLOBAL => in_namespace(asked.parsed.global_scope(), &[]),
-        Some(NamedScope::Namespace(namespace)) => {
-            in_namespace(asked.parsed.global_scope(), &path_to(namespace))
-        }
+        _ if scope == GLOBAL => starting(in_scope(&[])),
+        Some(NamedScope::Namespace(namespace)) => starting(in_scope(&path_to(namespace))),
         Some(NamedScope::Class(class)) if class.get_definition().is_some() => {
-            class::members(asked, class, Wanted::All)?
+            class::members(asked, class, Wanted::Starting(prefix))?
         }
-        Some(NamedScope::Enum(found)) => enumerators(found),
+        Some(NamedScope::Enum(found)) => starting(enumerators(found)),
         None if asked.block.get("__type").is_some() => {
             return Err(Unfinished::Failed(format!(
                 "'{scope}' is not a namespace, a class or an enum"
@@ -99,27 +86,39 @@ pub fn members(
         }
         _ => return Err(Unfinished::Unknown(ask(&format!("using {scope}::__cosmo_absent;")))),
     };
-    entities.retain(|entity| spelling::name(*entity).starts_with(prefix));
     // A function that two headers declare belongs to both.
-    let is_wanted = |place: SourcePlace| file.is_none_or(|file| place.file == file);
-    entities.retain(|entity| places.of(entity.get_location()).is_some_and(is_wanted));
-    let macros = if scope == GLOBAL {
-        macro_names(asked.reader, prefix, file).collect()
-    } else {
-        Vec::new()
-    };
+    let is_wanted = |place: SourcePlace| files.as_ref().is_none_or(|all| all.contains(&place.file));
+    entities.retain(|(entity, _)| places.of(entity.get_location()).is_some_and(is_wanted));
+    let macros = if scope == GLOBAL { macro_names(places, prefix, files.as_ref()) } else { Vec::new() };
     listed(asked, entities, macros)
+}
+
+/// `None` stands for all files.
+fn listed_files(places: &Places, listing: &Listing) -> Result<Option<BTreeSet<usize>>, Unfinished> {
+    let Some(header) = &listing.header else { return Ok(None) };
+    match places.file_named(header) {
+        Some(file) if listing.included => Ok(Some(library::files_of(places, file, header))),
+        Some(file) => Ok(Some(BTreeSet::from([file]))),
+        None => Err(Unfinished::Failed(format!("the context does not include {header}"))),
+    }
+}
+
+/// Each has the access that it was declared with, if any.
+fn outside_classes<'a>(entities: impl IntoIterator<Item = Entity<'a>>) -> Vec<Member<'a>> {
+    entities.into_iter().map(|entity| (entity, declaration::access(entity))).collect()
 }
 
 fn listed(
     asked: &Asked<'_>,
-    mut entities: Vec<Entity<'_>>,
+    mut entities: Vec<Member<'_>>,
     macro_names: Vec<&str>,
 ) -> Result<DeclarationList, Unfinished> {
+    // A member that is reached by several routes has the best access of them.
+    entities.sort_by_key(|(_, access)| std::cmp::Reverse(*access));
     // The last declaration of a function has all its default arguments.
     let mut seen = HashSet::new();
     entities.reverse();
-    entities.retain(|entity| seen.insert(entity.get_canonical_entity()));
+    entities.retain(|(entity, _)| seen.insert(entity.get_canonical_entity()));
     entities.reverse();
     if entities.len() + macro_names.len() > MAX_DECLARATIONS {
         let why = format!(
@@ -130,9 +129,9 @@ fn listed(
 
     let places = &asked.reader.places;
     let mut all: Vec<(Option<SourcePlace>, CxxDeclaration)> = Vec::new();
-    for entity in entities {
+    for (entity, access) in entities {
         let place = places.of(declaration::principal(entity).get_location());
-        all.extend(declaration::describe(asked, entity).map(|it| (place, it)));
+        all.extend(declaration::describe(asked, entity).map(|it| (place, CxxDeclaration { access, ..it })));
     }
     for name in macro_names {
         let definition = &places.macros()[name];
@@ -146,16 +145,11 @@ fn listed(
 }
 
 /// Those that a header defines, and so not Clang's own.
-fn macro_names<'a>(
-    reader: &'a Reader<'_>,
-    prefix: &str,
-    file: Option<usize>,
-) -> impl Iterator<Item = &'a str> {
-    let all = reader.places.macros().iter();
-    let wanted = all.filter(move |(name, it)| {
-        name.starts_with(prefix) && it.file.is_some() && (file.is_none() || it.file == file)
-    });
-    wanted.map(|(name, _)| name.as_str())
+fn macro_names<'a>(places: &'a Places, prefix: &str, files: Option<&BTreeSet<usize>>) -> Vec<&'a str> {
+    let is_wanted = |file: usize| files.is_none_or(|all| all.contains(&file));
+    let all = places.macros().iter();
+    let wanted = all.filter(|(name, it)| name.starts_with(prefix) && it.file.is_some_and(is_wanted));
+    wanted.map(|(name, _)| name.as_str()).collect()
 }
 
 /// Tries a text as a type, and as the name of a namespace or a template.
@@ -175,8 +169,16 @@ fn name_probes(probe: &str, name: &str) -> String {
 
 fn named_by<'a>(asked: &Asked<'a>, probe: &str) -> Vec<Entity<'a>> {
     let mut found = asked.block.used_in(probe);
+    found.extend(found.clone().into_iter().filter_map(namesake));
     found.extend(asked.block.get(&format!("{probe}_namespace")).and_then(aliased_namespace));
     found
+}
+
+/// The class in `typedef struct P {} P`, which Clang finds only as the alias.
+fn namesake(alias: Entity<'_>) -> Option<Entity<'_>> {
+    let class = alias.get_typedef_underlying_type()?.get_canonical_type().get_declaration()?;
+    let is_same = spelling::qualified_name(class) == spelling::qualified_name(alias);
+    (is_same && !spelling::is_unnamed(class)).then_some(class)
 }
 
 fn aliased_namespace(alias: Entity<'_>) -> Option<Entity<'_>> {
@@ -194,7 +196,10 @@ fn named_scope<'a>(asked: &Asked<'a>) -> Option<NamedScope<'a>> {
         }
         match named.get_kind() {
             EntityKind::Namespace => return Some(NamedScope::Namespace(named)),
-            EntityKind::ClassTemplate => return Some(NamedScope::Class(named)),
+            EntityKind::ClassTemplate | EntityKind::StructDecl | EntityKind::ClassDecl | EntityKind::UnionDecl => {
+                return Some(NamedScope::Class(named));
+            }
+            EntityKind::EnumDecl => return Some(NamedScope::Enum(named)),
             _ => {}
         }
     }

@@ -17,7 +17,7 @@ use crate::util::paths::real_path;
 use crate::util::text::without_bom;
 use crate::wire::Span;
 
-/// The context's inventory. It is empty if no question needs it.
+/// The context's inventory. It is that of an earlier context, or empty, if no question needs it.
 #[derive(Default)]
 pub struct Places {
     folder: PathBuf,
@@ -37,10 +37,19 @@ pub struct SourcePlace {
 }
 
 impl Places {
-    pub fn load(folder: Option<&Path>) -> Result<Self, Box<dyn Error>> {
-        let Some(folder) = folder else { return Ok(Self::default()) };
-        let files = serde_json::from_slice(&fs::read(folder.join(inventory::FILES))?)?;
-        Ok(Self { folder: folder.to_owned(), files, ..Self::default() })
+    /// An inventory never changes, so the last one is kept. The files that it lists may have.
+    pub fn load(&mut self, folder: &Path) -> Result<(), Box<dyn Error>> {
+        if self.folder != folder {
+            let files = serde_json::from_slice(&fs::read(folder.join(inventory::FILES))?)?;
+            *self = Self { folder: folder.to_owned(), files, ..Self::default() };
+        }
+        self.positions.take();
+        self.lines.take();
+        Ok(())
+    }
+
+    pub fn files(&self) -> &[HeaderFile] {
+        &self.files
     }
 
     pub fn macros(&self) -> &Macros {

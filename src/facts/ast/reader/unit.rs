@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use clang::diagnostic::{Diagnostic, Severity};
-use clang::{Entity, EntityKind, Index, TranslationUnit, Type, Unsaved};
+use clang::{Entity, EntityKind, EvaluationResult, Index, TranslationUnit, Type, Unsaved};
 
 use super::Unfinished;
 use crate::facts::ast::AstRequest;
@@ -14,8 +14,10 @@ use crate::facts::query::{GUARD_FILE, NAMESPACE, QUERY_FILE, asking, guarding};
 /// It exists only in memory.
 const MAIN_FILE: &str = "/<cosmo-eval queries>.cpp";
 
-/// What every probe may use. The variable's symbol shows the prefix that the target adds to each.
+/// What every probe may use. The first variable's symbol shows the prefix that the target adds to each.
 const SHARED: &str = "namespace __cosmo_eval { extern \"C\" int __cosmo_prefix; \
+    constexpr bool __is_wchar_signed = (wchar_t)-1 < 0; \
+    constexpr bool __has_noexcept_types = __cplusplus >= 201703L; \
     template <class _Type> _Type &&__argument() noexcept; \
     template <class _Type> struct __bare { using __type = _Type; }; \
     template <class _Type> struct __bare<_Type &> : __bare<_Type> {}; \
@@ -28,8 +30,8 @@ const TAKES_OPTIONS: &str = "libclang takes the options that its Clang took";
 pub struct UnitParser<'a> {
     index: &'a Index<'a>,
     request: &'a AstRequest,
-    /// The file for the helper's output, which is free until the end.
-    output: &'a str,
+    /// A file that may be written.
+    scratch: &'a str,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,7 +56,8 @@ struct ParsedForm {
     /// Where its namespace's name is.
     offset: u32,
     error: Option<String>,
-    fails_guard: bool,
+    /// Where its guards have failed.
+    failed_guards: Vec<u32>,
     /// Whether it has caused an error outside itself, or one after which Clang reports no more.
     spoils_others: bool,
 }
@@ -75,8 +78,8 @@ pub fn attempt(text: &str) -> String {
 }
 
 impl<'a> UnitParser<'a> {
-    pub fn new(index: &'a Index<'a>, request: &'a AstRequest, output: &'a str) -> Self {
-        Self { index, request, output }
+    pub fn new(index: &'a Index<'a>, request: &'a AstRequest, scratch: &'a str) -> Self {
+        Self { index, request, scratch }
     }
 
     pub fn parse(&self, questions: &[&[String]], spell_checking: SpellChecking) -> ParsedUnit<'a> {
@@ -107,7 +110,8 @@ impl<'a> UnitParser<'a> {
             .to_owned(),
         );
         let mut parser = self.index.parser(MAIN_FILE);
-        parser.arguments(&arguments).unsaved(&[Unsaved::new(MAIN_FILE, text)]).incomplete(true);
+        // The unit is complete, so that templates are instantiated at its end, as at a module's.
+        parser.arguments(&arguments).unsaved(&[Unsaved::new(MAIN_FILE, text)]);
         let unit = parser.parse().expect(TAKES_OPTIONS);
 
         let mut stray_error = None;
@@ -117,6 +121,7 @@ impl<'a> UnitParser<'a> {
                 |offset| Some(starts[starts.partition_point(|it| it.0 <= offset).checked_sub(1)?]);
             match cause_of(error).and_then(|(offset, file)| Some((form_at(offset)?, file))) {
                 Some(((_, number, form), file)) => forms[number][form].add(error, &file),
+                None if self.request.ignores_errors => {}
                 None => drop(stray_error.get_or_insert_with(|| describe(error))),
             }
         }
@@ -128,8 +133,8 @@ impl<'a> UnitParser<'a> {
         let text = format!("{}\nnamespace {NAMESPACE}0 {{\n{probes}", self.request.preamble);
         let line = text.lines().count() as u32;
         let column = text.lines().last().map_or(0, str::len) as u32 + 1;
-        // The binding's completer cannot take a file in memory, so this borrows the one for our output.
-        let path = self.output;
+        // The binding's completer cannot take a file in memory.
+        let path = self.scratch;
         std::fs::write(path, text + "\n").expect("the host has given us this file");
         let unit = self
             .index
@@ -159,9 +164,22 @@ impl<'a> ParsedUnit<'a> {
     }
 
     pub fn block(&'a self, number: usize) -> Result<ProbeBlock<'a>, String> {
-        let namespace =
-            self.entity_at(self.form(number)?.offset).ok_or("libclang lost the query")?;
-        Ok(ProbeBlock::of(namespace))
+        let form = self.form(number)?;
+        let namespace = self.entity_at(form.offset).ok_or("libclang lost the query")?;
+        Ok(ProbeBlock::of(namespace, &form.failed_guards))
+    }
+
+    pub fn is_wchar_signed(&'a self) -> bool {
+        self.is_true_in_shared(1)
+    }
+
+    pub fn has_noexcept_types(&'a self) -> bool {
+        self.is_true_in_shared(2)
+    }
+
+    fn is_true_in_shared(&'a self, position: usize) -> bool {
+        let variable = self.entity_at(self.shared).and_then(|it| it.get_child(position));
+        variable.and_then(|it| it.evaluate()) == Some(EvaluationResult::UnsignedInteger(1))
     }
 
     pub fn global_scope(&'a self) -> Entity<'a> {
@@ -183,7 +201,7 @@ impl<'a> ParsedUnit<'a> {
         }
         let forms = &self.questions[number];
         // Guards choose among several forms. With one form, they only mark what may fail.
-        let applies = |form: &&ParsedForm| !form.fails_guard || forms.len() == 1;
+        let applies = |form: &&ParsedForm| form.failed_guards.is_empty() || forms.len() == 1;
         let error =
             || forms.iter().filter(applies).filter_map(|form| form.error.clone()).next_back();
         forms
@@ -208,15 +226,21 @@ impl ParsedForm {
         if file.starts_with(QUERY_FILE) || is_outside {
             self.error.get_or_insert_with(|| describe(error));
         } else {
-            self.fails_guard = true;
+            self.failed_guards.extend(offset_in_probes(error).map(|(offset, _)| offset));
         }
     }
 }
 
 impl<'a> ProbeBlock<'a> {
-    fn of(parent: Entity<'a>) -> Self {
-        let valid = parent.get_children().into_iter().filter(|it| !it.is_invalid_declaration());
-        Self { by_name: valid.filter_map(|entity| Some((entity.get_name()?, entity))).collect() }
+    fn of(parent: Entity<'a>, failed_guards: &[u32]) -> Self {
+        // libclang evaluates a variable that Clang has refused as a constant, such as `1 << 40`.
+        let is_refused = |it: &Entity<'_>| {
+            let name = it.get_location().map(|at| at.get_expansion_location().offset);
+            it.get_kind() == EntityKind::VarDecl && name.is_some_and(|at| failed_guards.contains(&at))
+        };
+        let mut valid = parent.get_children();
+        valid.retain(|it| !it.is_invalid_declaration() && !is_refused(it));
+        Self { by_name: valid.into_iter().filter_map(|it| Some((it.get_name()?, it))).collect() }
     }
 
     pub fn get(&self, name: &str) -> Option<Entity<'a>> {
