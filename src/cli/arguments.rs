@@ -31,7 +31,7 @@ pub struct CommandLine {
     /// How many compilers and providers may run at once [default: the number of cores]
     #[arg(short, long, global = true, value_name = "N", help_heading = "Global options")]
     pub jobs: Option<usize>,
-    /// Log each phase to stderr; twice, each command too
+    /// Say what is built and how long it takes; twice, each command too
     #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Global options")]
     pub verbose: u8,
 }
@@ -120,11 +120,20 @@ Examples:
         #[command(flatten)]
         output: Output,
     },
-    /// Show the layers, keys and commands, and why something was or would be rebuilt
+    /// Say what would be rebuilt, and why; with -v, each layer, key and command
     #[command(
         after_help = "Examples:\n  cosmo-eval explain\n  cosmo-eval explain example.answer\n  cosmo-eval explain request.json"
     )]
     Explain(ExplainArguments),
+    /// Show totals for the cache: what was reused, where time went, and why
+    #[command(after_help = "Examples:\n  cosmo-eval stats --zero && make && cosmo-eval stats")]
+    Stats {
+        /// Set the counters to zero
+        #[arg(long)]
+        zero: bool,
+        #[command(flatten)]
+        output: Output,
+    },
     /// Look after the cache
     #[command(
         after_help = "Examples:\n  cosmo-eval cache info\n  cosmo-eval cache prune --max-size '1 GiB'"
@@ -242,6 +251,9 @@ pub struct RunArguments {
     /// Build an ordinary executable with Clang's driver, and run it without the sandbox
     #[arg(long, conflicts_with = "textual")]
     pub plain: bool,
+    /// As --plain, under gdb or lldb, stopped at the entry
+    #[arg(long, conflicts_with_all = ["textual", "watch", "check", "sanitize"])]
+    pub debug: bool,
     /// As --plain, with these sanitizers [default: address,undefined]
     #[arg(long, value_name = "LIST", conflicts_with = "textual")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "address,undefined")]

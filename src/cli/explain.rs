@@ -27,7 +27,7 @@ struct Explanation {
     diagnostics: Vec<Diagnostic>,
 }
 
-pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit> {
+pub fn run(evaluator: &Evaluator, arguments: ExplainArguments, is_verbose: bool) -> Fallible<Exit> {
     let mut exit = Exit::Success;
     let mut explanations = Vec::new();
     for mut request in requests(evaluator, arguments.subject.as_deref())? {
@@ -59,9 +59,11 @@ pub fn run(evaluator: &Evaluator, arguments: ExplainArguments) -> Fallible<Exit>
     }
     if arguments.output.json {
         ui::json(&explanations);
-    } else {
+    } else if is_verbose {
         let mut shown = Vec::new();
-        explanations.iter().for_each(|explanation| show(explanation, &mut shown));
+        explanations.iter().for_each(|explanation| show_in_full(explanation, &mut shown));
+    } else {
+        show_briefly(&explanations);
     }
     Ok(exit)
 }
@@ -90,10 +92,25 @@ fn requests(evaluator: &Evaluator, subject: Option<&str>) -> Fallible<Vec<CosmoE
     Ok(vec![request])
 }
 
-/// An entry that `shown` already has gets one line.
-fn show<'a>(explanation: &'a Explanation, shown: &mut Vec<&'a str>) {
-    let Explanation { subject, key_id, headers, investments, message, steps, diagnostics } =
-        explanation;
+/// A package gets a line for each context and provider.
+fn show_briefly(explanations: &[Explanation]) {
+    for explanation in explanations {
+        show_answer(explanation);
+        if explanations.len() == 1 {
+            explanation.investments.iter().for_each(|line| ui::show(format_args!("  {line}")));
+            if let Some(last) = explanation.steps.last().filter(|step| step.up_to_date) {
+                ui::show(format_args!("  {} was built because {}", last.subject, last.reason));
+            }
+            if !explanation.message.is_empty() {
+                ui::show(format_args!("  {}", explanation.message));
+            }
+        }
+        ui::diagnostics(&explanation.diagnostics);
+    }
+    ui::status("add -v for each key and command");
+}
+
+fn show_answer(Explanation { subject, steps, diagnostics, .. }: &Explanation) {
     let answer = match steps.iter().find(|step| !step.up_to_date) {
         _ if diagnostics.iter().any(Diagnostic::is_error) => {
             "it has an error, shown below".to_owned()
@@ -105,6 +122,12 @@ fn show<'a>(explanation: &'a Explanation, shown: &mut Vec<&'a str>) {
         None => format!("{GOOD}up to date{GOOD:#}"),
     };
     ui::show(format_args!("{BOLD}{subject}{BOLD:#}: {answer}"));
+}
+
+/// An entry that `shown` already has gets one line.
+fn show_in_full<'a>(explanation: &'a Explanation, shown: &mut Vec<&'a str>) {
+    let Explanation { key_id, headers, investments, message, steps, diagnostics, .. } = explanation;
+    show_answer(explanation);
     if !key_id.is_empty() {
         ui::show(format_args!("  key {key_id}"));
     }

@@ -17,6 +17,7 @@ mod remote;
 mod run;
 mod schema;
 mod serve;
+mod stats;
 mod ui;
 mod warm;
 mod watch;
@@ -26,7 +27,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use tracing_subscriber::fmt::format::FmtSpan;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::prelude::*;
 
 use self::arguments::{Action, BuildStepArguments, CacheAction, CommandLine};
 use crate::platform::{Patient, before_interruption, host, limits};
@@ -59,11 +61,12 @@ fn run_command_line() -> ExitCode {
     if arguments.verbose > 0 {
         let level =
             if arguments.verbose > 1 { tracing::Level::DEBUG } else { tracing::Level::INFO };
-        let log = tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr);
-        log.with_span_events(FmtSpan::CLOSE)
-            .with_target(false)
-            .with_timer(tracing_subscriber::fmt::time::uptime())
-            .init();
+        let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).without_time();
+        let is_shown = move |it: &tracing::Metadata<'_>| {
+            it.is_event() && *it.level() <= level && it.target().starts_with("cosmo_eval")
+        };
+        let log = log.with_target(false).with_level(false).with_filter(filter_fn(is_shown));
+        tracing_subscriber::registry().with(log).init();
     }
     let exit = dispatch(arguments).unwrap_or_else(|Failure(diagnostics)| {
         ui::diagnostics(&diagnostics);
@@ -73,7 +76,7 @@ fn run_command_line() -> ExitCode {
 }
 
 fn dispatch(arguments: CommandLine) -> Fallible<Exit> {
-    let CommandLine { directory, config, cache_dir, jobs, command, .. } = arguments;
+    let CommandLine { directory, config, cache_dir, jobs, command, verbose } = arguments;
     let options = Options {
         working_directory: directory,
         config_path: config,
@@ -100,7 +103,8 @@ fn dispatch(arguments: CommandLine) -> Fallible<Exit> {
             let evaluator = if watch { for_session()? } else { for_many()? };
             cases::Suite { evaluator: &evaluator, filters, update, watch, json: output.json }.run()
         }
-        Action::Explain(arguments) => explain::run(&for_one()?, arguments),
+        Action::Explain(arguments) => explain::run(&for_one()?, arguments, verbose > 0),
+        Action::Stats { zero, output } => stats::run(&for_one()?, zero, output),
         Action::Cache { action: CacheAction::Keygen, output } => remote::keygen(output),
         Action::Cache { action: CacheAction::Push, output } => remote::push(&for_many()?, output),
         Action::Cache { action: CacheAction::Local(action), output } => {

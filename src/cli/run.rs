@@ -11,7 +11,7 @@ use super::watch::{self, WatchList};
 use super::{Exit, build_step, macro_text, read_input};
 use crate::Evaluator;
 use crate::evaluator::{Evaluation, Extras};
-use crate::platform::FileClock;
+use crate::platform::{FileClock, debugger};
 use crate::report::{Texts, render};
 use crate::resolve::DEFAULT_ENTRY;
 use crate::store::Purpose;
@@ -94,12 +94,13 @@ pub fn evaluate(
     macro_use::evaluate(evaluator, request, macro_use, extras)
 }
 
-/// Draws a diagnostic again, if it points into a text that the evaluator never had.
-pub fn show_in(text: &Source, diagnostic: &mut Diagnostic) {
-    if diagnostic.spans().any(|span| span.file == text.name) {
-        let texts =
-            Texts { sources: vec![text], directory: text.directory.clone(), ..Texts::default() };
-        diagnostic.rendered = Some(render(diagnostic, &texts));
+/// Draws again the diagnostics that point into a text that the evaluator never had.
+pub fn show_in(text: &Source, diagnostics: &mut [Diagnostic]) {
+    let texts = Texts { sources: vec![text], directory: text.directory.clone(), ..Texts::default() };
+    for diagnostic in diagnostics {
+        if diagnostic.spans().any(|span| span.file == text.name) {
+            diagnostic.rendered = Some(render(diagnostic, &texts));
+        }
     }
 }
 
@@ -107,16 +108,20 @@ fn run_once(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Evaluat
     let Order { request, text, macro_use } = order(evaluator, arguments)?;
     let purpose = if arguments.watch { Purpose::Watch } else { Purpose::Build };
     let extras = Extras { purpose, ..Extras::default() };
-    let mut evaluation = evaluate(evaluator, &request, macro_use.as_ref(), extras);
+    let mut evaluation = if arguments.debug {
+        // A spinner would draw over the debugger's prompt.
+        let extras = Extras { debugger: Some(&find_debugger(evaluator)?), ..extras };
+        macro_use::evaluate(evaluator, &request, macro_use.as_ref(), extras)
+    } else {
+        evaluate(evaluator, &request, macro_use.as_ref(), extras)
+    };
     ui::diagnostics(doubt_input(&request, &evaluation).as_slice());
     let result = &mut evaluation.result;
     if let Some(text) = &text {
-        for diagnostic in &mut result.diagnostics {
-            if arguments.expression.is_some() {
-                hide_wrapper(text, diagnostic);
-            }
-            show_in(text, diagnostic);
+        if arguments.expression.is_some() {
+            result.diagnostics.iter_mut().for_each(|diagnostic| hide_wrapper(text, diagnostic));
         }
+        show_in(text, &mut result.diagnostics);
     }
     if arguments.output.json {
         ui::json(result);
@@ -142,6 +147,11 @@ fn run_once(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Evaluat
     Ok(evaluation)
 }
 
+fn find_debugger(evaluator: &Evaluator) -> Fallible<String> {
+    let found = debugger::NAMES.iter().find_map(|name| evaluator.tools().environment.find_program(name));
+    found.ok_or_else(|| Code::InvalidRequest.error("--debug needs gdb or lldb on PATH").into())
+}
+
 fn order(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Order> {
     let mut order = Order::default();
     let request = &mut order.request;
@@ -159,8 +169,11 @@ fn order(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Order> {
     request.readable_files = arguments.readable_files.clone();
     if arguments.textual {
         request.backend = Some("clang-textual".to_owned());
-    } else if arguments.plain || arguments.sanitize.is_some() {
+    } else if arguments.plain || arguments.debug || arguments.sanitize.is_some() {
         request.backend = Some("clang-plain".to_owned());
+    }
+    if arguments.debug {
+        request.resource_limits.timeout_millis = Some(u64::MAX);
     }
     if let Some(sanitizers) = &arguments.sanitize {
         request.compile_options.push(format!("-fsanitize={sanitizers}"));
@@ -200,7 +213,7 @@ impl Order {
         let parsed =
             MacroUse::parse(evaluator, source, arguments.provider.as_deref().unwrap_or_default());
         let macro_use = self.macro_use.insert(parsed.map_err(|mut error| {
-            show_in(source, &mut error);
+            show_in(source, std::slice::from_mut(&mut error));
             error
         })?);
         for (expression, type_) in &arguments.types {

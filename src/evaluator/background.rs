@@ -26,11 +26,13 @@ const MAX_JOBS: usize = 32;
 /// How long a job that failed is left alone.
 const RETRY_AFTER: Duration = Duration::from_secs(30);
 
+/// Longer than a request's longest pause between two tries of a lock.
+const AFTER_PREEMPTION: Duration = Duration::from_millis(150);
+
 /// Its thread runs only while there is work. Dropping it stops the work at once.
 #[derive(Default)]
 pub struct Background {
     queue: Arc<Mutex<Queue>>,
-    closing: CancelToken,
     thread: Mutex<Option<JoinHandle<()>>>,
 }
 
@@ -46,6 +48,9 @@ struct Queue {
     waiting: Vec<BackgroundJob>,
     failed: Vec<FailedJob>,
     has_thread: bool,
+    is_closing: bool,
+    /// Stops the job that is running. A request that needs the job's layer does so too.
+    running: CancelToken,
 }
 
 struct FailedJob {
@@ -72,9 +77,9 @@ impl Background {
         }
         // The last thread has left the queue for good, but may still hold the evaluator's processes.
         self.join();
-        let (shared, kept, closing) = (self.queue.clone(), kept.clone(), self.closing.clone());
+        let (shared, kept) = (self.queue.clone(), kept.clone());
         let builder = std::thread::Builder::new().name("cosmo-background".into());
-        match builder.spawn(move || work(&shared, &kept, &closing)) {
+        match builder.spawn(move || kept.trace.around(|| work(&shared, &kept))) {
             Ok(thread) => *self.thread.lock() = Some(thread),
             Err(error) => return Some(format!("cannot start a thread: {error}")),
         }
@@ -91,7 +96,10 @@ impl Background {
 
 impl Drop for Background {
     fn drop(&mut self) {
-        self.closing.cancel();
+        let mut queue = self.queue.lock();
+        queue.is_closing = true;
+        queue.running.cancel();
+        drop(queue);
         self.join();
     }
 }
@@ -107,10 +115,10 @@ impl BackgroundJob {
         self.description.provider.as_ref().map(|provider| provider.leading_headers())
     }
 
-    fn run(&self, kept: &Kept, closing: &CancelToken) -> Fallible<()> {
+    fn run(&self, kept: &Kept, cancel: &CancelToken) -> Fallible<()> {
         let _span = tracing::info_span!("background").entered();
         let description = &self.description;
-        let mut job = Job::new(closing);
+        let mut job = Job::new(cancel);
         job.priority = self.priority;
         job.limits = description.limits;
         job.overlays = description.overlays.clone();
@@ -133,10 +141,11 @@ impl BackgroundJob {
 }
 
 impl Queue {
-    fn take(&mut self, closing: &CancelToken) -> Option<BackgroundJob> {
-        let job = self.waiting.pop().filter(|_| !closing.is_cancelled());
+    fn take(&mut self) -> Option<(BackgroundJob, CancelToken)> {
+        let job = self.waiting.pop().filter(|_| !self.is_closing);
         self.has_thread = job.is_some();
-        job
+        self.running = CancelToken::new();
+        Some((job?, self.running.clone()))
     }
 
     fn remember(&mut self, job: BackgroundJob, Failure(diagnostics): Failure) {
@@ -152,12 +161,19 @@ impl Queue {
     }
 }
 
-fn work(queue: &Mutex<Queue>, kept: &Kept, closing: &CancelToken) {
-    let next = || queue.lock().take(closing);
-    while let Some(job) = next() {
-        let outcome = catch_unwind(AssertUnwindSafe(|| job.run(kept, closing)));
-        if let Err(failure) = outcome.unwrap_or_else(|panic| Err(bug(&*panic))) {
-            queue.lock().remember(job, failure);
+fn work(queue: &Mutex<Queue>, kept: &Kept) {
+    let next = || queue.lock().take();
+    while let Some((job, cancel)) = next() {
+        let outcome = catch_unwind(AssertUnwindSafe(|| job.run(kept, &cancel)));
+        match outcome.unwrap_or_else(|panic| Err(bug(&*panic))) {
+            Ok(()) => {}
+            Err(_) if queue.lock().is_closing => {}
+            Err(_) if cancel.is_cancelled() => {
+                // The request that stopped it must get the lock first.
+                std::thread::sleep(AFTER_PREEMPTION);
+                queue.lock().waiting.push(job);
+            }
+            Err(failure) => queue.lock().remember(job, failure),
         }
         host::release_free_memory();
     }

@@ -28,6 +28,7 @@ pub struct Extras<'a> {
     pub directory: Option<&'a Path>,
     pub observer: Option<Observer<'a>>,
     pub share: Option<&'a Share<'a>>,
+    pub debugger: Option<&'a str>,
     pub purpose: Purpose,
     /// What to wait for, instead of what the request itself calls for.
     pub wait: Option<Wait>,
@@ -64,13 +65,25 @@ impl Evaluator {
                 ..Evaluation::default()
             };
         }
+        let evaluation = self.kept.trace.around(|| self.evaluate_timed(request, cancel, extras));
+        if extras.purpose != Purpose::Explain && self.kept.store.check_private().is_ok() {
+            // A cache that cannot be written has a note of its own.
+            let _ = self.kept.counter.add(&self.kept.store.root, report::stats::counts(&evaluation.result));
+            report::log(request, &evaluation.result);
+        }
+        evaluation
+    }
+
+    fn evaluate_timed(&self, request: &CosmoEvalRequest, cancel: &CancelToken, extras: Extras<'_>) -> Evaluation {
         let compiler = request.compiler_id.as_deref();
         let identity = request.eval_identity.as_deref();
-        let _span = tracing::info_span!("request", compiler, identity).entered();
+        let name = request.provider_identity.as_deref().or(request.source_file.as_deref());
+        let _span = tracing::info_span!("request", name, compiler, identity).entered();
         let start = Instant::now();
         let mut job = Job::new(cancel);
         job.observer = extras.observer;
         job.share = extras.share;
+        job.debugger = extras.debugger;
         let attempt = AssertUnwindSafe(|| self.evaluate_in(&mut job, request, extras));
         let outcome = catch_unwind(attempt).unwrap_or_else(|panic| Err(bug(&*panic)));
         let mut evaluation = outcome.unwrap_or_else(|failure| Evaluation {

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::trace::Trace;
 use crate::platform::host;
+use crate::store::totals::Counter;
 use crate::run::Loader;
 use crate::store::Store;
 use crate::tools::Tools;
@@ -17,6 +19,8 @@ pub struct Kept {
     pub store: Store,
     pub tools: Tools,
     pub loader: Loader,
+    pub counter: Counter,
+    pub trace: Trace,
 }
 
 /// It starts when a process first outlives its request, and stops when it is dropped.

@@ -6,6 +6,7 @@ mod hooks;
 mod janitor;
 mod open;
 mod record;
+mod trace;
 mod warm;
 
 use std::path::{Path, PathBuf};

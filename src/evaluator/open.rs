@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::background::Background;
 use super::janitor::{Janitor, Kept};
+use super::trace::{self, Trace};
 use super::{Evaluator, Options};
 use crate::platform::{Abilities, Platform, host, limits};
 use crate::resolve::config::Package;
@@ -41,6 +42,7 @@ impl Evaluator {
             Abilities::without(environment.get("COSMO_EVAL_WITHOUT").unwrap_or_default())
                 .map_err(|why| Code::InvalidConfig.error(format!("COSMO_EVAL_WITHOUT: {why}")))?;
         let loader = Loader::new(&abilities);
+        let trace = Trace::open(environment.path(trace::VARIABLE).as_deref())?;
         let tools = Tools {
             environment,
             abilities,
@@ -55,7 +57,7 @@ impl Evaluator {
         Ok(Self {
             background: ProcessBound::new(Background::default()),
             janitor: ProcessBound::new(Janitor::default()),
-            kept: ProcessBound::new(Arc::new(Kept { store: Store::new(cache), tools, loader })),
+            kept: ProcessBound::new(Arc::new(Kept { store: Store::new(cache), tools, loader, counter: Default::default(), trace })),
             lifetime,
             home,
             packages,

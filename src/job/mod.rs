@@ -75,6 +75,8 @@ pub struct Job<'a> {
     pub observer: Option<Observer<'a>>,
     /// Present where many requests must not all hold a large value at once.
     pub share: Option<&'a Share<'a>>,
+    /// The gdb or lldb that each entry is run under, on the host's own terminal.
+    pub debugger: Option<&'a str>,
     timings: RefCell<Timings>,
 }
 
@@ -144,6 +146,7 @@ impl<'a> Job<'a> {
             overlays: Overlays::default(),
             observer: None,
             share: None,
+            debugger: None,
             timings: RefCell::default(),
         }
     }
@@ -156,7 +159,12 @@ impl<'a> Job<'a> {
     }
 
     pub fn tell(&self, event: ProgressEvent, subject: &str) {
-        tracing::info!(?event, subject);
+        match event {
+            ProgressEvent::Waiting => tracing::info!("waiting for {subject}"),
+            ProgressEvent::Building => tracing::info!("building {subject}"),
+            ProgressEvent::Fetching => tracing::info!("fetching {subject}"),
+            ProgressEvent::Built => {}
+        }
         if let Some(observer) = self.observer {
             observer(&Progress { event, subject: subject.to_owned() });
         }

@@ -19,6 +19,10 @@ const MAX_LAYERS: usize = 12;
 /// A layer with fewer tokens in its functions costs a provider less to compile than to load.
 const MIN_BODY_TOKENS: usize = 5_000;
 
+/// A module holds each template that its functions instantiate. One this large has many of them,
+/// however short its text is.
+const MIN_MODULE_BYTES: u64 = 384 << 10;
+
 /// How many texts of a prelude may share a layer. A prelude grows by one text at a time, and a layer
 /// takes the place of four smaller ones as soon as it is full. So there are few, and each text is
 /// built at most four times.
@@ -87,6 +91,11 @@ pub fn first_reader(preprocessed: &str, file: &Path) -> Option<usize> {
 
 pub fn code_pays(body_tokens: usize) -> bool {
     body_tokens >= MIN_BODY_TOKENS
+}
+
+/// For a layer whose text alone did not show that. Unlike a time, a size is the same in every build.
+pub fn code_pays_for_module(body_tokens: usize, module_bytes: u64) -> bool {
+    body_tokens > 0 && module_bytes >= MIN_MODULE_BYTES
 }
 
 fn origin(header: &Header) -> HeaderOrigin<'_> {

@@ -82,6 +82,8 @@ pub enum Effect {
     Entropy,
     /// It asked about the machine or its own process.
     Machine,
+    /// A library used one of those three while it started, or to seed a hash table.
+    LibrarysOwn,
     /// It did something that leaves a gap in the record of its run.
     Unrecorded,
 }

@@ -37,6 +37,7 @@ use self::macos as os;
 pub use self::os::loader_main;
 pub use self::posix::command::Command;
 pub use self::posix::exchange::Exchange;
+pub use self::posix::debugger;
 pub use self::posix::executable::{self, SanitizerReport};
 pub use self::posix::fd::{contents, memory_file};
 pub use self::posix::host::{self, FileClock};

@@ -11,7 +11,7 @@ use crate::plan::layer::{
 };
 use crate::plan::scan::Scan;
 use crate::plan::{Cause, layout, raw_scan};
-use crate::platform::ir;
+use crate::platform::{Stamp, ir};
 use crate::resolve::Header;
 use crate::tools::MODULE_FILE;
 use crate::util::guard::Guard;
@@ -78,9 +78,19 @@ impl LayerBuild<'_, '_> {
             return Err(cause.into());
         }
 
-        let unshared = rules::cause_of_no_code(&scan, &below, request.sharing)
-            .or(boundary.has_explicit_instantiation().then_some(Cause::AlwaysEmitted));
-        let (warnings, unshared) = self.module_and_code(unshared, has_project_code)?;
+        let obstacle = |sharing| {
+            let of_boundary = boundary.has_explicit_instantiation().then_some(Cause::AlwaysEmitted);
+            rules::cause_of_no_code(&scan, &below, sharing).or(of_boundary)
+        };
+        let (mut warnings, mut unshared) = self.module_and_code(obstacle(request.sharing), has_project_code)?;
+        if unshared == Some(Cause::DoesNotPay)
+            && obstacle(Sharing::WithCode).is_none()
+            && Stamp::at(self.stage.path(MODULE)?.as_ref())
+                .is_some_and(|module| layout::code_pays_for_module(scan.body_tokens, module.size))
+        {
+            self.stage.clear();
+            (warnings, unshared) = self.module_and_code(None, has_project_code)?;
+        }
         if summary.has_users_code() && !self.toolchain.is_foreign() {
             self.check_import()?;
         }

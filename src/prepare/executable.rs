@@ -22,9 +22,6 @@ use crate::wire::{Code, Diagnostic, Failure, Fallible};
 
 const PROGRAM: &str = "provider";
 
-/// Enough for a sanitizer's backtrace to name lines.
-const OBJECT_OPTIONS: &[&str] = &["-gline-tables-only", "-gdwarf-4", "-c"];
-
 /// It has a program unless a diagnostic is an error.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Executable {
@@ -108,7 +105,7 @@ impl ExecutableBuild<'_, '_> {
         let language = Language::of(source);
         let object = self.path(&format!("support-{}.o", self.link.inputs.len()));
         let mut options =
-            words(&[OBJECT_OPTIONS, &["-o", &object, "-x", language.name()]].concat());
+            words(&[self.object_options(), &["-o", &object, "-x", language.name()]].concat());
         if source.exists() {
             options.push(source.to_string_lossy().into_owned());
         } else {
@@ -128,6 +125,7 @@ impl ExecutableBuild<'_, '_> {
     /// Says whether it compiled.
     fn add_provider(&mut self, provider: &Provider, preamble: &str) -> Fallible<bool> {
         let object = self.path("provider.o");
+        let options = words(&[self.object_options(), &["-o", &object]].concat());
         let source = &provider.source;
         let compile = &mut |text: &str, options: &[String]| {
             let directory = &source.directory;
@@ -135,7 +133,6 @@ impl ExecutableBuild<'_, '_> {
                 Unit { own_header: adapter::header(provider), preamble, source: text, directory };
             self.compiler.compile_by_driver(self.stage, &self.driver, &unit, options)
         };
-        let options = words(&[OBJECT_OPTIONS, &["-o", &object]].concat());
         let text = provider.text_after_headers(0);
         let output = compile(&adapter::adapted(provider, &text), &options)?;
         if !output.status.success() {
@@ -161,6 +158,14 @@ impl ExecutableBuild<'_, '_> {
             self.made.diagnostics.push(error);
         }
         Ok(())
+    }
+
+    fn object_options(&self) -> &'static [&'static str] {
+        match self.services.job.debugger {
+            Some(_) => &["-g", "-fstandalone-debug", "-c"],
+            // Enough for a sanitizer's backtrace to name lines.
+            None => &["-gline-tables-only", "-gdwarf-4", "-c"],
+        }
     }
 
     fn note_needs(&mut self, object: &str) {

@@ -5,6 +5,7 @@
 mod investments;
 mod notes;
 mod render;
+pub mod stats;
 mod summary;
 mod words;
 
@@ -21,7 +22,7 @@ use crate::run::Ran;
 use crate::store::{CacheLog, Root};
 use crate::util::overlays::Overlays;
 use crate::util::paths::without_parents;
-use crate::wire::{Artifact, Code, CosmoEvalResult, Diagnostic, Failure, ToolchainIdentity};
+use crate::wire::{Artifact, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, ToolchainIdentity};
 
 /// What a request's steps have produced, as far as it got.
 pub struct Trail {
@@ -74,8 +75,8 @@ pub fn assemble(
     for diagnostic in &mut result.diagnostics {
         name_low_limits(diagnostic);
         give_real_paths(diagnostic, cache);
-        present(diagnostic, &trail.description);
     }
+    present(&mut result.diagnostics, &trail.description);
     result.settle_status();
     result
 }
@@ -182,21 +183,38 @@ fn give_real_paths(diagnostic: &mut Diagnostic, cache: &Root) {
     }
 }
 
-/// Gives a diagnostic its place in the config, if it has one there, and its text for people.
-fn present(diagnostic: &mut Diagnostic, description: &Description) {
+/// Gives each diagnostic its place in the config, if it has one there, and its text for people.
+fn present(diagnostics: &mut [Diagnostic], description: &Description) {
     let Description { package, section, provider, context, overlays, .. } = description;
-    if let Some(section) = section {
-        package.place(section, diagnostic);
-    }
+    let of_provider = provider.iter().map(|it| &it.source);
     let texts = Texts {
-        sources: provider
-            .iter()
-            .map(|it| &it.source)
-            .chain(&context.primes)
-            .chain(&context.prelude)
-            .collect(),
+        sources: of_provider.chain(&context.primes).chain(&context.prelude).collect(),
         directory: context.directory.clone(),
         overlays: overlays.clone(),
+        ..Texts::default()
     };
-    diagnostic.rendered = Some(render(diagnostic, &texts));
+    for diagnostic in diagnostics {
+        if let Some(section) = section {
+            package.place(section, diagnostic);
+        }
+        diagnostic.rendered = Some(render(diagnostic, &texts));
+    }
+}
+
+/// Tells a subscriber, such as that of `-v`, how a request went.
+pub fn log(request: &CosmoEvalRequest, result: &CosmoEvalResult) {
+    if !tracing::event_enabled!(tracing::Level::INFO) {
+        return;
+    }
+    let subject = request.provider_identity.as_ref().or(request.source_file.as_ref());
+    let subject = subject.or(request.context.as_ref()).map_or("the request", String::as_str);
+    let mut phases = Vec::from_iter(&result.timings_millis);
+    phases.sort_by(|(_, one), (_, other)| other.total_cmp(one));
+    let total = result.timings_millis.get("total").copied().unwrap_or_default();
+    phases.retain(|(phase, millis)| *phase != "total" && **millis >= total / 20.0);
+    let phases = Vec::from_iter(phases.iter().map(|(phase, millis)| format!("{phase} {millis:.1}")));
+    tracing::info!("{subject} took {total:.1} ms: {}", phases.join(", "));
+    for note in &result.cache_summary.notes {
+        tracing::info!("  note: {}", note.message);
+    }
 }

@@ -1,5 +1,7 @@
 //! Draws a diagnostic for a person, with the source lines that it points at.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -21,6 +23,26 @@ pub struct Texts<'a> {
     /// Where a span's relative path starts.
     pub directory: PathBuf,
     pub overlays: Overlays,
+    /// The lines of each text that has been shown, unless it cannot be.
+    pub known: RefCell<HashMap<String, Option<Vec<String>>>>,
+}
+
+impl Texts<'_> {
+    fn line(&self, file: &str, number: u32) -> Option<String> {
+        let mut known = self.known.borrow_mut();
+        let lines = known.entry(file.to_owned()).or_insert_with(|| self.lines_of(file));
+        lines.as_ref()?.get((number as usize).checked_sub(1)?).cloned()
+    }
+
+    fn lines_of(&self, file: &str) -> Option<Vec<String>> {
+        let text = match self.sources.iter().find(|source| source.name == file) {
+            // After `#line`, a number no longer says which line is meant.
+            Some(source) if source.text.contains("#line") => return None,
+            Some(source) => source.text.clone(),
+            None => self.overlays.read_text(&self.directory.join(file)).ok()?,
+        };
+        Some(text.lines().map(str::to_owned).collect())
+    }
 }
 
 pub fn render(diagnostic: &Diagnostic, texts: &Texts<'_>) -> String {
@@ -59,13 +81,7 @@ pub fn render(diagnostic: &Diagnostic, texts: &Texts<'_>) -> String {
 
 /// The line that a span starts on, and the part of it to underline.
 fn line(span: &Span, texts: &Texts<'_>) -> Option<(String, Range<usize>)> {
-    let text = match texts.sources.iter().find(|source| source.name == span.file) {
-        // After `#line`, a number no longer says which line is meant.
-        Some(source) if source.text.contains("#line") => return None,
-        Some(source) => source.text.clone(),
-        None => texts.overlays.read_text(&texts.directory.join(&span.file)).ok()?,
-    };
-    let line = text.lines().nth((span.line as usize).checked_sub(1)?)?;
+    let line = &texts.line(&span.file, span.line)?;
     let is_config = span.file.ends_with(".toml");
     if SecretKey::is_in(line) || (is_config && RemoteUrl::may_have_secret_in(line)) {
         return None;

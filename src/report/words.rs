@@ -58,6 +58,9 @@ pub fn not_stored(subject: &str, cause: &Unstorable) -> CacheNote {
         Unstorable::RanOut => "the provider asked for memory or the like, and got none",
         Unstorable::TooLarge => "its output is over 4 MiB",
         Unstorable::Impure => "the provider read the clock, entropy or the machine's state",
+        Unstorable::ImpureLibrary(what) => &format!(
+            "a support library used {what} to start or to seed a hash table; set `assume-pure` if that never reaches the output"
+        ),
         Unstorable::Unconfined => "the provider ran without the sandbox",
         Unstorable::Pending => "it waits for the compiler's answers",
         Unstorable::Reference => "it is a reference",

@@ -33,9 +33,18 @@ struct PreludeText {
     digest: String,
 }
 
+/// No path is longer.
+const MAX_NAME_BYTES: usize = 4096;
+
+/// What Clang calls a conditional among the leading includes.
+const CONDITIONAL_NAME: &str = "<conditional includes>";
+
 impl Header {
     /// A quoted header is first looked for in `base`, as if a file there included it.
     pub fn parse(spelling: &str, base: &Path, overlays: &Overlays) -> Result<Self, String> {
+        if spelling.len() > MAX_NAME_BYTES {
+            return Err(format!("the name passes the limit of {MAX_NAME_BYTES} bytes"));
+        }
         let between =
             |open, close| spelling.strip_prefix(open).and_then(|rest| rest.strip_suffix(close));
         let angled = between('<', '>');
@@ -122,21 +131,58 @@ impl fmt::Display for Header {
     }
 }
 
-/// The `#include` lines that come before anything else in `source`, and where each one is.
+/// The `#include` lines that come before anything else in `source`, and where each one is. A
+/// conditional that only chooses among includes counts as one header, whose text it is.
 pub fn leading_includes(
     source: &str,
     base: &Path,
     overlays: &Overlays,
 ) -> Vec<(Header, Range<usize>)> {
-    let directives = lex::tokens(source).take_while(|token| token.kind == Kind::Directive);
-    let directives = directives.filter(|token| !token.text.starts_with("#line "));
-    directives
-        .map_while(|token| {
-            let (header, name) = included(token.text, base, overlays)?;
-            let only_comments = lex::tokens(&token.text[name.end..]).next().is_none();
-            only_comments.then(|| (header, token.offset..token.offset + token.text.len()))
-        })
-        .collect()
+    let mut found = Vec::new();
+    let (mut start, mut depth) = (0, 0);
+    for token in lex::tokens(source).take_while(|token| token.kind == Kind::Directive) {
+        if depth == 0 {
+            start = token.offset;
+        }
+        let place = start..token.offset + token.text.len();
+        match lex::tokens(&token.text[1..]).next().map_or("", |name| name.text) {
+            "line" if depth == 0 => {}
+            "include" => {
+                let Some((header, name)) = included(token.text, base, overlays) else { break };
+                if lex::tokens(&token.text[name.end..]).next().is_some() {
+                    break;
+                }
+                if depth == 0 {
+                    found.push((header, place));
+                }
+            }
+            _ if !means_the_same_anywhere(token.text) => break,
+            "if" | "ifdef" | "ifndef" => depth += 1,
+            "elif" | "else" if depth > 0 => {}
+            "endif" if depth > 1 => depth -= 1,
+            "endif" if depth == 1 => {
+                depth = 0;
+                let text = "\n".repeat(source[..start].matches('\n').count()) + &source[place.clone()];
+                let block = Source::inline(CONDITIONAL_NAME.to_owned(), &text, base);
+                found.push((Header::of_prelude(&block, overlays), place));
+            }
+            _ => break,
+        }
+    }
+    found
+}
+
+/// A condition could look for a file beside its own, by a quoted name or within a macro.
+fn means_the_same_anywhere(directive: &str) -> bool {
+    let words = Vec::from_iter(lex::tokens(&directive[1..]));
+    let calls_macro = |at: usize| match &words[at..] {
+        [name, open, ..] if at > 0 && name.kind == Kind::Word && open.text == "(" => {
+            let is_angled = words.get(at + 2).is_some_and(|it| it.text == "<");
+            name.text != "defined" && !(name.text == "__has_include" && is_angled)
+        }
+        _ => false,
+    };
+    !(0..words.len()).any(calls_macro)
 }
 
 /// The header that a directive includes, and where in the directive it is spelled.
@@ -175,6 +221,10 @@ mod tests {
             "// c\r\n#include <a>\r\n # include\"b.h\" // d\nint x;\n#include <c>",
             &["<a>", "\"b.h\""],
         );
+        check("#if A\n#include <a>\n#else\n#endif\n#include <b>", &[CONDITIONAL_NAME, "<b>"]);
+        check("#if A\n#define B\n#endif\n#include <b>", &[]);
+        check("#if __has_include(\"a.h\")\n#endif\n#include <b>", &[]);
+        check("#if A\n#include <a>\nint x;\n#endif", &[]);
         check("#define NDEBUG\n#include <cassert>", &[]);
         check("#include <a>\n#include NAME\n#include <b>", &["<a>"]);
         check("#include <a> extra\n", &[]);

@@ -26,6 +26,8 @@ pub struct CallResult {
     pub used: Vec<UsedPath>,
     pub ran_out: bool,
     pub saw_metadata: bool,
+    /// What a library used of the clock, entropy or the machine, for its own ends.
+    pub library_effect: Option<String>,
     pub was_sandboxed: bool,
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::call::{Answerer, Call, CallResult};
 use super::verdict::{self, Verdict};
-use crate::platform::{SanitizerReport, executable};
+use crate::platform::{SanitizerReport, debugger, executable};
 use crate::wire::{Code, Fallible};
 
 pub fn call(
@@ -32,6 +32,15 @@ pub fn call(
     let mut command = executable::command(program, entry, &provider.directory);
     command.environment = services.environment.for_children();
     executable::run_unwatched(&mut command);
+    if let Some(debugger) = services.job.debugger {
+        let slot = services.slots.acquire(services.job)?;
+        let (mut connection, _terminal) = debugger::start(debugger, call.name(), command).map_err(failed)?;
+        let (ending, transcript) = call.follow(executable::call(&mut connection, input), slot, answerer)?;
+        if transcript.returned.is_none() {
+            return Code::ProviderInvokeFailed.fail(format!("the debugger ended before `{}` returned", call.name()));
+        }
+        return Ok(Verdict { call, image: None }.judge(ending, transcript));
+    }
     match &reports {
         Some(reports) => {
             executable::configure_sanitizers(&mut command, limits.memory_bytes, reports.path())

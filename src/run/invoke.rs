@@ -70,6 +70,8 @@ pub struct Run {
     /// Whether an entry asked for memory or the like, and got none.
     pub ran_out: bool,
     pub saw_metadata: bool,
+    #[serde(skip)]
+    pub library_effect: Option<String>,
     /// If it saw any, the stamp that each declared file had.
     pub stamps: Vec<Option<Stamp>>,
     /// The paths that the loader and the C library looked at.
@@ -190,6 +192,7 @@ impl Run {
         self.used.extend(result.used);
         self.ran_out |= result.ran_out;
         self.saw_metadata |= result.saw_metadata;
+        self.library_effect = self.library_effect.take().or(result.library_effect);
         self.was_sandboxed &= result.was_sandboxed;
         self.was_cut_short = result.value.is_none();
         result.value

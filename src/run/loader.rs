@@ -213,9 +213,9 @@ impl Loader {
         let declared = request.readable_files.iter().chain(request.readable_folders);
         let copies = request.unsaved.iter().map(|file| &file.copy);
         let mut readable: Vec<_> = declared.chain(copies).map(PathBuf::as_path).collect();
-        // Only the loader knows where a library's dependencies are. The filter still refuses the provider.
+        // Only a library knows what it reads as it starts. The filter still refuses the provider.
         let is_loaded = program.compiled.value.process == Process::Loaded;
-        if is_loaded && (program.has_shared_libraries || request.image.is_on_disk) {
+        if program.has_shared_libraries || (is_loaded && request.image.is_on_disk) {
             readable.push(Path::new("/"));
         }
         let rules = match readable.is_empty() {

@@ -96,6 +96,8 @@ fn obstacle(invocation: &Invocation<'_>, run: &Run) -> Option<Unstorable> {
         Some(Unstorable::TooLarge)
     } else if run.diagnostics.iter().any(|it| it.is(Code::ImpureProvider)) {
         Some(Unstorable::Impure)
+    } else if let Some(what) = run.library_effect.clone().filter(|_| !invocation.provider.is_assumed_pure) {
+        Some(Unstorable::ImpureLibrary(what))
     } else if !run.was_sandboxed {
         Some(Unstorable::Unconfined)
     } else if !matches!(invocation.code, Runnable::Stored(compiled) if compiled.is_stored()) {

@@ -6,7 +6,7 @@ use super::call::{Call, CallResult};
 use crate::job::raise;
 use crate::platform::{
     self, Effect, EffectUse, Ending, Image, LoadFailure, MAX_QUERY_BYTES, Returned,
-    SanitizerReport, Signal, SignalKind, Transcript, host,
+    SanitizerReport, Signal, SignalKind, Stream, Transcript, host,
 };
 use crate::util::text::demangle;
 use crate::wire::{Code, Diagnostic, Note, Span};
@@ -29,6 +29,11 @@ const OWN_FUNCTIONS: &[&str] = &["__cosmo_eval", "cosmo_eval_adapt", "__wrap_mai
 impl Verdict<'_> {
     pub fn judge(&self, ending: Ending, mut transcript: Transcript) -> CallResult {
         let mut diagnostics = Vec::new();
+        if panic_message(&transcript.stderr).is_some() {
+            transcript.effects.retain(|used| !is_for_backtrace(used));
+        }
+        let by_library = transcript.effects.iter().find(|used| used.effect == Effect::LibrarysOwn);
+        let library_effect = by_library.map(|used| used.subject.clone());
         for diagnostic in transcript.effects.iter().filter_map(|used| self.effect(used)) {
             if !diagnostics.contains(&diagnostic) {
                 diagnostics.push(diagnostic);
@@ -52,6 +57,7 @@ impl Verdict<'_> {
             used,
             ran_out,
             saw_metadata,
+            library_effect,
             was_sandboxed: false,
         }
     }
@@ -125,6 +131,7 @@ impl Verdict<'_> {
             Effect::Clock => self.impurity("the clock", used)?,
             Effect::Entropy => self.impurity("entropy", used)?,
             Effect::Machine => self.impurity("a property of the machine", used)?,
+            Effect::LibrarysOwn => return None,
             Effect::Unrecorded => Code::ImpureProvider.warning(format!(
                 "`{entry}` used more than can be recorded ({what}), so its result is not stored"
             )),
@@ -164,7 +171,8 @@ impl Verdict<'_> {
             return Code::ProviderInvokeFailed.error(message);
         };
         let last_words = match signal.kind() {
-            SignalKind::Abort => last_words(&String::from_utf8_lossy(&transcript.stderr.tail)),
+            SignalKind::Abort => panic_message(&transcript.stderr)
+                .unwrap_or_else(|| last_words(&String::from_utf8_lossy(&transcript.stderr.tail))),
             _ => String::new(),
         };
         let error = if transcript.ran_out || signal.kind() == SignalKind::OverMemory {
@@ -221,7 +229,7 @@ fn with_backtrace(mut error: Diagnostic, places: Vec<(String, Option<Span>)>) ->
         .take(MAX_FRAMES)
         .collect();
     let is_authors = |span: &&Span| {
-        let is_generated = span.file.contains("/include/cosmo/") || span.file.contains("<cosmo0 ");
+        let is_generated = ["/include/cosmo/", "<cosmo0 ", "/rustc/"].iter().any(|it| span.file.contains(it));
         !host::is_system_path(span.file.as_ref()) && !is_generated
     };
     error.span = frames.iter().filter_map(|frame| frame.span.as_ref()).find(is_authors).cloned();
@@ -235,6 +243,21 @@ fn as_written(function: &str) -> &str {
         Some(rest) => rest.trim_start_matches("own::").split(['(', '[']).next().unwrap_or(rest),
         None => function,
     }
+}
+
+/// What a Rust library said when it first panicked.
+fn panic_message(stderr: &Stream) -> Option<String> {
+    let text = String::from_utf8_lossy(&stderr.head);
+    let mut lines = text.lines().skip_while(|line| !line.contains(" panicked at "));
+    let place = lines.next()?.split_once(" panicked at ")?.1;
+    Some(format!("Rust panicked at {place} {}", lines.next().unwrap_or_default()))
+}
+
+/// After a panic, Rust names the thread, and looks for debug information for its own backtrace.
+fn is_for_backtrace(used: &EffectUse) -> bool {
+    let name = used.subject.rsplit('/').next().unwrap_or_default();
+    let is_of_code = name.contains(".so") || [".debug", ".dwp"].iter().any(|it| name.ends_with(it));
+    is_of_code || used.subject == "gettid" || host::is_about_own_process(&used.subject) || used.subject.ends_with("working directory")
 }
 
 /// The C++ runtime and `assert` print the cause just before they abort.

@@ -5,6 +5,7 @@
 //! and publishes by appending to the manifest. Nothing is synced to disk: checksums and digests
 //! make a torn entry a miss. The store knows nothing of what its entries mean.
 
+mod background;
 mod cache;
 mod cause;
 mod digests;
@@ -20,6 +21,7 @@ mod publish;
 pub mod remote;
 mod root;
 mod stage;
+pub mod totals;
 pub mod upkeep;
 
 use std::any::Any;
@@ -32,6 +34,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use self::background::{BackgroundBuilds, Sweeper};
 pub use self::cache::{Cache, CacheLog, DeferredBuild, LoggedBuild, Purpose, Step};
 pub use self::cause::{InputChange, RebuildCause};
 pub use self::digests::Digests;
@@ -58,6 +61,8 @@ pub struct Store {
     is_known_private: AtomicBool,
     memory: Memo<PlaceInMemory, Arc<dyn Any + Send + Sync>>,
     drafts: Drafts,
+    background_builds: BackgroundBuilds,
+    sweeper: Sweeper,
     published: AtomicU64,
     remote: Mutex<Option<Arc<Remote>>>,
 }
@@ -108,6 +113,8 @@ impl Store {
             scratch: OnceLock::new(),
             is_known_private: AtomicBool::new(false),
             memory: Memo::new(8 << 20),
+            background_builds: BackgroundBuilds::default(),
+            sweeper: Sweeper::default(),
             drafts: Drafts::default(),
             published: AtomicU64::new(0),
             remote: Mutex::default(),
@@ -138,7 +145,7 @@ impl Store {
         self.scratch.get().is_some()
     }
 
-    fn check_private(&self) -> Fallible<()> {
+    pub fn check_private(&self) -> Fallible<()> {
         if !self.is_known_private.load(Ordering::Relaxed) {
             self.root.check_private()?;
             self.is_known_private.store(true, Ordering::Relaxed);

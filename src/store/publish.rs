@@ -55,6 +55,7 @@ impl Store {
     ) -> Fallible<Held<T>> {
         let key = lookup.key;
         let Turn { manifest, claim } = self.wait_for_turn(job, key, &lookup.id)?;
+        let _mark = self.background_builds.mark(job, &lookup.id);
         let cause = match self.find(lookup) {
             Ok(held) => return Ok(held),
             Err(miss) => miss.or_else(|| self.change_of_key(key)),
@@ -66,6 +67,7 @@ impl Store {
         }
         job.check_cancelled()?;
 
+        let _span = tracing::info_span!("build", name = key.subject).entered();
         announce(job, ProgressEvent::Building, key);
         let built = self.build_steadily(lookup, &manifest, cause.as_ref(), build);
         announce(job, ProgressEvent::Built, key);
@@ -124,7 +126,7 @@ impl Store {
             let value = outcome?;
             match stage.unstorable() {
                 Some(Unstorable::InputChanged(path)) if attempt < ATTEMPTS => {
-                    tracing::info!(path = %path.display(), "changed during the build");
+                    tracing::info!("{} changed during the build, which starts again", path.display());
                     attempt += 1;
                 }
                 _ => return Ok((stage, value)),
@@ -149,7 +151,10 @@ impl Store {
                 // probably will too. Such runs go side by side rather than one after another.
                 Ok(Some(_)) if is_run && has_waited => return Ok(Turn { manifest, claim: None }),
                 Ok(Some(claim)) => return Ok(Turn { manifest, claim: Some(claim) }),
-                Ok(None) => has_waited = true,
+                Ok(None) => {
+                    self.background_builds.preempt(job, id);
+                    has_waited = true;
+                }
                 Err(error) if is_read_only(&error) && std::ptr::eq(root, &self.root) => {
                     self.open_scratch().map_err(|_| unavailable(root.path(), error))?;
                 }
@@ -187,17 +192,21 @@ impl Store {
     pub(super) fn account(&self, added: u64) {
         let max = self.max_bytes();
         let now = seconds_now();
-        let mut due = false;
+        let (mut is_full, mut is_due) = (false, false);
         let _ = self.root.update_usage(|usage| {
             usage.bytes = usage.bytes.saturating_add(added);
-            due = usage.bytes > max || now.abs_diff(usage.counted_at) > SWEEP_SECONDS;
-            if due {
+            // A cache that has never been counted may be over its size.
+            is_full = usage.bytes > max || usage.counted_at == 0;
+            is_due = now.abs_diff(usage.counted_at) > SWEEP_SECONDS;
+            if is_full || is_due {
                 // Others need not start a walk of their own meanwhile.
                 *usage = Usage { bytes: 0, counted_at: now };
             }
         });
-        if due {
+        if is_full {
             upkeep::prune(&self.root, max);
+        } else if is_due {
+            self.sweeper.start(self.root.clone(), max);
         }
     }
 }

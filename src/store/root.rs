@@ -3,6 +3,7 @@
 //! ```text
 //! CACHEDIR.TAG
 //! cosmo-eval.usage                 bytes in use, and when they were last counted
+//! cosmo-eval.stats                 the counters of `cosmo-eval stats`
 //! layers-v1/3f/3fa9….manifest      one key's builds
 //! layers-v1/3f/3fa9….8c01d2e4…/    one build's files
 //! ```
@@ -18,6 +19,7 @@ use fs4::FileExt;
 use super::key::Bucket;
 use super::lock::{Lock, remove_unless_regular};
 use super::manifest;
+use super::totals::TOTALS_FILE;
 use crate::platform::{Platform, Port, host};
 use crate::wire::{Code, Failure, Fallible};
 
@@ -101,7 +103,7 @@ impl Root {
         let mut folders = DirBuilder::new();
         folders.recursive(true).mode(0o700).create(&self.0)?;
         // The tag makes backups skip a folder, so a folder with anyone else's files gets none.
-        let ours = |name: &str| name == USAGE_FILE || Bucket::is_folder(name);
+        let ours = |name: &str| [USAGE_FILE, TOTALS_FILE].contains(&name) || Bucket::is_folder(name);
         if !self.0.join(TAG_FILE).exists()
             && fs::read_dir(&self.0)?.flatten().all(|at| ours(&at.file_name().to_string_lossy()))
         {

@@ -54,6 +54,8 @@ pub enum Unstorable {
     RanOut,
     TooLarge,
     Impure,
+    /// A support library used this for its own ends.
+    ImpureLibrary(String),
     Unconfined,
     /// The provider stopped, to wait for the compiler's answers.
     Pending,
@@ -178,7 +180,7 @@ impl<'a> Stage<'a> {
     }
 
     pub fn note_command(&mut self, arguments: &[String]) {
-        tracing::debug!(?arguments, "run");
+        tracing::debug!("$ {}", shlex::try_join(arguments.iter().map(String::as_str)).unwrap_or_default());
         self.commands.push(arguments.to_vec());
     }
 

@@ -35,6 +35,9 @@ pub const MAX_NESTING: usize = 256;
 /// A tree takes a hundred times the memory of its text.
 pub const MAX_BYTES: usize = 1 << 20;
 
+/// With spans, a token takes some kilobytes on its way through a macro.
+const MAX_PLACED_TOKENS: usize = 150_000;
+
 /// Any thread's stack can hold a tree this deep.
 const SHALLOW_NESTING: usize = 32;
 
@@ -79,6 +82,11 @@ pub fn parse<T: Send>(
     if text.len() > MAX_BYTES {
         let message = format!("the text passes the limit of {} MiB", MAX_BYTES >> 20);
         return Err(SyntaxError { offset: 0, message });
+    }
+    let has_spans = matches!(dialect, Dialect::Placed(_) | Dialect::Cosmo0(_));
+    if let Some(token) = has_spans.then(|| tokens(text).into_iter().nth(MAX_PLACED_TOKENS)).flatten() {
+        let message = format!("the text passes the limit of {MAX_PLACED_TOKENS} tokens");
+        return Err(SyntaxError { offset: token.offset, message });
     }
     let mut shallow = Parser::new(text, dialect, SHALLOW_NESTING);
     let outcome = shallow.whole(form);

@@ -79,6 +79,7 @@ impl Cosmo0 {
     pub fn compile(&self, services: Services<'_>, package: &str) -> Fallible<Compilation> {
         let _slot = services.slots.acquire(services.job)?;
         let identity = &self.scripts.identity;
+        let _span = tracing::info_span!("tool", name = "cosmo0").entered();
         let mut server = match services.cosmo0.take(identity) {
             Some(server) if !server.has_ended() => server,
             _ => self.load(services)?,

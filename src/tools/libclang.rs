@@ -49,6 +49,7 @@ impl Compiler<'_> {
         let identity = format!("{:?}", (library, Stamp::at(library), cache, memory));
 
         let _slot = services.slots.acquire(services.job)?;
+        let _span = tracing::info_span!("tool", name = "libclang").entered();
         let mut server = match services.libclang.take(&identity) {
             Some(server) if !server.lines.has_ended() => server,
             _ => self.start_libclang(&program, library)?,

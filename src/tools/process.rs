@@ -64,6 +64,7 @@ fn run_once(services: Services<'_>, command: Command<'_>) -> Fallible<Option<Too
     let Services { job, slots, .. } = services;
     let mut slot = slots.acquire(job)?;
     let program = command.program().to_owned();
+    let _span = tracing::info_span!("tool", name = program).entered();
     let failed = |error| cannot_run(&program, error);
     let streams = Streams::new().map_err(failed)?;
     let mut command: Command<'_> = command;

@@ -105,6 +105,7 @@ impl Residents {
             memory: process::memory_limit(services.job),
         };
         let _slot = services.slots.acquire(services.job)?;
+        let _span = tracing::info_span!("tool", name = "resident Clang").entered();
         let start = Instant::now();
         let resident = match self.take(services, &setup) {
             Some(resident) => resident,

@@ -170,7 +170,7 @@ fn the_plan_has_no_effects() {
 fn imports_point_one_way() {
     let modules = modules();
     assert_eq!(modules[..5], ["cli", "evaluator", "report", "run", "prepare"]);
-    assert_eq!(modules[5..10], ["facts", "prebuild", "layers", "plan", "resolve"]);
+    assert_eq!(modules[5..10], ["facts", "prebuild", "layers", "plan", "translate"]);
     assert_eq!(upward_imports("use crate::run::Run; crate::util::f()", &modules[4..]), ["run"]);
     for (path, code) in sources() {
         let Some(at) = modules.iter().position(|module| module == module_of(&path)) else {

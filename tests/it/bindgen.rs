@@ -145,8 +145,8 @@ fn what_cosmo_cannot_hold_is_opaque_or_named() {
     let record = generate(&world, "lib.h", "lib_", "");
     let names = |items: Vec<&Value>| Vec::from_iter(items.iter().map(|it| text(&it["name"]))).join(" ");
     let with_fields = of_kind(&record, "class").filter(|it| it["fields"] != json!([]));
-    assert_eq!(names(with_fields.collect()), "lib_plain lib_nested lib_stat_");
-    assert_eq!(names(each(&named(&record, "lib_stat")["params"]).collect()), "arg0 arg0_ type_ loop_ in_");
+    assert_eq!(names(with_fields.collect()), "lib_plain lib_nested lib_stat_struct");
+    assert_eq!(names(each(&named(&record, "lib_stat")["params"]).collect()), "arg0 arg0_value type_value loop_value in_value");
     assert_eq!(names(of_kind(&record, "value").collect()), "LIB_A");
     let summary = each(&record["generatedSourceSummary"]).filter_map(|it| text(it).split(':').next());
     assert_eq!(

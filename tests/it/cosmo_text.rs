@@ -69,7 +69,15 @@ fn a_person_answers_host_queries_with_types_and_classes() {
 #[test]
 fn a_bound_is_added_to_type_parameters_and_replaces_none() {
     let class = "@derive(Json) class B[T, U <: Show, n: u32] {}";
-    let code = World::example().run(&["run", "example.Json", "--cosmo", class]).succeeds().stdout;
+    let world = World::new();
+    world.write(
+        "a.cpp",
+        r#"#include <cosmo/macro.hpp>
+        cosmo::Output cosmo_eval_entry(const cosmo::Input &input) {
+          return cosmo::quote::decl("impl[$0 <: $1] $1 for $2[$0] { def f(&self): i32 = 1 }",
+            input.target().type_parameters(), input.trait().path(), input.target().path()); }"#,
+    );
+    let code = world.run(&["run", "a.cpp", "--cosmo", class]).succeeds().stdout;
     assert_has(&code, "impl[T <: Json, U <: Show, U <: Json, n: u32] Json for B[T, U, n] {");
 }
 
@@ -103,6 +111,7 @@ fn an_update_writes_text_and_a_difference_is_a_diff_of_source() {
 #[test]
 fn any_output_can_be_expected_and_a_broken_case_names_its_place() {
     let world = package();
+    std::fs::remove_file(world.path("cosmo.json")).unwrap();
     world.write(CASE, "provider = 'package.twice'\ninput = \"twice(\\\"'''\\\")\"");
     world.run(&["test", "--update"]).succeeds();
     assert_has(&world.run(&["test"]).succeeds().stdout, "2 passed");

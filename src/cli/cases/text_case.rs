@@ -75,7 +75,7 @@ impl TextCaseFile {
             let indent = if span.line == 1 { start.column - 1 } else { 0 };
             *span = Span::new(name, start.line + span.line - 1, indent + span.column);
         }
-        run::show_in(input, &mut error);
+        run::show_in(input, std::slice::from_mut(&mut error));
         error
     }
 

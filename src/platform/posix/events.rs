@@ -132,6 +132,7 @@ fn effect(kind: u8) -> Option<Effect> {
         EVENT_CLOCK => Some(Effect::Clock),
         EVENT_ENTROPY => Some(Effect::Entropy),
         EVENT_MACHINE => Some(Effect::Machine),
+        EVENT_LIBRARYS_OWN => Some(Effect::LibrarysOwn),
         EVENT_UNRECORDED => Some(Effect::Unrecorded),
         _ => None,
     }

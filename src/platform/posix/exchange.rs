@@ -41,6 +41,8 @@ pub enum Peer {
     Executable,
     /// The same, with the shim that sends events.
     WatchedExecutable,
+    /// It runs an executable, and has the host's own standard streams.
+    Debugger,
 }
 
 /// One call in progress.
@@ -66,6 +68,12 @@ const LARGE_BYTES: u64 = 256 << 10;
 const LOOKUP_FAILED_STATUS: i32 = 127;
 const LOOKUP_FAILED: &str = "symbol lookup error: ";
 
+impl Peer {
+    fn sends_events(self) -> bool {
+        matches!(self, Self::Helper | Self::WatchedExecutable)
+    }
+}
+
 impl Connection {
     pub fn start(command: Command<'_>, peer: Peer) -> io::Result<Self> {
         let (stdout, their_stdout) = pipe()?;
@@ -74,19 +82,26 @@ impl Connection {
         let (socket, their_socket) = UnixStream::pair()?;
         socket.set_nonblocking(true)?;
         let nothing = File::open("/dev/null")?;
+        let own = (io::stdin(), io::stdout(), io::stderr());
 
         let mut command: Command<'_> = command;
-        command.give_descriptor(libc::STDIN_FILENO, &nothing);
-        command.give_descriptor(libc::STDOUT_FILENO, &their_stdout);
-        command.give_descriptor(libc::STDERR_FILENO, &their_stderr);
+        if peer == Peer::Debugger {
+            command.give_descriptor(libc::STDIN_FILENO, &own.0);
+            command.give_descriptor(libc::STDOUT_FILENO, &own.1);
+            command.give_descriptor(libc::STDERR_FILENO, &own.2);
+        } else {
+            command.give_descriptor(libc::STDIN_FILENO, &nothing);
+            command.give_descriptor(libc::STDOUT_FILENO, &their_stdout);
+            command.give_descriptor(libc::STDERR_FILENO, &their_stderr);
+        }
         command.give_descriptor(CHANNEL_FD, &their_socket);
-        if peer != Peer::Executable {
+        if peer.sends_events() {
             command.give_descriptor(EVENTS_FD, &their_events);
         }
         let process = command.spawn()?;
         let _far_ends = match peer {
             Peer::Helper => Vec::new(),
-            Peer::Executable | Peer::WatchedExecutable => {
+            Peer::Executable | Peer::WatchedExecutable | Peer::Debugger => {
                 vec![their_stdout, their_stderr, their_events, their_socket.into()]
             }
         };
@@ -145,7 +160,7 @@ impl<'a> Exchange<'a> {
 
     /// Has a call that is still running report where it is, as it would for a crash.
     pub fn interrupt(&mut self, max_value: u64) {
-        if self.connection.peer == Peer::Executable {
+        if !self.connection.peer.sends_events() {
             return;
         }
         self.connection.process.tell_time_is_up();
@@ -164,7 +179,7 @@ impl<'a> Exchange<'a> {
     pub fn finish(mut self, ending: Ending, directory: &Path) -> Transcript {
         self.read_events();
         self.connection.call_has_exited = self.events.exit.is_some_and(|status| status.success());
-        let has_returned = self.connection.peer != Peer::Executable
+        let has_returned = self.connection.peer.sends_events()
             && ending == Ending::Done
             && !matches!(self.transcript.returned, Some(Returned::NotLoaded(_)));
         self.events.add_to(&mut self.transcript, directory, has_returned);

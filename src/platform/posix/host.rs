@@ -149,3 +149,8 @@ pub fn survive_closed_pipes() {
         libc::pthread_sigmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
     }
 }
+
+/// Whether a path is one by which a process reads its own program, or that program's debug information.
+pub fn is_about_own_process(path: &str) -> bool {
+    ["/proc/self/", "/usr/lib/debug", "/memfd:"].iter().any(|start| path.starts_with(start))
+}

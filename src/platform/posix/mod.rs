@@ -1,6 +1,7 @@
 //! What every platform does in the same way.
 
 pub mod command;
+pub mod debugger;
 pub mod events;
 pub mod exchange;
 pub mod executable;

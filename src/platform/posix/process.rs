@@ -78,6 +78,10 @@ impl Process {
         let _ = rustix::process::kill_process_group(self.child.pid(), Signal::XCPU);
     }
 
+    pub(super) fn group(&self) -> libc::pid_t {
+        self.child.pid().as_raw_nonzero().get()
+    }
+
     pub(in crate::platform) fn own_bytes(&self) -> Option<u64> {
         os::own_bytes(self.child.pid())
     }

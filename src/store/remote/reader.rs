@@ -130,7 +130,7 @@ impl Remote {
     }
 
     pub(super) fn report(&self, trouble: RemoteTrouble) {
-        tracing::info!(?trouble, "remote cache");
+        tracing::debug!(?trouble, "the remote cache is given up");
         let mut account = self.account.lock();
         account.is_given_up |=
             matches!(trouble, RemoteTrouble::Unreachable(_) | RemoteTrouble::TooSlow);

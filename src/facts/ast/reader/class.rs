@@ -258,12 +258,17 @@ fn probes(asked: &Asked<'_>, class: Entity<'_>, found: &Found<'_>, wanted: Wante
         }
         _ => {}
     }
-    let uses: String = names.iter().map(|name| format!("using __type::{name};\n")).collect();
-    // A function or a variable may hide the class's name.
-    let alias = match asked.block.get("__type") {
-        Some(_) => String::new(),
-        None => format!("using __type = struct ::{};\n", spelling::qualified_name(class)),
-    };
+    // A function or a variable may hide the class's name, but not before `::`.
+    let aliased = asked.block.aliased().ok().and_then(|it| it.get_canonical_type().get_declaration());
+    let is_aliased = aliased.is_some_and(|it| it.get_canonical_entity() == class.get_canonical_entity());
+    let mut uses = String::new();
+    for name in names {
+        let own = if name == "__type" { spelling::name(class) } else { name.clone() };
+        uses += &match is_aliased {
+            true => format!("using __type::{name};\n"),
+            false => format!("using ::{}::{own};\n", spelling::qualified_name(class)),
+        };
+    }
     // A static member of an instantiation gets its value only when that is needed.
     let value = match (wanted, &found.members[..]) {
         (Wanted::Named(name), [] | [_]) if found.members.iter().all(|(it, _)| it.get_kind() == EntityKind::VarDecl) => {
@@ -273,7 +278,7 @@ fn probes(asked: &Asked<'_>, class: Entity<'_>, found: &Found<'_>, wanted: Wante
     };
     destructor + &value
         + &attempt(&format!(
-            "template <class _Base> struct __members : _Base {{\n{alias}{}{uses}}};",
+            "template <class _Base> struct __members : _Base {{\n{}{uses}}};",
             parameter_aliases(class)
         ))
 }

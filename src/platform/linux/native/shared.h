@@ -124,4 +124,6 @@ enum {
   EVENT_ENTROPY = 'e',
   EVENT_MACHINE = 'm',
   EVENT_UNRECORDED = 'u',
+  // A library used the clock, entropy or the machine for its own ends.
+  EVENT_LIBRARYS_OWN = 'o',
 };

@@ -15,6 +15,8 @@ enum {
   MAX_FRAMES = 48,
 };
 
+struct text image_name;
+
 static atomic_bool has_lost_an_event;
 
 void add_text(struct text *text, const char *more) {
@@ -60,7 +62,7 @@ static _Unwind_Reason_Code emit_frame(struct _Unwind_Context *frame,
     struct text text = {0};
     add_number(&text, place.number - (long)library->l_addr);
     add_text(&text, " ");
-    add_text(&text, found.dli_fname);
+    add_text(&text, found.dli_fname == image_name.bytes ? IMAGE_PATH : found.dli_fname);
     emit(EVENT_FRAME, text.bytes);
   }
   return ++*(int *)count < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
@@ -73,10 +75,14 @@ static void emit_backtrace(void) {
 
 void note(char kind, const char *what) {
   static atomic_bool noted[256];
+  const bool is_impurity =
+      kind == EVENT_CLOCK || kind == EVENT_ENTROPY || kind == EVENT_MACHINE;
+  if (is_impurity && are_libraries_starting)
+    kind = EVENT_LIBRARYS_OWN;
   if (atomic_exchange(&noted[(unsigned char)kind], true))
     return;
   emit(kind, what);
-  if (kind == EVENT_CLOCK || kind == EVENT_ENTROPY || kind == EVENT_MACHINE)
+  if (is_impurity)
     emit_backtrace();
 }
 

@@ -26,6 +26,7 @@
 #include <unistd.h>
 
 bool is_in_call;
+bool are_libraries_starting;
 long clock_shift;
 
 static void tell(char kind, const char *what) {
@@ -175,8 +176,22 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
   return error;
 }
 
-TOLD(EVENT_ENTROPY, ssize_t, getrandom,
+// Only the seed of a hash table, such as Rust's, asks for insecure entropy.
+char entropy_event(unsigned flags) {
+  return flags & GRND_INSECURE ? EVENT_LIBRARYS_OWN : EVENT_ENTROPY;
+}
+
+TOLD(entropy_event(flags), ssize_t, getrandom,
      (void *out, size_t size, unsigned flags), (out, size, flags))
+
+// An executable calls this after its libraries' initializers, and before its own.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+int __libc_start_main(void *main, int count, char **arguments, void *initialize,
+                      void *finalize, void *loaders_end, void *stack_end) {
+  are_libraries_starting = false;
+  return REAL(__libc_start_main)(main, count, arguments, initialize, finalize,
+                                 loaders_end, stack_end);
+}
 
 // std::random_device may use a processor instruction, so it is replaced by
 // name, in libstdc++ and in libc++.

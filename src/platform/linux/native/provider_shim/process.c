@@ -7,6 +7,7 @@
 #include "../../../../../module-maps/runtime/call.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -127,6 +128,7 @@ static void start_executable(void) {
       give_up(lacks_filter(error) ? NO_SANDBOX : NOT_CONFINED, strerror(error));
   }
   confine(rules);
+  are_libraries_starting = true;
   errno = 0;
 }
 
@@ -182,6 +184,15 @@ static size_t spell_real(const void *value, size_t size, char *room) {
           "the C++ library has no std::to_chars for floating types");
 }
 
+// A debugger would take "self" for itself.
+static void name_for_debuggers(struct link_map *image) {
+  add_text(&image_name, "/proc/");
+  add_number(&image_name, trusted(SYS_getpid, 0, 0, 0, 0, 0));
+  add_text(&image_name, "/fd/");
+  add_number(&image_name, IMAGE_FD);
+  image->l_name = image_name.bytes;
+}
+
 // An exception that nothing catches must end the process where it was thrown,
 // so this passes for the bottom of the stack.
 __attribute__((noinline)) static _Noreturn void load_and_call(void) {
@@ -194,11 +205,12 @@ __attribute__((noinline)) static _Noreturn void load_and_call(void) {
   static void *volatile padding;
   if (clock_shift && !padding)
     padding = malloc(4000);
-  is_loading = true;
+  is_loading = are_libraries_starting = true;
   void *image = dlopen(IMAGE_PATH, RTLD_LAZY);
-  is_loading = false;
+  is_loading = are_libraries_starting = false;
   if (!image)
     give_up(LOAD_FAILED, dlerror());
+  name_for_debuggers(image);
   void (**initializer)(int, char **, char **) =
       dlsym(image, INITIALIZERS_SYMBOL);
   void (*dispatch)(int, struct host *) = dlsym(image, DISPATCH_SYMBOL);

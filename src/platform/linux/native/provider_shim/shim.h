@@ -44,6 +44,9 @@ struct text {
   size_t length;
   char bytes[1024];
 };
+// The name by which another process, such as a debugger, can open the image.
+extern struct text image_name;
+
 void add_text(struct text *text, const char *more);
 void add_number(struct text *text, long number);
 
@@ -107,6 +110,10 @@ void record_loaded_libraries(void);
 
 // Whether a provider is about to run, so that what follows is its doing.
 extern bool is_in_call;
+// Whether shared libraries are still running their initializers.
+extern bool are_libraries_starting;
+// Which event a call of `getrandom` with these flags is.
+char entropy_event(unsigned flags);
 // Seconds added to the calendar, for a purity check.
 extern long clock_shift;
 
