@@ -5,6 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::clangd::Clangd;
 use crate::next;
 use crate::projects::Project;
 use crate::report::Report;
@@ -17,23 +18,21 @@ type NewQuery = fn(u32) -> Value;
 
 /// A name, how many times faster it should be, whether it has an answer, and the query.
 const QUERIES: &[(&str, f64, bool, NewQuery)] = &[
-    ("A new lookup", 5.0, true, |n| json!({"lookup": format!("std::array<int, {n}>::size")})),
+    ("A new lookup", 40.0, true, |n| json!({"lookup": format!("std::array<int, {n}>::size")})),
     (
         "A new expression",
-        5.0,
+        40.0,
         true,
         |n| json!({"expr": format!("j[{n}].dump()"), "variables": {"j": "nlohmann::json&"}}),
     ),
     ("A new layout", 5.0, true, |n| json!({"type": format!("std::array<int, {n}>")})),
     (
         "A failed expression",
-        5.0,
+        40.0,
         false,
         |n| json!({"expr": format!("j.dumpp({n})"), "variables": {"j": "nlohmann::json&"}}),
     ),
     ("A failed layout", 5.0, false, |n| json!({"type": format!("nlohmann::jsonn[{n}]")})),
-    ("Completing a member of std::string", 10.0, true, |n| completion("std::string", n)),
-    ("Completing a member of nlohmann::json", 10.0, true, |n| completion("nlohmann::json", n)),
 ];
 
 pub fn queries(report: &mut Report, folder: &Path) {
@@ -58,17 +57,33 @@ pub fn queries(report: &mut Report, folder: &Path) {
     }
     let parsing = report.median("parsing/json").unwrap();
     goals.iter().for_each(|goal| report.add(&goal.peer, parsing));
+    completions(report, &project, &mut server);
     large_scopes(report, folder, &mut server);
 }
 
-/// All of SQLite's bindings, from a compiled generator and a settled context.
+/// A number goes into the spelling of the class, so that each query is new.
+fn completions(report: &mut Report, project: &Project, server: &mut Server) {
+    let mut clangd = Clangd::start(&project.headers[0]);
+    for name in ["std::string", "nlohmann::json"] {
+        let goal = report.goal(&format!("Completing a member of {name}"), "clangd", 1.0);
+        for _ in 0..2 * ROUNDS {
+            let class = format!("std::enable_if_t<{} != 0, {name}>", next());
+            assert!(report.time(&goal.peer, || clangd.complete(&class, "e")) > 0);
+            let request = asking(&project.context(), json!({"members": class, "prefix": "e"}));
+            let result = report.request(&goal.ours, || server.ask(&request));
+            assert!(result["requestedCppFacts"][0]["declarations"][0].is_object());
+        }
+    }
+}
+
+/// All of libgit2's bindings, from a compiled generator and a settled context.
 pub fn bindings(report: &mut Report, folder: &Path) {
     let repository = env!("CARGO_MANIFEST_DIR");
     let generator = format!("{repository}/fixtures/providers/bindings.cpp");
-    let goal = report.goal("Generating SQLite's bindings", "compiling the generator", 1.0);
-    let arguments = ["<sqlite3.h>", "sqlite"].map(|text| json!({"kind": "string", "value": text}));
+    let goal = report.goal("Generating libgit2's bindings", "compiling the generator", 1.0);
+    let arguments = ["<git2.h>", ""].map(|text| json!({"kind": "string", "value": text}));
     let request = json!({
-        "headers": ["<sqlite3.h>"],
+        "headers": ["<git2.h>"],
         "generatedEntrySource": std::fs::read_to_string(&generator).unwrap(),
         "serializedInput": json!({"payload": {"kind": "args", "positional": arguments}}).to_string(),
         "purity": "rerun",
@@ -81,7 +96,7 @@ pub fn bindings(report: &mut Report, folder: &Path) {
         report.time(&goal.peer, || subjects::output_of(Command::new(CLANG).args(compile)));
         std::fs::remove_dir_all(cache.join("facts-v1")).unwrap();
         let result = report.request(&goal.ours, || subjects::eval(&cache, &request));
-        assert!(result["serializedOutput"].as_str().unwrap().contains("sqlite3_prepare_v2"));
+        assert!(result["serializedOutput"].as_str().unwrap().contains("git_repository_open"));
     }
 }
 
@@ -103,11 +118,6 @@ fn large_scopes(report: &mut Report, folder: &Path, server: &mut Server) {
             );
         }
     }
-}
-
-/// The number goes into the spelling of the class, so that the query is new.
-fn completion(class: &str, number: u32) -> Value {
-    json!({"members": format!("std::enable_if_t<{number} != 0, {class}>"), "prefix": "e"})
 }
 
 fn asking(context: &Value, query: Value) -> Value {

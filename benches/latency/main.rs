@@ -2,7 +2,10 @@
 //!
 //! Arguments name the [`PARTS`] to run.
 
+mod clangd;
+mod cosmo;
 mod facts;
+mod growth;
 mod inputs;
 mod projects;
 mod quoting;
@@ -35,45 +38,63 @@ const IDLE: Duration = Duration::from_secs(4);
 
 type Part = fn(&mut Report, &Path);
 
-const PARTS: &[(&str, Part)] = &[
-    ("empty", states::empty),
-    ("edited", states::edited),
-    ("settled", states::settled),
-    ("checkout", states::checkout),
-    ("remote", remote::warm),
-    ("portable", states::portable),
-    ("ccache", states::ccache),
-    ("misspelled", states::misspelled),
-    ("shapes", states::shapes),
-    ("stored", states::stored),
-    ("facts", facts::queries),
-    ("bindings", facts::bindings),
-    ("keystrokes", sessions::keystrokes),
-    ("repl", sessions::repl),
-    ("arguments", sessions::arguments),
-    ("quoting", quoting::derives),
-    ("cold", cold),
-    ("sources", sources),
-    ("calls", calls),
-    ("scale", scale),
-    ("node", node),
+const AN_EMPTY_CACHE: &str = "An empty cache";
+const ELSEWHERE: &str = "Other checkouts and platforms";
+const FACTS: &str = "Facts";
+const EDITORS: &str = "Editors and the REPL";
+const GROWTH: &str = "Growth";
+const SMALL: &str = "Small requests";
+
+/// Each part's name, and the heading that its figures stand under.
+const PARTS: &[(&str, &str, Part)] = &[
+    ("empty", AN_EMPTY_CACHE, states::empty),
+    ("edited", "After an edit", states::edited),
+    ("settled", "A settled context", states::settled),
+    ("misspelled", "A settled context", states::misspelled),
+    ("checkout", ELSEWHERE, states::checkout),
+    ("remote", ELSEWHERE, remote::warm),
+    ("portable", ELSEWHERE, states::portable),
+    ("ccache", ELSEWHERE, states::ccache),
+    ("shapes", "Against the interpreter", states::shapes),
+    ("facts", FACTS, facts::queries),
+    ("bindings", FACTS, facts::bindings),
+    ("keystrokes", EDITORS, sessions::keystrokes),
+    ("repl", EDITORS, sessions::repl),
+    ("arguments", EDITORS, sessions::arguments),
+    ("quoting", "Quoting", quoting::derives),
+    ("cosmo", "Under cosmo0", cosmo::all),
+    ("growth", GROWTH, growth::all),
+    ("stored", SMALL, states::stored),
+    ("cold", SMALL, cold),
+    ("sources", SMALL, sources),
+    ("calls", SMALL, calls),
+    ("scale", SMALL, scale),
+    ("node", SMALL, node),
 ];
 
 fn main() {
     let wanted: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let (mut report, folder) = (Report::default(), tempfile::tempdir().unwrap());
-    for (name, part) in
-        PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
-    {
-        eprintln!("measuring: {name}");
-        part(&mut report, folder.path());
+    for (name, heading, part) in PARTS {
+        if wanted.is_empty() || wanted.iter().any(|it| it == name) {
+            eprintln!("measuring: {name}");
+            report.heading = heading;
+            part(&mut report, folder.path());
+        }
     }
     let out = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("bench");
     std::fs::create_dir_all(&out).unwrap();
     std::fs::write(out.join("latency.json"), format!("{:#}\n", report.json())).unwrap();
-    std::fs::write(out.join("latency.svg"), report.chart()).unwrap();
-    println!("{}\nJSON and a chart are in {}", report.tables(), out.display());
+    println!("{}\nEvery sample is in {}", report.tables(), out.display());
+    if wanted.is_empty() {
+        let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
+        let page = std::fs::read_to_string(docs.join("performance.md")).unwrap();
+        let method = page.split(report::GENERATED).next().unwrap();
+        std::fs::write(docs.join("performance.md"), format!("{method}{}", report.figures()))
+            .unwrap();
+        std::fs::write(docs.join("latency.svg"), report.chart()).unwrap();
+    }
 }
 
 fn next() -> u32 {

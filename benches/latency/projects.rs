@@ -96,6 +96,57 @@ pub const SHAPES: &[(&str, Body)] = &[
     }),
 ];
 
+/// Ten more, which no change to cosmo-eval is tuned on.
+pub const OTHER_SHAPES: &[(&str, Body)] = &[
+    ("map", |n| {
+        (format!("std::map<int, std::string> m; m[{n}] = \"x\"; return m.begin()->first;"), n)
+    }),
+    ("find", |n| {
+        (format!("std::string s = \"key={n}\"; return std::stoi(s.substr(s.find('=') + 1));"), n)
+    }),
+    ("unique_ptr", |n| {
+        (format!("auto p = std::make_unique<long>({n}); auto q = std::move(p); return *q;"), n)
+    }),
+    ("iota", |n| {
+        let body = format!(
+            "std::vector<short> v(4); std::iota(v.begin(), v.end(), 0); std::reverse(v.begin(), v.end()); return {n} + v[0];"
+        );
+        (body, n + 3)
+    }),
+    ("getline", |n| {
+        let body = format!(
+            "std::istringstream in(\"a,{n}\"); std::string part; while (std::getline(in, part, ',') && part == \"a\") {{}} return std::stoi(part);"
+        );
+        (body, n)
+    }),
+    ("tie", |n| {
+        (format!("int a; char b; std::tie(a, b) = std::make_tuple({n}, 'b'); return a;"), n)
+    }),
+    ("count_if", |n| {
+        let body = format!(
+            "std::vector<int> v(3, {n}); return {n} + std::count_if(v.begin(), v.end(), [](int x) {{ return x > 1; }});"
+        );
+        (body, n + 3)
+    }),
+    ("multimap", |n| {
+        (
+            format!(
+                "std::multimap<std::string, int> m{{{{\"a\", {n}}}}}; return m.equal_range(\"a\").first->second;"
+            ),
+            n,
+        )
+    }),
+    ("exception", |n| {
+        let body = format!(
+            "try {{ throw std::runtime_error(\"{n}\"); }} catch (const std::exception &e) {{ return std::stoi(e.what()); }}"
+        );
+        (body, n)
+    }),
+    ("regex_replace", |n| {
+        (format!("return std::stoi(std::regex_replace(\"x{n}\", std::regex(\"x\"), \"\"));"), n)
+    }),
+];
+
 impl Project {
     pub fn all(folder: &Path) -> Vec<Self> {
         vec![

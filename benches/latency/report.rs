@@ -6,11 +6,18 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
+/// The line of the manual's page after which the figures stand.
+pub const GENERATED: &str = "<!-- `./dev bench` writes all that follows. -->\n";
+
+/// The headings whose figures the chart shows.
+const CHARTED: &[&str] = &["An empty cache", "After an edit", "A settled context", "Facts"];
+
 #[derive(Default)]
 pub struct Report {
+    /// That of the goals which are being added.
+    pub heading: &'static str,
     /// By name. They are milliseconds unless the name says otherwise.
     samples: BTreeMap<String, Vec<f64>>,
-    /// Those of the states of a cache, which the chart shows.
     state_goals: Vec<Goal>,
     /// The slower ways that were taken, by measure and code.
     notes: BTreeMap<(String, String), String>,
@@ -19,6 +26,7 @@ pub struct Report {
 /// What is claimed: the peer's figure divided by ours is at least so much.
 #[derive(Clone)]
 pub struct Goal {
+    heading: &'static str,
     case: String,
     pub peer: String,
     pub ours: String,
@@ -61,7 +69,7 @@ impl Report {
     /// Adds a goal. Its samples are to be given the names in it.
     pub fn goal(&mut self, case: &str, peer: &str, at_least: f64) -> Goal {
         let [peer, ours] = [peer, "cosmo-eval"].map(|subject| format!("{subject}/{case}"));
-        let goal = Goal { case: case.to_owned(), peer, ours, at_least };
+        let goal = Goal { heading: self.heading, case: case.to_owned(), peer, ours, at_least };
         eprintln!("  {case}");
         self.state_goals.push(goal.clone());
         goal
@@ -95,7 +103,7 @@ impl Report {
         let mut out =
             "| Case | Peer, ms | Ours, ms | Ratio | Goal | |\n|---|--:|--:|--:|--:|---|\n"
                 .to_owned();
-        for Goal { case, peer, ours, at_least } in self.goals() {
+        for Goal { case, peer, ours, at_least, .. } in self.goals() {
             let (Some(peer), Some(ours)) = (self.median(&peer), self.median(&ours)) else {
                 continue;
             };
@@ -125,6 +133,43 @@ impl Report {
         out
     }
 
+    /// The part of the manual's page that is generated.
+    pub fn figures(&self) -> String {
+        let mut out = GENERATED.to_owned();
+        let mut heading = "";
+        for goal in self.goals() {
+            let (Some(peer), Some(ours)) = (self.median(&goal.peer), self.median(&goal.ours))
+            else {
+                continue;
+            };
+            if goal.heading != heading {
+                heading = goal.heading;
+                let _ = writeln!(
+                    out,
+                    "\n## {heading}\n\n| Case | Peer | Its time | Our time | Ratio |\n|---|---|--:|--:|--:|"
+                );
+            }
+            let name = match goal.peer.split_once('/').unwrap_or_default() {
+                ("plain", _) => "Plain Clang".to_owned(),
+                (name, case) if case == goal.case => name.to_owned(),
+                (name, case) => format!("{}, {case}", name.replace("baseline", "PCH")),
+            };
+            let [peer, ours, ratio] = [peer, ours, peer / ours].map(figure);
+            let _ = writeln!(out, "| {} | {name} | {peer} | {ours} | {ratio} |", goal.case);
+        }
+        for (start, heading, unit) in [
+            ("call/", "A stored result through each library", "Time"),
+            ("memory in MB, ", "Memory", "MB"),
+        ] {
+            let _ = writeln!(out, "\n## {heading}\n\n| Case | {unit} |\n|---|--:|");
+            for name in self.samples.keys().filter(|name| name.starts_with(start)) {
+                let case = name[start.len()..].replace('/', ": ");
+                let _ = writeln!(out, "| {case} | {} |", figure(self.median(name).unwrap()));
+            }
+        }
+        out
+    }
+
     pub fn json(&self) -> Value {
         let goals = self.goals().into_iter().filter_map(|goal| {
             Some(json!({"case": goal.case, "ratio": self.ratio(&goal)?, "goal": goal.at_least}))
@@ -136,14 +181,16 @@ impl Report {
         json!({"goals": Vec::from_iter(goals), "notes": notes, "measures": serde_json::Map::from_iter(measures)})
     }
 
-    /// Each state's ratio as a dot, and its goal as a stroke, on a logarithmic axis.
+    /// Each state's ratio as a dot, on a logarithmic axis.
     pub fn chart(&self) -> String {
         let x = |ratio: f64| (470.0 + 130.0 * ratio.log10()).round();
-        let bottom = 56 + 17 * self.state_goals.len();
+        let rows =
+            Vec::from_iter(self.state_goals.iter().filter(|goal| CHARTED.contains(&goal.heading)));
+        let bottom = 56 + 17 * rows.len();
         let mut svg = format!(
             "<svg xmlns='http://www.w3.org/2000/svg' width='860' height='{}' font-family='sans-serif' font-size='12'>\n\
              <rect width='100%' height='100%' fill='white'/>\n\
-             <text x='12' y='24' font-weight='bold'>How many times faster than its peer, by state. A stroke is the goal</text>\n",
+             <text x='12' y='24' font-weight='bold'>How many times faster than its peer, by state</text>\n",
             bottom + 30
         );
         for tick in [0.1, 1.0, 10.0, 100.0] {
@@ -153,17 +200,14 @@ impl Report {
                 "<path d='M{x} 40V{bottom}' stroke='#ddd'/><text x='{x}' y='{y}' text-anchor='middle'>{tick}</text>"
             );
         }
-        for (row, goal) in self.state_goals.iter().enumerate() {
+        for (row, goal) in rows.into_iter().enumerate() {
             let Some(ratio) = self.ratio(goal) else { continue };
             let y = 56 + 17 * row;
-            let colour = if ratio >= goal.at_least { "#0072b2" } else { "#d55e00" };
             let _ = writeln!(
                 svg,
-                "<text x='12' y='{}'>{}</text><path d='M{} {}v12' stroke='black'/><circle cx='{}' cy='{y}' r='4' fill='{colour}'/>",
+                "<text x='12' y='{}'>{}</text><circle cx='{}' cy='{y}' r='4' fill='#0072b2'/>",
                 y + 4,
                 goal.case,
-                x(goal.at_least),
-                y - 6,
                 x(ratio)
             );
         }
@@ -172,6 +216,7 @@ impl Report {
 
     fn goals(&self) -> Vec<Goal> {
         let others = GOALS.iter().map(|&(case, peer, ours, at_least)| Goal {
+            heading: crate::SMALL,
             case: case.to_owned(),
             peer: peer.to_owned(),
             ours: ours.to_owned(),

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::inputs::{self, EIGEN};
 use crate::next;
-use crate::projects::{Body, Project, SHAPES};
-use crate::report::Report;
+use crate::projects::{Body, OTHER_SHAPES, Project, SHAPES};
+use crate::report::{Goal, Report};
 use crate::subjects::{self, Baseline, Plain, Repl, Server};
 
 /// How often what takes seconds is measured, and how often the rest.
@@ -66,12 +66,16 @@ pub fn edited(report: &mut Report, folder: &Path) {
 }
 
 pub fn settled(report: &mut Report, folder: &Path) {
-    for (setting, option) in
-        [("", None), (", release", Some("-O2")), (", libc++", Some("-stdlib=libc++"))]
-    {
+    for (setting, option, at_least) in [
+        ("", None, 15.0),
+        (", -O2", Some("-O2"), 2.5),
+        (", libc++", Some("-stdlib=libc++"), 15.0),
+        (", hidden", Some("-fvisibility=hidden"), 15.0),
+    ] {
         for mut project in projects(folder) {
             project.options.extend(option);
-            let goal = report.goal(&format!("Settled, {}{setting}", project.name), "plain", 4.0);
+            let goal =
+                report.goal(&format!("Settled, {}{setting}", project.name), "plain", at_least);
             let mut server = Server::start(&folder.join("cache"), 2);
             settle(&mut server, &project, &[project.body]);
             for _ in 0..project.rounds {
@@ -106,15 +110,19 @@ pub fn checkout(report: &mut Report, folder: &Path) {
 }
 
 pub fn portable(report: &mut Report, folder: &Path) {
-    let project = Project::json();
-    let goal = report.goal("Settled on the portable platform, json", "plain", 4.0);
-    let mut server = Server::start_with(&folder.join("cache"), "COSMO_EVAL_PLATFORM", "portable");
-    settle(&mut server, &project, &[project.body]);
-    for _ in 0..MANY {
-        report.time(&goal.peer, || Plain(folder).check(&project, (project.body)(next())));
-        assert_settled(&new_source(report, &goal.ours, &project, project.body, |it| {
-            server.ask(it)
-        }));
+    for (setting, option) in [("", None), (", libc++", Some("-stdlib=libc++"))] {
+        let mut project = Project::json();
+        project.options.extend(option);
+        let goal = report.goal(&format!("Portable platform, json{setting}"), "plain", 8.0);
+        let mut server =
+            Server::start_with(&folder.join("cache"), "COSMO_EVAL_PLATFORM", "portable");
+        settle(&mut server, &project, &[project.body]);
+        for _ in 0..FEW {
+            report.time(&goal.peer, || Plain(folder).check(&project, (project.body)(next())));
+            assert_settled(&new_source(report, &goal.ours, &project, project.body, |it| {
+                server.ask(it)
+            }));
+        }
     }
 }
 
@@ -154,38 +162,48 @@ pub fn misspelled(report: &mut Report, folder: &Path) {
 pub fn shapes(report: &mut Report, folder: &Path) {
     let json: &[(&str, Body)] = &[("json", inputs::json)];
     let eigen: &[(&str, Body)] = &[("Eigen", inputs::eigen)];
-    let mut names = Vec::new();
-    for (project, shapes) in [
+    let usual = [
         (Project::standard(), SHAPES),
         (Project::json(), json),
         (Project::installed("Eigen", EIGEN, inputs::eigen), eigen),
-    ] {
-        let mut server = Server::start(&folder.join("cache"), 2);
-        let mut repl = Repl::start(&project.headers);
-        let bodies = Vec::from_iter(shapes.iter().map(|(_, body)| *body));
-        settle(&mut server, &project, &bodies);
-        bodies.iter().for_each(|body| repl.check(next(), body(next())));
-        for (name, body) in shapes {
-            for _ in 0..MANY {
-                report
-                    .time(&format!("clang-repl/shape {name}"), || repl.check(next(), body(next())));
-                let ours = format!("cosmo-eval/shape {name}");
-                assert_settled(&new_source(report, &ours, &project, *body, |it| server.ask(it)));
-            }
-            names.push(*name);
+    ];
+    let others = [(Project::standard(), OTHER_SHAPES)];
+    for (title, groups) in [("Ten shapes", &usual[..]), ("Ten other shapes", &others)] {
+        let each = groups
+            .iter()
+            .flat_map(|(project, shapes)| against_repl(report, folder, project, shapes));
+        let goals = Vec::from_iter(each);
+        let mean = report.goal(&format!("{title}, geometric mean"), "clang-repl", 1.5);
+        let peers = Vec::from_iter(goals.iter().map(|goal| &goal.peer));
+        let ours = Vec::from_iter(goals.iter().map(|goal| &goal.ours));
+        for (name, each) in [(&mean.peer, peers), (&mean.ours, ours)] {
+            let logs = each.iter().map(|name| report.median(name).unwrap().ln());
+            report.add(name, (logs.sum::<f64>() / each.len() as f64).exp());
         }
     }
-    for (case, names, at_least) in
-        [("Shapes seen before", &names[..], 1.0), ("A shape seen before, json", &["json"], 2.0)]
-    {
-        let goal = report.goal(case, "clang-repl", at_least);
-        for (mean, subject) in [(goal.peer, "clang-repl"), (goal.ours, "cosmo-eval")] {
-            let logs = names
-                .iter()
-                .map(|name| report.median(&format!("{subject}/shape {name}")).unwrap().ln());
-            report.add(&mean, (logs.sum::<f64>() / names.len() as f64).exp());
+}
+
+fn against_repl(
+    report: &mut Report,
+    folder: &Path,
+    project: &Project,
+    shapes: &[(&str, Body)],
+) -> Vec<Goal> {
+    let mut server = Server::start(&folder.join("cache"), 2);
+    let mut repl = Repl::start(&project.headers);
+    let bodies = Vec::from_iter(shapes.iter().map(|(_, body)| *body));
+    settle(&mut server, project, &bodies);
+    bodies.iter().for_each(|body| repl.check(next(), body(next())));
+    let mut goals = Vec::new();
+    for (name, body) in shapes {
+        let goal = report.goal(&format!("Shape: {name}"), "clang-repl", 0.5);
+        for _ in 0..MANY {
+            report.time(&goal.peer, || repl.check(next(), body(next())));
+            assert_settled(&new_source(report, &goal.ours, project, *body, |it| server.ask(it)));
         }
+        goals.push(goal);
     }
+    goals
 }
 
 pub fn stored(report: &mut Report, folder: &Path) {

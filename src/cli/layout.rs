@@ -112,7 +112,8 @@ fn show_side_by_side(columns: &[Column<'_>], with_titles: bool) {
     };
     let widths = Vec::from_iter(columns.iter().map(width));
     let row = |cell: &dyn Fn(&Column<'_>) -> String| {
-        let padded = columns.iter().zip(&widths).map(|(column, width)| format!("{:width$}", cell(column)));
+        let padded =
+            columns.iter().zip(&widths).map(|(column, width)| format!("{:width$}", cell(column)));
         padded.collect::<Vec<_>>().join("  |  ").trim_end().to_owned()
     };
     if with_titles {

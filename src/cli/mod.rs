@@ -96,7 +96,13 @@ fn dispatch(arguments: CommandLine) -> Fallible<Exit> {
         Action::Facts(arguments) => layout::run(&for_one()?, arguments),
         Action::Lookup { name, listing } => declarations::lookup(&for_one()?, name, &listing),
         Action::Members { scope, prefix, file, included, listing } => {
-            let query = FactQuery { members: Some(scope), prefix, header: file, included, ..FactQuery::default() };
+            let query = FactQuery {
+                members: Some(scope),
+                prefix,
+                header: file,
+                included,
+                ..FactQuery::default()
+            };
             declarations::members(&for_one()?, query, &listing)
         }
         Action::Test { filters, update, watch, output } => {

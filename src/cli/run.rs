@@ -96,7 +96,8 @@ pub fn evaluate(
 
 /// Draws again the diagnostics that point into a text that the evaluator never had.
 pub fn show_in(text: &Source, diagnostics: &mut [Diagnostic]) {
-    let texts = Texts { sources: vec![text], directory: text.directory.clone(), ..Texts::default() };
+    let texts =
+        Texts { sources: vec![text], directory: text.directory.clone(), ..Texts::default() };
     for diagnostic in diagnostics {
         if diagnostic.spans().any(|span| span.file == text.name) {
             diagnostic.rendered = Some(render(diagnostic, &texts));
@@ -148,7 +149,8 @@ fn run_once(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Evaluat
 }
 
 fn find_debugger(evaluator: &Evaluator) -> Fallible<String> {
-    let found = debugger::NAMES.iter().find_map(|name| evaluator.tools().environment.find_program(name));
+    let found =
+        debugger::NAMES.iter().find_map(|name| evaluator.tools().environment.find_program(name));
     found.ok_or_else(|| Code::InvalidRequest.error("--debug needs gdb or lldb on PATH").into())
 }
 

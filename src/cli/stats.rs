@@ -1,8 +1,8 @@
 //! `cosmo-eval stats`: totals over every process that has used the cache.
 
+use super::Exit;
 use super::arguments::Output;
 use super::ui::{self, BOLD, DIM};
-use super::Exit;
 use crate::Evaluator;
 use crate::report::stats::Stats;
 use crate::store::{totals, unavailable};
@@ -52,7 +52,12 @@ fn show(stats: &Stats) {
         ui::show(format_args!("\n{BOLD}Slower ways, by the time of their requests{BOLD:#}"));
     }
     for cause in stats.causes.iter().take(MAX_CAUSES) {
-        ui::show(format_args!("{:>7.2} s in {}: {}", cause.millis / 1e3, cause.requests, cause.message));
+        ui::show(format_args!(
+            "{:>7.2} s in {}: {}",
+            cause.millis / 1e3,
+            cause.requests,
+            cause.message
+        ));
         ui::show(format_args!("          {DIM}to do: {}{DIM:#}", cause.advice));
     }
 }

@@ -68,13 +68,21 @@ impl Evaluator {
         let evaluation = self.kept.trace.around(|| self.evaluate_timed(request, cancel, extras));
         if extras.purpose != Purpose::Explain && self.kept.store.check_private().is_ok() {
             // A cache that cannot be written has a note of its own.
-            let _ = self.kept.counter.add(&self.kept.store.root, report::stats::counts(&evaluation.result));
+            let _ = self
+                .kept
+                .counter
+                .add(&self.kept.store.root, report::stats::counts(&evaluation.result));
             report::log(request, &evaluation.result);
         }
         evaluation
     }
 
-    fn evaluate_timed(&self, request: &CosmoEvalRequest, cancel: &CancelToken, extras: Extras<'_>) -> Evaluation {
+    fn evaluate_timed(
+        &self,
+        request: &CosmoEvalRequest,
+        cancel: &CancelToken,
+        extras: Extras<'_>,
+    ) -> Evaluation {
         let compiler = request.compiler_id.as_deref();
         let identity = request.eval_identity.as_deref();
         let name = request.provider_identity.as_deref().or(request.source_file.as_deref());

@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 
 use super::trace::Trace;
 use crate::platform::host;
-use crate::store::totals::Counter;
 use crate::run::Loader;
 use crate::store::Store;
+use crate::store::totals::Counter;
 use crate::tools::Tools;
 
 /// The processes and the memory that an evaluator keeps between requests.

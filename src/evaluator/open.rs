@@ -14,8 +14,8 @@ use crate::run::Loader;
 use crate::store::Store;
 use crate::store::remote::RemoteSettings;
 use crate::tools::{
-    Environment, HelperPath, KeptServer, cosmo0, libclang, Lifetime, REMOTE_VARIABLE, Residents, Slots, Symbols, Toolchains,
-    Tools,
+    Environment, HelperPath, KeptServer, Lifetime, REMOTE_VARIABLE, Residents, Slots, Symbols,
+    Toolchains, Tools, cosmo0, libclang,
 };
 use crate::util::paths::absolute;
 use crate::util::process_bound::ProcessBound;
@@ -57,7 +57,13 @@ impl Evaluator {
         Ok(Self {
             background: ProcessBound::new(Background::default()),
             janitor: ProcessBound::new(Janitor::default()),
-            kept: ProcessBound::new(Arc::new(Kept { store: Store::new(cache), tools, loader, counter: Default::default(), trace })),
+            kept: ProcessBound::new(Arc::new(Kept {
+                store: Store::new(cache),
+                tools,
+                loader,
+                counter: Default::default(),
+                trace,
+            })),
             lifetime,
             home,
             packages,

@@ -30,11 +30,13 @@ impl Trace {
         let create = || {
             std::fs::create_dir_all(folder)?;
             let start = format!("cosmo-eval-{}-", std::process::id());
-            let file = tempfile::Builder::new().prefix(&start).suffix(".json").tempfile_in(folder)?;
+            let file =
+                tempfile::Builder::new().prefix(&start).suffix(".json").tempfile_in(folder)?;
             std::io::Result::Ok(file.keep()?.0)
         };
         let file = create().map_err(|error| {
-            Code::InvalidConfig.error(format!("{VARIABLE}: cannot write in {}: {error}", folder.display()))
+            Code::InvalidConfig
+                .error(format!("{VARIABLE}: cannot write in {}: {error}", folder.display()))
         })?;
         let builder = ChromeLayerBuilder::new().writer(file).include_args(true);
         let (chrome, guard) = builder.include_locations(false).name_fn(Box::new(title)).build();
@@ -57,7 +59,8 @@ impl Layer<Registry> for KeepTitles {
         let Some(span) = context.span(id) else { return };
         fields.record(&mut |field: &Field, value: &dyn Debug| {
             if field.name() == "name" {
-                span.extensions_mut().insert(Title(format!("{value:?}").trim_matches('"').to_owned()));
+                span.extensions_mut()
+                    .insert(Title(format!("{value:?}").trim_matches('"').to_owned()));
             }
         });
     }

@@ -92,7 +92,9 @@ impl Query {
             Self::Compiled(
                 Type(text) | Value(text) | Name(text) | FieldType { class: text, .. },
             )
-            | Self::Ast(Lookup(text) | Shape(text) | Members(Listing { scope: text, .. })) => vec![text],
+            | Self::Ast(Lookup(text) | Shape(text) | Members(Listing { scope: text, .. })) => {
+                vec![text]
+            }
             Self::Ast(Call { callee, arguments, receiver }) => {
                 arguments.iter().chain(receiver).chain([callee]).map(String::as_str).collect()
             }

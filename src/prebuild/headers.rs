@@ -82,7 +82,8 @@ impl LayerBuild<'_, '_> {
             let of_boundary = boundary.has_explicit_instantiation().then_some(Cause::AlwaysEmitted);
             rules::cause_of_no_code(&scan, &below, sharing).or(of_boundary)
         };
-        let (mut warnings, mut unshared) = self.module_and_code(obstacle(request.sharing), has_project_code)?;
+        let (mut warnings, mut unshared) =
+            self.module_and_code(obstacle(request.sharing), has_project_code)?;
         if unshared == Some(Cause::DoesNotPay)
             && obstacle(Sharing::WithCode).is_none()
             && Stamp::at(self.stage.path(MODULE)?.as_ref())

@@ -22,7 +22,9 @@ use crate::run::Ran;
 use crate::store::{CacheLog, Root};
 use crate::util::overlays::Overlays;
 use crate::util::paths::without_parents;
-use crate::wire::{Artifact, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, ToolchainIdentity};
+use crate::wire::{
+    Artifact, Code, CosmoEvalRequest, CosmoEvalResult, Diagnostic, Failure, ToolchainIdentity,
+};
 
 /// What a request's steps have produced, as far as it got.
 pub struct Trail {
@@ -212,7 +214,8 @@ pub fn log(request: &CosmoEvalRequest, result: &CosmoEvalResult) {
     phases.sort_by(|(_, one), (_, other)| other.total_cmp(one));
     let total = result.timings_millis.get("total").copied().unwrap_or_default();
     phases.retain(|(phase, millis)| *phase != "total" && **millis >= total / 20.0);
-    let phases = Vec::from_iter(phases.iter().map(|(phase, millis)| format!("{phase} {millis:.1}")));
+    let phases =
+        Vec::from_iter(phases.iter().map(|(phase, millis)| format!("{phase} {millis:.1}")));
     tracing::info!("{subject} took {total:.1} ms: {}", phases.join(", "));
     for note in &result.cache_summary.notes {
         tracing::info!("  note: {}", note.message);

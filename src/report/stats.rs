@@ -98,7 +98,8 @@ impl Stats {
         let mut causes = Vec::new();
         for (cause, micros) in starting(CAUSE_TIME) {
             let (code, message) = cause.split_once(' ').unwrap_or_default();
-            let advice = ADVICE.iter().find(|(known, _)| known.name() == code).map_or("", |it| it.1);
+            let advice =
+                ADVICE.iter().find(|(known, _)| known.name() == code).map_or("", |it| it.1);
             causes.push(CountedCause {
                 code: code.to_owned(),
                 message: message.to_owned(),
@@ -116,7 +117,9 @@ impl Stats {
             providers_built: total("providersBuilt"),
             modules_built: total("modulesBuilt"),
             modules_fetched: total("modulesFetched"),
-            timings_millis: starting(PHASE).map(|(name, it)| (name.to_owned(), millis(it))).collect(),
+            timings_millis: starting(PHASE)
+                .map(|(name, it)| (name.to_owned(), millis(it)))
+                .collect(),
             notes: starting(NOTE).map(|(code, count)| (code.to_owned(), count)).collect(),
             causes,
         }

@@ -18,8 +18,20 @@ const USUAL_STANDARD: &str = "gnu++17";
 
 /// Options that are left out with the argument after them.
 const LEFT_OUT_WITH_VALUE: &[&str] = &[
-    "-o", "-x", "-MF", "-MT", "-MQ", "-MJ", "-L", "-l", "-Xlinker", "-Xassembler", "-framework", "-include-pch",
-    "--serialize-diagnostics", "--param",
+    "-o",
+    "-x",
+    "-MF",
+    "-MT",
+    "-MQ",
+    "-MJ",
+    "-L",
+    "-l",
+    "-Xlinker",
+    "-Xassembler",
+    "-framework",
+    "-include-pch",
+    "--serialize-diagnostics",
+    "--param",
 ];
 
 /// A final `*` stands for any ending.
@@ -71,11 +83,13 @@ pub fn read(place: &Path, like: &Path, overlays: &Overlays) -> Result<Entry, Str
     let database = if is_file { place.to_owned() } else { place.join(FILE_NAME) };
     let fault = |why: String| format!("{}: {why}", database.display());
     let text = overlays.read_text(&database)?;
-    let records: Vec<Record<'_>> = serde_json::from_str(&text).map_err(|why| fault(why.to_string()))?;
+    let records: Vec<Record<'_>> =
+        serde_json::from_str(&text).map_err(|why| fault(why.to_string()))?;
 
     let directory = |record: &Record<'_>| database.with_file_name(&*record.directory);
     let is_like = |base: &Path, name: &str| {
-        Path::new(name).file_name() == like.file_name() && real_path(&base.join(name)) == real_path(like)
+        Path::new(name).file_name() == like.file_name()
+            && real_path(&base.join(name)) == real_path(like)
     };
     let found = records.iter().find(|record| is_like(&directory(record), &record.file));
     let record = found.ok_or_else(|| fault(format!("it has no entry for {}", like.display())))?;
@@ -83,7 +97,13 @@ pub fn read(place: &Path, like: &Path, overlays: &Overlays) -> Result<Entry, Str
     let mut arguments = record.arguments().map_err(fault)?;
     arguments.retain(|argument| !is_like(&directory, argument));
 
-    let mut entry = Entry { database, directory, options: Vec::new(), standard: USUAL_STANDARD.to_owned(), triple: None };
+    let mut entry = Entry {
+        database,
+        directory,
+        options: Vec::new(),
+        standard: USUAL_STANDARD.to_owned(),
+        triple: None,
+    };
     entry.take(arguments);
     Ok(entry)
 }
@@ -105,7 +125,9 @@ impl Record<'_> {
 impl Entry {
     fn take(&mut self, mut arguments: Vec<String>) {
         // CMake passes a precompiled header, and then its source, through `-Xclang`.
-        while let Some(at) = arguments.windows(4).position(|it| it[0] == "-Xclang" && it[1].starts_with("-include")) {
+        while let Some(at) =
+            arguments.windows(4).position(|it| it[0] == "-Xclang" && it[1].starts_with("-include"))
+        {
             arguments.remove(at + 2);
             arguments.remove(at);
         }
@@ -126,7 +148,9 @@ impl Entry {
                 self.triple = rest.next();
             } else if option == "-Ofast" {
                 self.options.push("-ffast-math".to_owned());
-            } else if takes_next_argument(&option) || ["-Xclang", "-include"].contains(&option.as_str()) {
+            } else if takes_next_argument(&option)
+                || ["-Xclang", "-include"].contains(&option.as_str())
+            {
                 self.options.extend([option].into_iter().chain(rest.next()));
             } else if !is_warning && !LEFT_OUT.iter().any(|pattern| matches(pattern, &option)) {
                 self.options.push(option);

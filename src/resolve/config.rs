@@ -251,8 +251,13 @@ impl Package {
             }
         }
         for section in context.values() {
-            if let (Some(given), None) | (None, Some(given)) = (&section.compile_commands, &section.like) {
-                return Err(self.error_about(given, "`compile-commands` and `like` need each other".to_owned()));
+            if let (Some(given), None) | (None, Some(given)) =
+                (&section.compile_commands, &section.like)
+            {
+                return Err(self.error_about(
+                    given,
+                    "`compile-commands` and `like` need each other".to_owned(),
+                ));
             }
         }
         for name in provider.values().filter_map(|provider| provider.context.as_ref()) {
@@ -332,7 +337,12 @@ impl Package {
         let is_quoted = |value: &&String| {
             error.message.contains(&format!("'{}'", value.trim_matches(['<', '>', '"'])))
         };
-        let mut values = section.std.iter().chain(&section.options).chain(&section.headers).chain(&section.pkg_config);
+        let mut values = section
+            .std
+            .iter()
+            .chain(&section.options)
+            .chain(&section.headers)
+            .chain(&section.pkg_config);
         let is_about_options = error.is(Code::InvalidRequest);
         if error.span.is_none()
             && (is_about_options || error.is(Code::ContextCompileFailed))

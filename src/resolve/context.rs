@@ -87,7 +87,8 @@ pub fn resolve(
     let entry = add_database_options(&mut options, section, package, overlays)?;
     let standard = given(&target.cxx_standard).or(given(&section.std));
     let standard = standard.or(entry.as_ref().map(|it| it.standard.as_str()));
-    let triple = given(&target.target_triple).or(entry.as_ref().and_then(|it| it.triple.as_deref()));
+    let triple =
+        given(&target.target_triple).or(entry.as_ref().and_then(|it| it.triple.as_deref()));
     let mut context = Context {
         home: format!("{}#{}", package.root.display(), section_name.unwrap_or_default()),
         root: package.root.clone(),
@@ -235,8 +236,11 @@ fn add_database_options(
     package: &Package,
     overlays: &Overlays,
 ) -> Result<Option<compile_commands::Entry>, Diagnostic> {
-    let (Some(place), Some(like)) = (&section.compile_commands, &section.like) else { return Ok(None) };
-    let entry = compile_commands::read(&package.root.join(place), &package.root.join(like), overlays);
+    let (Some(place), Some(like)) = (&section.compile_commands, &section.like) else {
+        return Ok(None);
+    };
+    let entry =
+        compile_commands::read(&package.root.join(place), &package.root.join(like), overlays);
     let entry = entry.map_err(|why| package.error_about(like, why))?;
     options.extend(&entry.options, &entry.directory).map_err(|refusal| {
         package.error_about(like, format!("{}: {refusal}", entry.database.display()))

@@ -162,7 +162,8 @@ pub fn leading_includes(
             "endif" if depth > 1 => depth -= 1,
             "endif" if depth == 1 => {
                 depth = 0;
-                let text = "\n".repeat(source[..start].matches('\n').count()) + &source[place.clone()];
+                let text =
+                    "\n".repeat(source[..start].matches('\n').count()) + &source[place.clone()];
                 let block = Source::inline(CONDITIONAL_NAME.to_owned(), &text, base);
                 found.push((Header::of_prelude(&block, overlays), place));
             }

@@ -40,13 +40,19 @@ pub fn ask_all(services: Services<'_>, context: &Context) -> Fallible<Vec<Held<P
         }
     }
     for package in &context.packages {
-        let fault = |why| Code::ContextCompileFailed.error(format!("the package '{package}': {why}")).into();
+        let fault = |why| {
+            Code::ContextCompileFailed.error(format!("the package '{package}': {why}")).into()
+        };
         answers.push(ask(services, package, &fault)?);
     }
     Ok(answers)
 }
 
-fn ask(services: Services<'_>, package: &str, fault: &dyn Fn(String) -> Failure) -> Fallible<Held<PkgConfig>> {
+fn ask(
+    services: Services<'_>,
+    package: &str,
+    fault: &dyn Fn(String) -> Failure,
+) -> Fallible<Held<PkgConfig>> {
     let environment = services.environment;
     let directory = environment.directory();
     let program = environment.find_program("pkg-config");

@@ -44,7 +44,9 @@ impl Target {
             if let (Some(error), Some(database)) = (errors.first_mut(), &context.database)
                 && error.is(Code::InvalidRequest)
             {
-                *error = error.clone().hint(format!("the context takes options from {}", database.display()));
+                *error = error
+                    .clone()
+                    .hint(format!("the context takes options from {}", database.display()));
             }
             Failure(errors)
         })?;

@@ -34,10 +34,13 @@ pub fn call(
     executable::run_unwatched(&mut command);
     if let Some(debugger) = services.job.debugger {
         let slot = services.slots.acquire(services.job)?;
-        let (mut connection, _terminal) = debugger::start(debugger, call.name(), command).map_err(failed)?;
-        let (ending, transcript) = call.follow(executable::call(&mut connection, input), slot, answerer)?;
+        let (mut connection, _terminal) =
+            debugger::start(debugger, call.name(), command).map_err(failed)?;
+        let (ending, transcript) =
+            call.follow(executable::call(&mut connection, input), slot, answerer)?;
         if transcript.returned.is_none() {
-            return Code::ProviderInvokeFailed.fail(format!("the debugger ended before `{}` returned", call.name()));
+            return Code::ProviderInvokeFailed
+                .fail(format!("the debugger ended before `{}` returned", call.name()));
         }
         return Ok(Verdict { call, image: None }.judge(ending, transcript));
     }

@@ -96,7 +96,9 @@ fn obstacle(invocation: &Invocation<'_>, run: &Run) -> Option<Unstorable> {
         Some(Unstorable::TooLarge)
     } else if run.diagnostics.iter().any(|it| it.is(Code::ImpureProvider)) {
         Some(Unstorable::Impure)
-    } else if let Some(what) = run.library_effect.clone().filter(|_| !invocation.provider.is_assumed_pure) {
+    } else if let Some(what) =
+        run.library_effect.clone().filter(|_| !invocation.provider.is_assumed_pure)
+    {
         Some(Unstorable::ImpureLibrary(what))
     } else if !run.was_sandboxed {
         Some(Unstorable::Unconfined)

@@ -229,7 +229,8 @@ fn with_backtrace(mut error: Diagnostic, places: Vec<(String, Option<Span>)>) ->
         .take(MAX_FRAMES)
         .collect();
     let is_authors = |span: &&Span| {
-        let is_generated = ["/include/cosmo/", "<cosmo0 ", "/rustc/"].iter().any(|it| span.file.contains(it));
+        let is_generated =
+            ["/include/cosmo/", "<cosmo0 ", "/rustc/"].iter().any(|it| span.file.contains(it));
         !host::is_system_path(span.file.as_ref()) && !is_generated
     };
     error.span = frames.iter().filter_map(|frame| frame.span.as_ref()).find(is_authors).cloned();
@@ -257,7 +258,10 @@ fn panic_message(stderr: &Stream) -> Option<String> {
 fn is_for_backtrace(used: &EffectUse) -> bool {
     let name = used.subject.rsplit('/').next().unwrap_or_default();
     let is_of_code = name.contains(".so") || [".debug", ".dwp"].iter().any(|it| name.ends_with(it));
-    is_of_code || used.subject == "gettid" || host::is_about_own_process(&used.subject) || used.subject.ends_with("working directory")
+    is_of_code
+        || used.subject == "gettid"
+        || host::is_about_own_process(&used.subject)
+        || used.subject.ends_with("working directory")
 }
 
 /// The C++ runtime and `assert` print the cause just before they abort.

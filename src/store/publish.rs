@@ -126,7 +126,10 @@ impl Store {
             let value = outcome?;
             match stage.unstorable() {
                 Some(Unstorable::InputChanged(path)) if attempt < ATTEMPTS => {
-                    tracing::info!("{} changed during the build, which starts again", path.display());
+                    tracing::info!(
+                        "{} changed during the build, which starts again",
+                        path.display()
+                    );
                     attempt += 1;
                 }
                 _ => return Ok((stage, value)),

@@ -103,7 +103,8 @@ impl Root {
         let mut folders = DirBuilder::new();
         folders.recursive(true).mode(0o700).create(&self.0)?;
         // The tag makes backups skip a folder, so a folder with anyone else's files gets none.
-        let ours = |name: &str| [USAGE_FILE, TOTALS_FILE].contains(&name) || Bucket::is_folder(name);
+        let ours =
+            |name: &str| [USAGE_FILE, TOTALS_FILE].contains(&name) || Bucket::is_folder(name);
         if !self.0.join(TAG_FILE).exists()
             && fs::read_dir(&self.0)?.flatten().all(|at| ours(&at.file_name().to_string_lossy()))
         {

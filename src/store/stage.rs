@@ -180,7 +180,10 @@ impl<'a> Stage<'a> {
     }
 
     pub fn note_command(&mut self, arguments: &[String]) {
-        tracing::debug!("$ {}", shlex::try_join(arguments.iter().map(String::as_str)).unwrap_or_default());
+        tracing::debug!(
+            "$ {}",
+            shlex::try_join(arguments.iter().map(String::as_str)).unwrap_or_default()
+        );
         self.commands.push(arguments.to_vec());
     }
 

@@ -84,7 +84,9 @@ pub fn parse<T: Send>(
         return Err(SyntaxError { offset: 0, message });
     }
     let has_spans = matches!(dialect, Dialect::Placed(_) | Dialect::Cosmo0(_));
-    if let Some(token) = has_spans.then(|| tokens(text).into_iter().nth(MAX_PLACED_TOKENS)).flatten() {
+    if let Some(token) =
+        has_spans.then(|| tokens(text).into_iter().nth(MAX_PLACED_TOKENS)).flatten()
+    {
         let message = format!("the text passes the limit of {MAX_PLACED_TOKENS} tokens");
         return Err(SyntaxError { offset: token.offset, message });
     }

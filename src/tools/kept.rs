@@ -28,7 +28,8 @@ impl<T> KeptServer<T> {
     }
 
     pub fn keep(&self, identity: String, server: T) {
-        let replaced = self.waiting.lock().replace(Waiting { identity, server, since: Instant::now() });
+        let replaced =
+            self.waiting.lock().replace(Waiting { identity, server, since: Instant::now() });
         // Ending a process takes time, so the lock goes first.
         drop(replaced);
     }

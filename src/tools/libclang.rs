@@ -55,7 +55,8 @@ impl Compiler<'_> {
             _ => self.start_libclang(&program, library)?,
         };
         server.lines.ask(&request(copies.clang_options()));
-        let answer = process::wait(services.job, &program, Instant::now(), || server.lines.answer(TICK))?;
+        let answer =
+            process::wait(services.job, &program, Instant::now(), || server.lines.answer(TICK))?;
         let mut observations = Vec::new();
         if let Some(log) = &server.log {
             observations = log.read(Path::new("/")).map_err(failed)?;
@@ -63,7 +64,9 @@ impl Compiler<'_> {
         }
         let status = match answer {
             Ok(_) => ExitStatus::default(),
-            Err(_) => process::wait(services.job, &program, Instant::now(), || server.lines.status())?,
+            Err(_) => {
+                process::wait(services.job, &program, Instant::now(), || server.lines.status())?
+            }
         };
         let stderr = answer.as_ref().err().cloned().unwrap_or_default();
         let output = ToolOutput { status, stderr, product: Vec::new(), stdout: Vec::new() };
@@ -76,10 +79,14 @@ impl Compiler<'_> {
                 }
                 Ok(Ok(line))
             }
-            (Err(_), None | Some(PANICKED)) => Ok(Err(format!("libclang crashed on this query ({status})"))),
+            (Err(_), None | Some(PANICKED)) => {
+                Ok(Err(format!("libclang crashed on this query ({status})")))
+            }
             (Err(said), _) => {
                 let said = said.lines().next().unwrap_or("it gave no answer");
-                Err(helper::unusable(format!("{program} cannot run libclang for version {BUILD_ID}: {said}")))
+                Err(helper::unusable(format!(
+                    "{program} cannot run libclang for version {BUILD_ID}: {said}"
+                )))
             }
         }
     }

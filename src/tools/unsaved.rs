@@ -70,7 +70,9 @@ impl<'a> Copies<'a> {
         let read = self.each().zip(&self.shown).filter(|((_, copy), _)| looked.contains(copy));
         let unsaved = BTreeSet::from_iter(read.flat_map(|(_, (_, spellings))| spellings));
         observations.retain(|look| !unsaved.contains(&look.path));
-        observations.extend(unsaved.into_iter().map(|path| Observation { path: path.clone(), seen: Seen::Unsaved }));
+        observations.extend(
+            unsaved.into_iter().map(|path| Observation { path: path.clone(), seen: Seen::Unsaved }),
+        );
     }
 
     /// Whether Clang looked on disk for an unsaved file, by a path that it was not shown. It will be

@@ -68,13 +68,16 @@ impl Overlays {
                 }
                 None => index.names.extend(real_path.iter().map(OsString::from)),
             }
-            index.by_real_path.insert(real_path.clone(), Overlay {
-                digest: blake3::hash(text.as_bytes()).to_hex().to_string(),
-                spellings: Mutex::new(BTreeSet::from([path.clone(), real_path.clone()])),
-                text: text.clone(),
-                path,
-                real_path,
-            });
+            index.by_real_path.insert(
+                real_path.clone(),
+                Overlay {
+                    digest: blake3::hash(text.as_bytes()).to_hex().to_string(),
+                    spellings: Mutex::new(BTreeSet::from([path.clone(), real_path.clone()])),
+                    text: text.clone(),
+                    path,
+                    real_path,
+                },
+            );
         }
         Ok(Self(Arc::new(index)))
     }
@@ -95,7 +98,9 @@ impl Overlays {
         match identity(path) {
             Some(file) if by_file.contains_key(&file) => by_real_path.get(&by_file[&file]),
             // It may have been saved since the request came.
-            _ if path.is_symlink() || names.contains(path.file_name()?) => by_real_path.get(&real_path(path)),
+            _ if path.is_symlink() || names.contains(path.file_name()?) => {
+                by_real_path.get(&real_path(path))
+            }
             _ => None,
         }
     }

@@ -120,7 +120,8 @@ pub fn first_version(text: &str) -> Option<&str> {
 /// A C++ symbol as its author would write it. Any other name stays as it is.
 pub fn demangle(name: &str) -> String {
     // One of Rust's two manglings is also C++'s, but for the hash at its end.
-    let is_rusts = name.starts_with("_R") || name.rsplit_once("17h").is_some_and(|(_, it)| it.len() == 17);
+    let is_rusts =
+        name.starts_with("_R") || name.rsplit_once("17h").is_some_and(|(_, it)| it.len() == 17);
     if let Some(symbol) = rustc_demangle::try_demangle(name).ok().filter(|_| is_rusts) {
         return format!("{symbol:#}");
     }

@@ -1,4 +1,5 @@
-// `t.emit("a + 1")` expands to that text, and a derive to the methods in its fields' `@method`.
+// `t.emit("a + 1")` expands to that text, and a derive to the methods in its
+// fields' `@method`.
 
 #include <cosmo/macro.hpp>
 

@@ -47,7 +47,9 @@ fn check_against_c(world: &World, header: &str, record: &Value) {
         fields.sort_by_key(|field| text(&field["name"]));
         let fields = fields.iter().map(|it| in_c(&it["type"], text(&it["name"])) + ";");
         c += &format!("struct cosmo_{name} {{ {} }};\n", String::from_iter(fields));
-        c += &format!("_Static_assert(sizeof(struct cosmo_{name}) == sizeof(struct {name}), \"\");\n");
+        c += &format!(
+            "_Static_assert(sizeof(struct cosmo_{name}) == sizeof(struct {name}), \"\");\n"
+        );
         for field in each(&class["fields"]).map(|it| text(&it["name"])) {
             c += &format!(
                 "_Static_assert(offsetof(struct cosmo_{name}, {field}) == offsetof(struct {name}, {field}), \"\");\n"
@@ -69,7 +71,8 @@ fn missing_from(world: &World, library: &str, record: &Value) -> Vec<String> {
     let path = world.tool("gcc", &[&format!("-print-file-name=lib{library}.so")]);
     let listing = world.tool("nm", &["-D", "--defined-only", "-j", path.trim()]);
     let exported: HashSet<_> = listing.lines().filter_map(|line| line.split('@').next()).collect();
-    let symbols = of_kind(record, "function").filter(|it| it["body"].is_null())
+    let symbols = of_kind(record, "function")
+        .filter(|it| it["body"].is_null())
         .map(|it| text(&it["attributes"][0]["args"][1]["value"]["value"]));
     symbols.filter(|symbol| !exported.contains(symbol)).map(str::to_owned).collect()
 }
@@ -143,12 +146,17 @@ fn what_cosmo_cannot_hold_is_opaque_or_named() {
     let world = World::example();
     world.write("lib.h", ODD_HEADER);
     let record = generate(&world, "lib.h", "lib_", "");
-    let names = |items: Vec<&Value>| Vec::from_iter(items.iter().map(|it| text(&it["name"]))).join(" ");
+    let names =
+        |items: Vec<&Value>| Vec::from_iter(items.iter().map(|it| text(&it["name"]))).join(" ");
     let with_fields = of_kind(&record, "class").filter(|it| it["fields"] != json!([]));
     assert_eq!(names(with_fields.collect()), "lib_plain lib_nested lib_stat_struct");
-    assert_eq!(names(each(&named(&record, "lib_stat")["params"]).collect()), "arg0 arg0_value type_value loop_value in_value");
+    assert_eq!(
+        names(each(&named(&record, "lib_stat")["params"]).collect()),
+        "arg0 arg0_value type_value loop_value in_value"
+    );
     assert_eq!(names(of_kind(&record, "value").collect()), "LIB_A");
-    let summary = each(&record["generatedSourceSummary"]).filter_map(|it| text(it).split(':').next());
+    let summary =
+        each(&record["generatedSourceSummary"]).filter_map(|it| text(it).split(':').next());
     assert_eq!(
         Vec::from_iter(summary).join(", "),
         "opaque lib_order, opaque lib_bits, opaque lib_gap, opaque lib_either, opaque lib_within, \

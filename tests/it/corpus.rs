@@ -111,6 +111,12 @@ fn libraries() -> Vec<Library> {
     libraries
 }
 
+/// Each library's name, headers and compile options.
+pub fn contexts() -> Vec<(String, Vec<String>, Vec<String>)> {
+    let each = libraries().into_iter().zip(as_files());
+    each.map(|(library, whole)| (whole.name, library.headers, whole.options)).collect()
+}
+
 /// Each library's programs as one file, to be cut.
 pub fn as_files() -> Vec<Whole> {
     let as_file = |library: Library| {

@@ -65,10 +65,12 @@ impl Whole {
             } else if depth == 0 && code == "}" {
                 namespaces.pop();
             } else if !code.is_empty() {
-                if depth == 0 && !is_unfinished && conditionals.is_empty() && !code.starts_with(' ') {
+                if depth == 0 && !is_unfinished && conditionals.is_empty() && !code.starts_with(' ')
+                {
                     cuts.push(Cut { line: at, namespaces: namespaces.clone() });
                 }
-                depth = (depth + code.matches('{').count()).saturating_sub(code.matches('}').count());
+                depth =
+                    (depth + code.matches('{').count()).saturating_sub(code.matches('}').count());
                 is_unfinished = !code.ends_with([';', '}']);
             }
         }
@@ -192,7 +194,8 @@ fn googletest(file: &str) -> Whole {
 
 fn is_harmless(difference: &str) -> bool {
     // Eigen's constants are initialized in another order, and each touches only itself.
-    let is_reordered = difference.starts_with("libeigen3-dev") && difference.contains("an initializer");
+    let is_reordered =
+        difference.starts_with("libeigen3-dev") && difference.contains("an initializer");
     // A real linker would fail, and the provider would then be compiled as text.
     is_reordered || difference.contains("became Undefined")
 }
@@ -265,7 +268,9 @@ fn every_cut_has_plain_clangs_code() {
 fn the_judge_sees_what_no_value_shows() {
     let world = World::new();
     let object = |text: &str| {
-        world.write("a.cpp", text).tool(CLANG, &["-ffunction-sections", "-fdata-sections", "-c", "a.cpp"]);
+        world
+            .write("a.cpp", text)
+            .tool(CLANG, &["-ffunction-sections", "-fdata-sections", "-c", "a.cpp"]);
         std::fs::read(world.path("a.o")).unwrap()
     };
     for (plain, other) in [

@@ -24,8 +24,9 @@ impl Subject {
     #[track_caller]
     fn ask(&self, query: Value) -> Value {
         let request = self.request.clone().with(json!({"requestedFacts": [query]}));
-        let [settled, as_text] = [request.clone(), request.with(json!({"backend": "clang-textual"}))]
-            .map(|it| self.world.ask(&it).succeeds()["requestedCppFacts"][0].clone());
+        let [settled, as_text] =
+            [request.clone(), request.with(json!({"backend": "clang-textual"}))]
+                .map(|it| self.world.ask(&it).succeeds()["requestedCppFacts"][0].clone());
         assert_eq!(settled, as_text);
         settled
     }
@@ -70,7 +71,11 @@ fn access_is_what_clang_enforces() {
         ("Made", "open", "private"),
         ("Made", "guarded", "public"),
     ] {
-        assert_eq!(subject.lookup(&format!("{class}::{member}"), "access"), access, "{class} {member}");
+        assert_eq!(
+            subject.lookup(&format!("{class}::{member}"), "access"),
+            access,
+            "{class} {member}"
+        );
         let call = format!("void f({class} &it) {{ it.{member}(); }}");
         assert_eq!(subject.clang_accepts(&call), access == "public");
     }
@@ -170,11 +175,17 @@ fn conditions_are_evaluated() {
         struct A { explicit(0) A(int); explicit(N == 4) A(void *); explicit(N < 4) operator int(); }; }";
     let subject = Subject::with(header, in_standard("c++20"));
     assert_eq!(subject.rows(json!({"members": "n::A"}), &["explicit"]), "false|true|false");
-    assert!(subject.clang_accepts("n::A a = 1; int b = a;") && !subject.clang_accepts("n::A a = nullptr;"));
+    assert!(
+        subject.clang_accepts("n::A a = 1; int b = a;")
+            && !subject.clang_accepts("n::A a = nullptr;")
+    );
 
     let header = "void f() noexcept(sizeof(int) == 4); void g() noexcept(sizeof(int) == 3);";
     let subject = Subject::with(header, in_standard("c++14"));
-    assert_eq!(subject.rows(json!({"members": "::", "header": "a.h"}), &["noexcept"]), "true|false");
+    assert_eq!(
+        subject.rows(json!({"members": "::", "header": "a.h"}), &["noexcept"]),
+        "true|false"
+    );
 }
 
 #[test]
@@ -203,7 +214,10 @@ fn what_a_headers_template_uses_is_resolved_in_every_state() {
          template <class T> void use() { B<T> b; b.h(); b.g(); }
          inline void start() { use<long>(); }",
     );
-    assert_eq!(subject.rows(json!({"members": "B<long>"}), &["signature", "noexcept"]), "long h() false|void g() true");
+    assert_eq!(
+        subject.rows(json!({"members": "B<long>"}), &["signature", "noexcept"]),
+        "long h() false|void g() true"
+    );
 }
 
 #[test]
@@ -238,7 +252,8 @@ fn local_classes_of_one_name_are_never_confused() {
          inline auto two() { struct L { virtual void f() {} long x; }; return L(); }",
     );
     let queries = ["one", "two"].map(|name| json!({"type": format!("decltype({name}())")}));
-    let answer = subject.world.ask(&subject.request.clone().with(json!({"requestedFacts": queries})));
+    let answer =
+        subject.world.ask(&subject.request.clone().with(json!({"requestedFacts": queries})));
     for (facts, size) in each(&answer["requestedCppFacts"]).zip([12, 16]) {
         assert_eq!(facts["dataSize"], size, "{facts}");
     }
@@ -248,7 +263,9 @@ fn local_classes_of_one_name_are_never_confused() {
 fn an_umbrella_header_brings_in_its_library() {
     let subject = Subject::new("#include <zlib.h>");
     let names = |included: bool| {
-        subject.rows(json!({"members": "::", "header": "<zlib.h>", "included": included}), &["name"]) + "|"
+        subject
+            .rows(json!({"members": "::", "header": "<zlib.h>", "included": included}), &["name"])
+            + "|"
     };
     let (own, all) = (names(false), names(true));
     assert!(!own.contains("|uLong|") && all.contains("|uLong|") && all.contains("|deflate|"));
@@ -268,7 +285,10 @@ fn a_listing_shows_what_is_static_virtual_or_deleted() {
     for line in ["virtual int f() = 0", "static int g()", "void h() = delete", "a: int = 1 + 2"] {
         assert_has(&shown, line);
     }
-    subject.world.write("a.h", "struct A { virtual ~A(); }; struct B { virtual ~B(); }; struct C : A, B {};");
+    subject.world.write(
+        "a.h",
+        "struct A { virtual ~A(); }; struct B { virtual ~B(); }; struct C : A, B {};",
+    );
     let drawn = subject.world.run(&["facts", "-H", "a.h", "C"]).succeeds().stdout;
     assert_has(&drawn, "8     8  /* virtual table pointer */");
 }

@@ -22,7 +22,8 @@ fn a_huge_macro_call_is_refused_before_it_is_parsed() {
 fn a_small_header_of_heavy_templates_gets_code() {
     let world = World::new();
     world.write("heavy.h", "inline bool is_word(const char *s) { return std::regex_match(s, std::regex(\"\\\\w+\")); }");
-    let answer = world.ask(&returning("is_word(\"a\")").with(json!({"headers": ["<regex>", "heavy.h"]})));
+    let answer =
+        world.ask(&returning("is_word(\"a\")").with(json!({"headers": ["<regex>", "heavy.h"]})));
     assert_eq!(answer.value(), "true");
     assert_has(&world.shared_with(&answer), "is_word");
 }
@@ -33,7 +34,8 @@ fn leading_includes_survive_a_conditional() {
     world.write("a.h", "constexpr int A = 1;").write("b.h", "constexpr int A = 2;");
     let text = "#ifdef ONE\n#include \"a.h\"\n#elif defined(TWO)\n#include \"b.h\"\n#else\n#include \"gone.h\"\n#endif\n\
                 #include <string>\nauto cosmo_eval_entry() { return std::to_string(A * 100 + __LINE__); }";
-    let ask = |option: &str| world.ask_anew(&source(text).with(json!({"compileOptions": [option]})));
+    let ask =
+        |option: &str| world.ask_anew(&source(text).with(json!({"compileOptions": [option]})));
     for (option, value) in [("-DONE", "109"), ("-DTWO", "209")] {
         let answer = ask(option);
         assert_eq!((answer.value(), answer.note("includes-as-text")), (value, None));

@@ -8,13 +8,14 @@ use std::collections::HashMap;
 
 use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64, SectionHeader as _};
 use object::{
-    LittleEndian as LE, Object, ObjectSection, ObjectSymbol, Relocation, RelocationFlags, RelocationTarget,
-    SectionIndex, elf,
+    LittleEndian as LE, Object, ObjectSection, ObjectSymbol, Relocation, RelocationFlags,
+    RelocationTarget, SectionIndex, elf,
 };
 
 /// Without the first, a call to a function that another object defines needs a landing pad. Without
 /// the others, the stack slots of inlined functions are in the order in which those were emitted.
-pub const OPTIONS: [&str; 3] = ["-fignore-exceptions", "-Dalways_inline=unused", "-D__always_inline__=__unused__"];
+pub const OPTIONS: [&str; 3] =
+    ["-fignore-exceptions", "-Dalways_inline=unused", "-D__always_inline__=__unused__"];
 
 type File<'a> = ElfFile64<'a, LE>;
 type Section<'a> = ElfSection64<'a, 'a, LE>;
@@ -75,7 +76,9 @@ impl<'a> Judge<'a> {
         let (expected, found) =
             (Vec::from_iter(plain.relocations()), Vec::from_iter(ours.relocations()));
         let places = |list: &[(u64, Relocation)]| {
-            Vec::from_iter(list.iter().map(|(at, it)| (*at, Some(it.flags()).filter(|_| !loads_address(it) && !is_relative(it)))))
+            Vec::from_iter(list.iter().map(|(at, it)| {
+                (*at, Some(it.flags()).filter(|_| !loads_address(it) && !is_relative(it)))
+            }))
         };
         if places(&expected) != places(&found) {
             return Err("its relocations differ".to_owned());

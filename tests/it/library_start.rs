@@ -35,9 +35,15 @@ fn what_a_library_reads_as_it_starts_is_an_input() {
         );
         world.tool("clang-19", &["-shared", "-fPIC", "lib.c", "-o", "liblib.so"]);
         let ask = |expression: &str| {
-            let text = format!("extern \"C\" long value, again(); long cosmo_eval_entry() {{ return {expression}; }}");
+            let text = format!(
+                "extern \"C\" long value, again(); long cosmo_eval_entry() {{ return {expression}; }}"
+            );
             let request = with_library(&world, "library = 'liblib.so'", &text).to_string();
-            finish(start(world.command(&["eval"]).env("COSMO_EVAL_WITHOUT", without), request.as_bytes())).answer()
+            finish(start(
+                world.command(&["eval"]).env("COSMO_EVAL_WITHOUT", without),
+                request.as_bytes(),
+            ))
+            .answer()
         };
         assert_eq!(ask("value").value(), "0");
         for value in ["1", "2"] {
@@ -65,12 +71,19 @@ fn a_rust_library_may_hash_and_its_panic_is_told() {
     );
     world.tool("rustc", &["--edition=2021", "--crate-type=staticlib", "lib.rs"]);
     let ask = |n: i32, purity: &str| {
-        let text = format!("extern \"C\" long count(int); long cosmo_eval_entry() {{ return count({n}); }}");
-        world.ask(&with_library(&world, "library = 'liblib.a'", &text).with(json!({"purity": purity})))
+        let text = format!(
+            "extern \"C\" long count(int); long cosmo_eval_entry() {{ return count({n}); }}"
+        );
+        world.ask(
+            &with_library(&world, "library = 'liblib.a'", &text).with(json!({"purity": purity})),
+        )
     };
     let answer = ask(3, "check");
     assert_eq!((answer.value(), answer.diagnostics()), ("3", &[][..]));
     let answer = ask(-1, "check");
-    assert_has(&answer.fails("provider-invoke-failed", "boom")["notes"].to_string(), "in core::panicking::");
+    assert_has(
+        &answer.fails("provider-invoke-failed", "boom")["notes"].to_string(),
+        "in core::panicking::",
+    );
     assert_eq!(answer.diagnostics().len(), 1, "{:#}", answer["diagnostics"]);
 }

@@ -29,6 +29,7 @@ mod dependencies;
 mod diagnostics;
 mod differences;
 mod exactness;
+mod fact_judge;
 mod fact_traps;
 mod facts;
 mod fail_closed;

@@ -46,7 +46,11 @@ fn a_trace_has_requests_tools_and_the_background() {
     let files = Vec::from_iter(std::fs::read_dir(world.path("trace")).unwrap());
     let [Ok(file)] = &files[..] else { panic!("{files:?}") };
     let events: Value = serde_json::from_slice(&std::fs::read(file.path()).unwrap()).unwrap();
-    let names = |phase| Vec::from_iter(each(&events).filter(|it| it["ph"] == phase).map(|it| it["name"].to_string()));
+    let names = |phase| {
+        Vec::from_iter(
+            each(&events).filter(|it| it["ph"] == phase).map(|it| it["name"].to_string()),
+        )
+    };
     assert_eq!(names("B").len(), names("E").len());
     for name in ["\"request\"", "\"compile\"", "\"background\"", "\"tool /", "\"build the layer"] {
         assert_has(&names("B").join(" "), name);
@@ -59,7 +63,8 @@ fn verbose_output_and_explanations_are_short() {
     let said = world.run(&["-v", "run", "example.answer"]).succeeds().stderr;
     assert_has(&said, "example.answer took ");
     assert!(!said.contains(['{', '=']), "{said}");
-    let [brief, full] = [&["explain"][..], &["explain", "-v"]].map(|it| world.run(it).succeeds().stdout);
+    let [brief, full] =
+        [&["explain"][..], &["explain", "-v"]].map(|it| world.run(it).succeeds().stdout);
     assert_has(&brief, "provider example.answer: ");
     assert!(brief.lines().count() < 24 && full.contains("-cc1"), "{brief}");
 }
@@ -89,8 +94,10 @@ cosmo::Output cosmo_eval_entry(const cosmo::Input &input) {
 #[test]
 fn gdb_and_a_timeout_name_a_loaded_providers_functions() {
     let world = World::new();
-    let text = "void spin() {\n for (volatile int i = 0;;) i = 1; }\nvoid cosmo_eval_entry() { spin(); }";
-    let within = |millis: u64| source(text).with(json!({"resourceLimits": {"timeoutMillis": millis}}));
+    let text =
+        "void spin() {\n for (volatile int i = 0;;) i = 1; }\nvoid cosmo_eval_entry() { spin(); }";
+    let within =
+        |millis: u64| source(text).with(json!({"resourceLimits": {"timeoutMillis": millis}}));
     let answer = world.ask(&within(500));
     assert_eq!(answer.fails("timeout", "in spin()")["span"]["line"], 2);
 
@@ -100,7 +107,11 @@ fn gdb_and_a_timeout_name_a_loaded_providers_functions() {
         server.spinning().iter().any(|pid| {
             let arguments = ["-batch", "-p", &pid.to_string(), "-ex", "backtrace"];
             let ran = finish(start(Command::new("gdb").args(arguments), b""));
-            assert!(!ran.stderr.contains("ptrace:"), "this test needs the right to attach: {}", ran.stderr);
+            assert!(
+                !ran.stderr.contains("ptrace:"),
+                "this test needs the right to attach: {}",
+                ran.stderr
+            );
             ran.stdout.contains("spin")
         })
     });

@@ -12,7 +12,9 @@ fn project() -> World {
     world.write("item.h", HEADER).write("with space/config.h", "");
     let main = "int main() { std::printf(\"%lu\", cosmo_eval_entry()); }";
     world.write("src/a.cpp", format!("#include <cstdio>\n#include \"../item.h\"\n{ENTRY}\n{main}"));
-    world.config("[context.app]\nheaders = ['item.h']\ncompile-commands = 'build'\nlike = 'src/a.cpp'");
+    world.config(
+        "[context.app]\nheaders = ['item.h']\ncompile-commands = 'build'\nlike = 'src/a.cpp'",
+    );
     world
 }
 
@@ -21,7 +23,8 @@ fn ask(world: &World) -> Answer {
 }
 
 fn with_command(world: &World, command: &str) -> Answer {
-    let entry = json!({"directory": world.path("build"), "file": "../src/a.cpp", "command": command});
+    let entry =
+        json!({"directory": world.path("build"), "file": "../src/a.cpp", "command": command});
     ask(world.write("build/compile_commands.json", json!([entry]).to_string()))
 }
 
@@ -46,7 +49,10 @@ fn a_cmake_project_for_either_compiler() {
             let settings = ["-DCMAKE_EXPORT_COMPILE_COMMANDS=1", "-DCMAKE_BUILD_TYPE=Release"];
             world.tool("cmake", &[&["-B", "build", &chosen, size][..], &settings].concat());
             world.tool("cmake", &["--build", "build"]);
-            assert_eq!(ask(&world).value(), world.tool(world.path("build/app").to_str().unwrap(), &[]));
+            assert_eq!(
+                ask(&world).value(),
+                world.tool(world.path("build/app").to_str().unwrap(), &[])
+            );
         }
     }
 }
@@ -70,13 +76,19 @@ fn a_fault_names_the_database_and_the_cause() {
     ask(&world).fails("invalid-config", "build/compile_commands.json");
     world.write("build/compile_commands.json", "[{\"directory\": \"/\", \"file\": \"a.cpp\"}]");
     let answer = ask(&world);
-    assert_eq!(answer.fails("invalid-config", "compile_commands.json: it has no entry for")["span"]["line"], 4);
+    assert_eq!(
+        answer.fails("invalid-config", "compile_commands.json: it has no entry for")["span"]["line"],
+        4
+    );
     world.write("build/compile_commands.json", "[\n{");
     ask(&world).fails("invalid-config", "line 2");
     with_command(&world, "c++ -fplugin=a.so -c ../src/a.cpp")
         .fails("invalid-config", "compile_commands.json: cannot use the option `-fplugin=a.so`");
     let answer = with_command(&world, "c++ -fabi-version=2 -c ../src/a.cpp");
-    assert_has(answer.fails("invalid-request", "-fabi-version")["rendered"].as_str().unwrap(), "compile_commands.json");
+    assert_has(
+        answer.fails("invalid-request", "-fabi-version")["rendered"].as_str().unwrap(),
+        "compile_commands.json",
+    );
     world.config("[context.app]\nlike = 'src/a.cpp'");
     ask(&world).fails("invalid-config", "need each other");
 }
@@ -85,14 +97,20 @@ fn a_fault_names_the_database_and_the_cause() {
 fn pkg_config_gives_options_and_no_library() {
     let world = project();
     let flags = format!("-I'{}' -DNAME_SIZE=3", world.path("with space").display());
-    world.write("pc/item.pc", format!("Name: a\nDescription: a\nVersion: 1\nCflags: {flags}\nLibs: -lnone"));
+    world.write(
+        "pc/item.pc",
+        format!("Name: a\nDescription: a\nVersion: 1\nCflags: {flags}\nLibs: -lnone"),
+    );
     world.config("[context.app]\npkg-config = ['item']\n[context.bad]\npkg-config = ['no-such']");
     let run = |arguments: &[&str]| {
         let mut command = world.command(&["run", "-H", "item.h", "-e", "sizeof(Item)"]);
         finish(start(command.args(arguments).env("PKG_CONFIG_PATH", world.path("pc")), b""))
     };
     assert_eq!(run(&["--context", "app"]).succeeds().stdout, "8\n");
-    assert_eq!(run(&["--pkg-config", "item", "--options", "-fshort-enums"]).succeeds().stdout, "4\n");
+    assert_eq!(
+        run(&["--pkg-config", "item", "--options", "-fshort-enums"]).succeeds().stdout,
+        "4\n"
+    );
     assert_eq!(run(&["--options", &flags]).succeeds().stdout, "8\n");
     let said = run(&["--context", "bad"]).stderr;
     assert_has(&said, "the package 'no-such'");

@@ -105,12 +105,32 @@ fn faulty(treat: fn(TcpStream)) -> (String, Arc<AtomicUsize>) {
 
 #[test]
 fn a_runner_in_any_checkout_fetches_the_system_layers_from_each_kind_of_store() {
-    for store in [Store::s3, Store::http, Store::https, Store::folder] {
-        let team = Team::filled(store());
-        let answer = team.ask(&team.runner());
-        assert_eq!(account(&answer), ("7", 1, 1), "{}", team.store.url);
-        assert_eq!(answer.note("remote-not-used"), None);
+    for store in [Store::http, Store::https, Store::folder] {
+        assert_fetches(&Team::filled(store()));
     }
+}
+
+fn assert_fetches(team: &Team) {
+    let answer = team.ask(&team.runner());
+    assert_eq!(account(&answer), ("7", 1, 1), "{}", team.store.url);
+    assert_eq!(answer.note("remote-not-used"), None);
+}
+
+#[test]
+fn an_s3_server_is_used_and_its_refusals_are_told() {
+    let mut team = Team::filled(Store::s3());
+    assert_fetches(&team);
+    let world = team.runner();
+    let pushed = finish(start(team.pusher(&world).env("AWS_SECRET_ACCESS_KEY", "wrong"), b""));
+    assert_has(&pushed.exits(1).stderr, "403");
+    let answer =
+        ask_with(team.command(&team.runner(), &["eval"]).env("AWS_SECRET_ACCESS_KEY", "wrong"));
+    assert_has(answer.note("remote-not-used").unwrap(), "403");
+    team.store.url = team.store.url.replace("bucket", "buckett");
+    assert_has(
+        team.ask(&team.runner()).note("remote-not-used").unwrap(),
+        "nothing has been pushed",
+    );
 }
 
 #[test]
@@ -306,17 +326,12 @@ fn an_endless_answer_is_not_read_to_its_end() {
 
 #[test]
 fn a_push_that_fails_says_why_and_exits_with_1() {
-    let mut team = Team::on(Store::s3());
+    let mut team = Team::on(Store::http());
     let world = team.runner();
     let refusal = |command: &mut Command| finish(start(command, b"")).exits(1).stderr;
-    assert_has(&refusal(team.pusher(&world).env("AWS_SECRET_ACCESS_KEY", "wrong")), "403");
-    let answer =
-        ask_with(team.command(&team.runner(), &["eval"]).env("AWS_SECRET_ACCESS_KEY", "wrong"));
-    assert_has(answer.note("remote-not-used").unwrap(), "403");
     assert_has(&refusal(team.pusher(&world).env_remove("COSMO_EVAL_REMOTE_SECRET")), "is not set");
     assert_has(&refusal(team.pusher(&world).env("COSMO_EVAL_REMOTE", "off")), "no remote cache");
 
-    team.store = Store::http();
     team.store.url = team.store.url.replace(PASSWORD, "guessed");
     let said = refusal(&mut team.pusher(&world));
     assert!(said.contains("401") && !said.contains("guessed"), "{said}");
@@ -539,14 +554,9 @@ fn chunked_answers_redirects_and_a_passing_fault_work() {
 
 #[test]
 fn a_mistyped_address_gets_a_note() {
-    for store in [Store::s3, Store::http, Store::folder] {
+    for store in [Store::http, Store::folder] {
         let mut team = Team::filled(store());
-        team.store.url = team
-            .store
-            .url
-            .replace("bucket", "buckett")
-            .replace("/team", "/taem")
-            .replace("objects", "object");
+        team.store.url = team.store.url.replace("/team", "/taem").replace("objects", "object");
         let answer = team.ask(&team.runner());
         assert_has(answer.note("remote-not-used").unwrap(), "nothing has been pushed");
     }

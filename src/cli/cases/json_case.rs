@@ -59,7 +59,9 @@ impl CaseFile for JsonCaseFile {
         let found = observed(result, &self.root);
         let expected = self.case.expected.as_ref();
         let text = |record: &Map<String, Value>| format!("{:#}\n", Value::Object(record.clone()));
-        if expected.is_some_and(|expected| without_wording(expected) == without_wording(&found)) {
+        if expected
+            .is_some_and(|expected| agrees(without_wording(expected), without_wording(&found)))
+        {
             return None;
         }
         Some([expected.map(text).unwrap_or_default(), text(&found)])
@@ -120,6 +122,25 @@ fn observed(result: &CosmoEvalResult, root: &Path) -> Map<String, Value> {
         .filter(|(_, value)| *value != json!([]) && *value != json!({}))
         .map(|(name, value)| (name.to_owned(), value))
         .collect()
+}
+
+fn agrees(expected: Value, mut found: Value) -> bool {
+    keep_known_fields(&mut found["facts"], &expected["facts"]);
+    expected == found
+}
+
+/// A later release may add fields to a fact, and a case that was stored before then still holds.
+fn keep_known_fields(found: &mut Value, expected: &Value) {
+    match (found, expected) {
+        (Value::Object(fields), Value::Object(known)) => {
+            fields.retain(|name, _| known.contains_key(name));
+            fields.iter_mut().for_each(|(name, field)| keep_known_fields(field, &known[name]));
+        }
+        (Value::Array(items), Value::Array(known)) => {
+            items.iter_mut().zip(known).for_each(|(item, known)| keep_known_fields(item, known));
+        }
+        _ => {}
+    }
 }
 
 /// What is compared of a recorded result.

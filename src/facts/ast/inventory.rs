@@ -79,7 +79,8 @@ pub fn get(facts: Facts<'_>) -> Fallible<Held<()>> {
             services.cache.root(),
         );
         // `pop_macro` leaves no trace in that, so Clang is asked which definitions are live.
-        let live = compiler.compile(stage, &Unit::of_preamble(&includes), &words(&["-E", "-dM", "-w"]))?;
+        let live =
+            compiler.compile(stage, &Unit::of_preamble(&includes), &words(&["-E", "-dM", "-w"]))?;
         let macros = inventory.live_macros(&String::from_utf8_lossy(&live.stdout));
         for file in &mut inventory.files {
             let of_prelude =
@@ -123,7 +124,8 @@ impl Inventory {
 
     fn read_directive(&mut self, directive: &str, header: Option<&Header>, cache: &Root) {
         if let Some(text) = directive.strip_prefix("#define ") {
-            let definition = MacroDefinition { file: self.file, line: self.line, text: text.to_owned() };
+            let definition =
+                MacroDefinition { file: self.file, line: self.line, text: text.to_owned() };
             self.definitions.insert(text.to_owned(), definition);
         } else if let Some((line, name, flags)) = line_marker(directive) {
             // A marker gives the number of the line after it.

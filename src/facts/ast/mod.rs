@@ -143,7 +143,8 @@ fn run_helper(
     };
     let compiler = facts.plan.target.compiler(facts.services);
     let parse = |line: Vec<u8>| {
-        serde_json::from_slice(&line).map_err(|why| helper::unusable(format!("its answer is damaged: {why}")))
+        serde_json::from_slice(&line)
+            .map_err(|why| helper::unusable(format!("its answer is damaged: {why}")))
     };
     match compiler.ask_libclang(stage, library, &line)? {
         Ok(line) => parse(line).map(Ok),
@@ -152,7 +153,11 @@ fn run_helper(
 }
 
 /// A header that is being typed has errors most of the time, and its names are wanted all the same.
-fn is_completing_unsaved_text(facts: Facts<'_>, questions: &[(usize, Question)], said: &[Diagnostic]) -> bool {
+fn is_completing_unsaved_text(
+    facts: Facts<'_>,
+    questions: &[(usize, Question)],
+    said: &[Diagnostic],
+) -> bool {
     let is_unsaved = |span: &Span| facts.services.job.overlays.get(Path::new(&span.file)).is_some();
     let first_error = said.iter().find(|it| it.is_error());
     first_error.is_some_and(|error| error.spans().any(is_unsaved))
@@ -172,7 +177,8 @@ fn arguments(facts: Facts<'_>) -> Vec<String> {
     }
     // Its driver would add defaults that contradict these. Those that name a file add nothing such.
     let shapes_language = |option: &&String| {
-        ["-std=", "-f", "-O"].iter().any(|start| option.starts_with(start)) && !option.contains(['/', '.'])
+        ["-std=", "-f", "-O"].iter().any(|start| option.starts_with(start))
+            && !option.contains(['/', '.'])
     };
     arguments.extend(target.driver.arguments.iter().filter(shapes_language).cloned());
     if !toolchain.has_option(|option| option == "-fcxx-exceptions") {

@@ -27,7 +27,8 @@ pub struct Layout {
 
 impl Layout {
     fn read(record: &str, pointer_bits: u64) -> Self {
-        let mut layout = Self { data_size: number(record, " dsize="), pointer_bits, ..Self::default() };
+        let mut layout =
+            Self { data_size: number(record, " dsize="), pointer_bits, ..Self::default() };
         for (offset, text) in lines(record) {
             let Ok(offset) = offset.parse() else { continue };
             let is_own = !text.starts_with("    ");
@@ -89,7 +90,9 @@ impl<'a> Layouts<'a> {
 /// How well a record agrees with what is known of a class, the weightiest point first.
 fn likeness<'a>(record: &'a str, known: &TypeFacts) -> [bool; 3] {
     // A line ends with its field's name, and starts with its offset in bytes.
-    let field = |(offset, text): (&'a str, &'a str)| Some((offset.split(':').next()?.parse().ok()?, text.rsplit(' ').next()?));
+    let field = |(offset, text): (&'a str, &'a str)| {
+        Some((offset.split(':').next()?.parse().ok()?, text.rsplit(' ').next()?))
+    };
     let fields = HashSet::<(u64, &str)>::from_iter(lines(record).filter_map(field));
     let data_end = known.fields.iter().map(|it| it.offset_bits + it.size_bits).max().unwrap_or(0);
     let is_plain_data = known.traits["trivial"] && known.traits["standardLayout"];

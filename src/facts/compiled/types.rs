@@ -112,7 +112,8 @@ fn describe_class(facts: &mut TypeFacts, class: DebugNode<'_>, layout: &Layout) 
 
     table_pointers.sort_unstable();
     table_pointers.dedup();
-    let pointer = |offset_bits: &u64| BitRange { offset_bits: *offset_bits, size_bits: layout.pointer_bits };
+    let pointer =
+        |offset_bits: &u64| BitRange { offset_bits: *offset_bits, size_bits: layout.pointer_bits };
     facts.table_pointers = table_pointers.iter().map(pointer).collect();
     let hidden = table_pointers.into_iter().map(|offset| (offset, layout.pointer_bits));
     let hidden = hidden.chain(layout.displacements.iter().map(|bytes| (8 * bytes, 32)));

@@ -16,13 +16,34 @@ pub struct TerminalLoan {
 }
 
 /// Makes `command` start `debugger`, which runs the program as far as `function`.
-pub fn start(debugger: &str, function: &str, command: Command<'_>) -> io::Result<(Connection, TerminalLoan)> {
+pub fn start(
+    debugger: &str,
+    function: &str,
+    command: Command<'_>,
+) -> io::Result<(Connection, TerminalLoan)> {
     let mut command: Command<'_> = command;
     let before = if debugger.rsplit('/').next().is_some_and(|name| name.contains("lldb")) {
-        words(&[debugger, "-o", &format!("breakpoint set --name {function}"), "-o", "process launch -X false", "--"])
+        words(&[
+            debugger,
+            "-o",
+            &format!("breakpoint set --name {function}"),
+            "-o",
+            "process launch -X false",
+            "--",
+        ])
     } else {
         let stop = format!("break {function}");
-        words(&[debugger, "-q", "-ex", "set startup-with-shell off", "-ex", &stop, "-ex", "run", "--args"])
+        words(&[
+            debugger,
+            "-q",
+            "-ex",
+            "set startup-with-shell off",
+            "-ex",
+            &stop,
+            "-ex",
+            "run",
+            "--args",
+        ])
     };
     command.arguments.splice(..0, before);
     command.environment = std::env::vars_os().collect();

@@ -9,6 +9,8 @@
 //! A push writes the archive before the index, and each object whole, so a reader sees a build or
 //! does not. It reads back all that it writes.
 
+#[cfg_attr(not(feature = "remote"), path = "no_codec.rs")]
+mod codec;
 mod fetch;
 #[cfg(feature = "remote")]
 mod http;

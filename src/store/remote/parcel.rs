@@ -8,7 +8,7 @@ use std::path::{Component, Path};
 
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_BUILD_BYTES, MAX_INDEX_BYTES};
+use super::{MAX_BUILD_BYTES, MAX_INDEX_BYTES, codec};
 use crate::platform::Stamp;
 use crate::store::manifest::{Record, SUFFIX_LENGTH};
 
@@ -25,8 +25,6 @@ pub struct Archive {
     pub bytes: u64,
 }
 
-const COMPRESSION_LEVEL: i32 = 3;
-
 impl Parcel {
     /// Also returns the archive. Nothing that is true only of this machine goes along.
     pub fn pack(mut record: Record, folder: &Path) -> io::Result<(Self, Vec<u8>)> {
@@ -39,28 +37,28 @@ impl Parcel {
         if total_size(&record) > MAX_BUILD_BYTES {
             return Err(io::Error::other("it is larger than 1 GiB"));
         }
-        let mut packer = zstd::Encoder::new(Vec::new(), COMPRESSION_LEVEL)?;
+        let mut contents = Vec::new();
         for file in &mut record.files {
             let bytes = fs::read(folder.join(&file.name))?;
             if hex_digest(&bytes) != file.digest {
                 return Err(io::Error::other(format!("its file {} is damaged", file.name)));
             }
             file.stamp = Stamp::from((0, 0, bytes.len() as u64, 0, 0));
-            io::Write::write_all(&mut packer, &bytes)?;
+            contents.extend(bytes);
         }
-        let bytes = packer.finish()?;
+        let bytes = codec::compressed(&contents)?;
         let archive = Archive { digest: hex_digest(&bytes), bytes: bytes.len() as u64 };
         Ok((Self { record, archive: Some(archive) }, bytes))
     }
 
     pub fn to_text(&self) -> io::Result<Vec<u8>> {
-        zstd::encode_all(&serde_json::to_vec(self)?[..], COMPRESSION_LEVEL)
+        codec::compressed(&serde_json::to_vec(self)?)
     }
 
     /// `None` unless it describes a build of this key that stays within its folder and the limits.
     pub fn from_text(text: &[u8], key_id: &str) -> Option<Self> {
         let mut json = Vec::new();
-        zstd::Decoder::new(text).ok()?.take(MAX_INDEX_BYTES).read_to_end(&mut json).ok()?;
+        codec::decompressing(text).ok()?.take(MAX_INDEX_BYTES).read_to_end(&mut json).ok()?;
         let parcel: Self = serde_json::from_slice(&json).ok()?;
         let Self { record, archive } = &parcel;
         let suffix = record.name.strip_prefix(key_id)?.strip_prefix('.')?;
@@ -77,7 +75,7 @@ impl Parcel {
 
     /// Writes the files of an archive that [`Archive::is`] this parcel's.
     pub fn unpack(&mut self, archive: &[u8], folder: &Path) -> io::Result<()> {
-        let mut contents = zstd::Decoder::new(archive)?;
+        let mut contents = codec::decompressing(archive)?;
         for file in &mut self.record.files {
             let path = folder.join(&file.name);
             let mut created = create(&path)?;

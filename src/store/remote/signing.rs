@@ -5,18 +5,21 @@
 
 use std::{fmt, io};
 
-use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use super::codec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(try_from = "String")]
 pub struct PublicKey([u8; 32]);
 
 /// It has no `Debug` or `Display`, so that it cannot be logged.
-pub struct SecretKey(SigningKey);
+pub struct SecretKey {
+    bytes: [u8; 32],
+    public: PublicKey,
+}
 
 pub struct Seal {
     pub signer: PublicKey,
-    signature: Signature,
+    signature: [u8; 64],
     text: Vec<u8>,
 }
 
@@ -32,25 +35,31 @@ impl SecretKey {
     }
 
     pub fn generate() -> io::Result<Self> {
-        let mut bytes = [0; 32];
-        getrandom::fill(&mut bytes).map_err(io::Error::other)?;
-        Ok(Self(SigningKey::from_bytes(&bytes)))
+        Self::new(codec::new_secret()?)
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        key_bytes(text, SECRET_PREFIX).map(|bytes| Self(SigningKey::from_bytes(&bytes)))
+        Self::new(key_bytes(text, SECRET_PREFIX)?).ok()
+    }
+
+    fn new(bytes: [u8; 32]) -> io::Result<Self> {
+        Ok(Self { bytes, public: PublicKey(codec::public_key(&bytes)?) })
     }
 
     pub fn reveal(&self) -> String {
-        format!("{SECRET_PREFIX}{}", hex::encode(self.0.as_bytes()))
+        format!("{SECRET_PREFIX}{}", hex::encode(self.bytes))
     }
 
     pub fn public(&self) -> PublicKey {
-        PublicKey(self.0.verifying_key().to_bytes())
+        self.public
     }
 
     pub(super) fn seal(&self, index: &str, text: Vec<u8>) -> Seal {
-        Seal { signer: self.public(), signature: self.0.sign(&message(index, &text)), text }
+        Seal {
+            signer: self.public(),
+            signature: codec::sign(&self.bytes, &message(index, &text)),
+            text,
+        }
     }
 }
 
@@ -67,14 +76,14 @@ impl Seal {
 
     pub fn to_bytes(&self) -> Vec<u8> {
         let length = (self.text.len() as u32).to_le_bytes();
-        [&self.signer.0[..], &self.signature.to_bytes(), &length, &self.text].concat()
+        [&self.signer.0[..], &self.signature, &length, &self.text].concat()
     }
 
     /// The text, if the signer did sign it for this index. Whether to trust them is another matter.
     pub fn open(&self, index: &str) -> Option<&[u8]> {
-        let signer = VerifyingKey::from_bytes(&self.signer.0).ok()?;
-        signer.verify_strict(&message(index, &self.text), &self.signature).ok()?;
-        Some(&self.text)
+        let is_signed =
+            codec::is_signed(&self.signer.0, &message(index, &self.text), &self.signature);
+        is_signed.then_some(&self.text)
     }
 
     fn read(bytes: &[u8]) -> Option<(Self, &[u8])> {
@@ -82,8 +91,10 @@ impl Seal {
         let (signature, rest) = rest.split_first_chunk()?;
         let (length, rest) = rest.split_first_chunk()?;
         let (text, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-        let signature = Signature::from_bytes(signature);
-        Some((Self { signer: PublicKey(*signer), signature, text: text.to_vec() }, rest))
+        Some((
+            Self { signer: PublicKey(*signer), signature: *signature, text: text.to_vec() },
+            rest,
+        ))
     }
 }
 

@@ -64,7 +64,8 @@ pub fn members<'a>(
     wanted: Wanted<'_>,
 ) -> Result<Vec<Member<'a>>, Unfinished> {
     let mut found = Found::default();
-    let start = Route { depth: 0, access: Access::Public, is_virtual: false, hidden: HashSet::new() };
+    let start =
+        Route { depth: 0, access: Access::Public, is_virtual: false, hidden: HashSet::new() };
     found.add(class, wanted, &start);
     found.members.retain(|(member, _)| !found.dominated.contains(member));
     if !found.has_patterns || class.get_kind() == EntityKind::ClassTemplate {
@@ -96,7 +97,8 @@ pub fn of_layout(asked: &Asked<'_>) -> Result<ClassMembers, Unfinished> {
         it.get_semantic_parent()
             .is_some_and(|parent| parent.get_canonical_entity() == class.get_canonical_entity())
     };
-    let mut members = Vec::from_iter(members(asked, class, Wanted::Own)?.into_iter().map(|it| it.0));
+    let mut members =
+        Vec::from_iter(members(asked, class, Wanted::Own)?.into_iter().map(|it| it.0));
     members.retain(is_own);
     members.sort_by_key(|it| it.get_location().map(|at| at.get_expansion_location().offset));
 
@@ -180,7 +182,11 @@ impl<'a> Found<'a> {
                 let is_special = function::is_special(member);
                 // An inherited constructor keeps its own access, and is named after its new class.
                 let access = if is_special { declaration::access(member) } else { access };
-                let called = if is_special && member != *child { spelling::name(class) } else { name.clone() };
+                let called = if is_special && member != *child {
+                    spelling::name(class)
+                } else {
+                    name.clone()
+                };
                 if route.hidden.contains(&name) && route.is_virtual {
                     self.dominated.insert(member);
                 }
@@ -195,13 +201,16 @@ impl<'a> Found<'a> {
             return;
         }
         for base in children.iter().filter(|it| it.get_kind() == EntityKind::BaseSpecifier) {
-            let Some(its_type) = base.get_type().map(|it| it.get_canonical_type()) else { continue };
+            let Some(its_type) = base.get_type().map(|it| it.get_canonical_type()) else {
+                continue;
+            };
             let access = route.access.max(declaration::access(*base).unwrap_or(Access::Public));
             if its_type.get_kind() != TypeKind::Record {
                 self.unknown_base = Some(access.min(self.unknown_base.unwrap_or(access)));
             }
             let is_virtual = route.is_virtual || base.is_virtual_base();
-            let route = Route { depth: route.depth + 1, access, is_virtual, hidden: hidden.clone() };
+            let route =
+                Route { depth: route.depth + 1, access, is_virtual, hidden: hidden.clone() };
             if let Some(class) = its_type.get_declaration() {
                 self.add(class, wanted, &route);
             }
@@ -214,7 +223,8 @@ impl<'a> Found<'a> {
         if function::is_special(member) {
             return Some(own);
         }
-        let patterns = self.members.iter().filter(|(it, _)| it.get_location() == member.get_location());
+        let patterns =
+            self.members.iter().filter(|(it, _)| it.get_location() == member.get_location());
         let found = patterns.filter_map(|(_, access)| *access).min();
         let used = self.dependent_uses.get(&spelling::name(member)).copied();
         found.or(used).or(Some(own.max(self.unknown_base.unwrap_or(own))))
@@ -224,7 +234,8 @@ impl<'a> Found<'a> {
 /// `using Base::Base` brings in every constructor, but none that copies or moves a base is inherited.
 fn is_copy_of_another(member: Entity<'_>, class: Entity<'_>) -> bool {
     let owner = member.get_semantic_parent().map(|it| it.get_canonical_entity());
-    (member.is_copy_constructor() || member.is_move_constructor()) && owner != Some(class.get_canonical_entity())
+    (member.is_copy_constructor() || member.is_move_constructor())
+        && owner != Some(class.get_canonical_entity())
 }
 
 /// With a base that is unknown, Clang lets a class use the members of any other, even a final one.
@@ -232,7 +243,11 @@ fn probes(asked: &Asked<'_>, class: Entity<'_>, found: &Found<'_>, wanted: Wante
     let mut names = BTreeSet::new();
     let mut destructor = String::new();
     for name in found.dependent_uses.keys().filter(|name| wanted.includes(name)) {
-        names.insert(if *name == spelling::name(class) { "__type".to_owned() } else { name.clone() });
+        names.insert(if *name == spelling::name(class) {
+            "__type".to_owned()
+        } else {
+            name.clone()
+        });
     }
     for (member, _) in &found.members {
         match template::declared_kind(*member) {
@@ -246,21 +261,23 @@ fn probes(asked: &Asked<'_>, class: Entity<'_>, found: &Found<'_>, wanted: Wante
         }
     }
     match wanted {
-        Wanted::Named(name) if names.is_empty() && destructor.is_empty() => drop(names.insert(name.to_owned())),
+        Wanted::Named(name) if names.is_empty() && destructor.is_empty() => {
+            drop(names.insert(name.to_owned()))
+        }
         Wanted::Starting(_) if found.unknown_base.is_some() => {
             let offered =
                 asked.reader.parser.complete(&format!("{}int __offer = __type::", asked.source));
-            names.extend(
-                offered
-                    .into_iter()
-                    .filter(|name| *name != spelling::name(class) && !name.starts_with('~') && wanted.includes(name)),
-            );
+            names.extend(offered.into_iter().filter(|name| {
+                *name != spelling::name(class) && !name.starts_with('~') && wanted.includes(name)
+            }));
         }
         _ => {}
     }
     // A function or a variable may hide the class's name, but not before `::`.
-    let aliased = asked.block.aliased().ok().and_then(|it| it.get_canonical_type().get_declaration());
-    let is_aliased = aliased.is_some_and(|it| it.get_canonical_entity() == class.get_canonical_entity());
+    let aliased =
+        asked.block.aliased().ok().and_then(|it| it.get_canonical_type().get_declaration());
+    let is_aliased =
+        aliased.is_some_and(|it| it.get_canonical_entity() == class.get_canonical_entity());
     let mut uses = String::new();
     for name in names {
         let own = if name == "__type" { spelling::name(class) } else { name.clone() };
@@ -271,12 +288,15 @@ fn probes(asked: &Asked<'_>, class: Entity<'_>, found: &Found<'_>, wanted: Wante
     }
     // A static member of an instantiation gets its value only when that is needed.
     let value = match (wanted, &found.members[..]) {
-        (Wanted::Named(name), [] | [_]) if found.members.iter().all(|(it, _)| it.get_kind() == EntityKind::VarDecl) => {
+        (Wanted::Named(name), [] | [_])
+            if found.members.iter().all(|(it, _)| it.get_kind() == EntityKind::VarDecl) =>
+        {
             attempt(&format!("constexpr auto __value = __type::{name};"))
         }
         _ => String::new(),
     };
-    destructor + &value
+    destructor
+        + &value
         + &attempt(&format!(
             "template <class _Base> struct __members : _Base {{\n{}{uses}}};",
             parameter_aliases(class)

@@ -18,7 +18,9 @@ pub fn of(lines: &[String], start: Position, end: Position) -> Option<String> {
     // A comment above or below a line is about the first thing that the line declares.
     let is_first = !lines.get(start.line)?.get(..start.column)?.contains([';', ',', '{', '}']);
     let comment = if is_first {
-        above(&lines[..start.line]).or_else(|| beside(rest, end.column)).or_else(|| below(&rest[1..]))
+        above(&lines[..start.line])
+            .or_else(|| beside(rest, end.column))
+            .or_else(|| below(&rest[1..]))
     } else {
         beside(rest, end.column)
     };
@@ -34,7 +36,10 @@ fn above(mut before: &[String]) -> Option<Vec<&str>> {
     }
     let last = before.last()?.trim();
     let start = if last.starts_with("//") {
-        let start = before.iter().rposition(|line| !line.trim_start().starts_with("//")).map_or(0, |at| at + 1);
+        let start = before
+            .iter()
+            .rposition(|line| !line.trim_start().starts_with("//"))
+            .map_or(0, |at| at + 1);
         let column = start.checked_sub(1).and_then(|at| trailing_column(&before[at]));
         start + column.map_or(0, |column| continuation(&before[start..], column).len())
     } else if last.ends_with("*/") {
@@ -64,12 +69,15 @@ fn beside(rest: &[String], column: usize) -> Option<Vec<&str>> {
     let mut after = line.get(column..)?;
     // Attributes may come before the mark.
     let mark = lex::tokens(after).find(|token| [";", "{", "}"].contains(&token.text));
-    if let Some(mark) = mark.filter(|it| it.text == ";" && !after[..it.offset].contains([',', '/'])) {
+    if let Some(mark) = mark.filter(|it| it.text == ";" && !after[..it.offset].contains([',', '/']))
+    {
         after = &after[mark.offset + 1..];
     }
     let comment = after.trim_start().trim_start_matches(',').trim_start();
     if comment.starts_with("//") {
-        return Some([vec![comment], continuation(&rest[1..], line.len() - comment.len())].concat());
+        return Some(
+            [vec![comment], continuation(&rest[1..], line.len() - comment.len())].concat(),
+        );
     }
     comment.strip_prefix("/*")?;
     match comment.find("*/") {
@@ -88,7 +96,8 @@ fn trailing_column(line: &str) -> Option<usize> {
 
 /// The lines that go on with a trailing comment, by starting in its column.
 fn continuation(after: &[String], column: usize) -> Vec<&str> {
-    let goes_on = |line: &&str| line.trim_start().starts_with("//") && line.find("//") == Some(column);
+    let goes_on =
+        |line: &&str| line.trim_start().starts_with("//") && line.find("//") == Some(column);
     after.iter().map(String::as_str).take_while(goes_on).collect()
 }
 
@@ -125,7 +134,8 @@ mod tests {
     fn doc(text: &str) -> Option<String> {
         let lines = Vec::from_iter(text.lines().map(str::to_owned));
         let at = lines.iter().position(|line| line.contains("int f")).unwrap();
-        let position = |column: Option<usize>| super::Position { line: at, column: column.unwrap() };
+        let position =
+            |column: Option<usize>| super::Position { line: at, column: column.unwrap() };
         let start = lines[at].find("int f");
         let end = lines[at].match_indices(')').map(|(at, _)| at + 1).find(|end| Some(*end) > start);
         super::of(&lines, position(start), position(end))

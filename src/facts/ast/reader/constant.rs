@@ -9,7 +9,8 @@ use crate::util::lex;
 /// The value of an enumerator, if it has at most 64 bits.
 pub fn of_enumerator(asked: &Asked<'_>, enumerator: Entity<'_>) -> Option<String> {
     let (signed, unsigned) = enumerator.get_enum_constant_value()?;
-    let underlying = enumerator.get_semantic_parent()?.get_enum_underlying_type()?.get_canonical_type();
+    let underlying =
+        enumerator.get_semantic_parent()?.get_enum_underlying_type()?.get_canonical_type();
     if template::encloses(enumerator) || underlying.get_sizeof().ok()? > 8 {
         return None;
     }
@@ -35,7 +36,8 @@ pub fn of_condition(asked: &Asked<'_>, function: Entity<'_>, condition: &str) ->
     }
     let mut probes = String::new();
     let mut class = None;
-    for scope in std::iter::successors(function.get_semantic_parent(), Entity::get_semantic_parent) {
+    for scope in std::iter::successors(function.get_semantic_parent(), Entity::get_semantic_parent)
+    {
         match scope.get_kind() {
             EntityKind::Namespace if !spelling::is_unnamed(scope) => {
                 probes += &format!("using namespace ::{};\n", spelling::qualified_name(scope));

@@ -156,11 +156,19 @@ pub fn without_prefix(asked: &Asked<'_>, object_symbol: &str) -> String {
 /// A field's default initializer. An instantiation gets its own only when a constructor needs it, so
 /// it is always read from the template.
 fn initializer(field: Entity<'_>) -> Option<String> {
-    let pattern = field.get_semantic_parent().filter(|it| it.get_template().is_some()).and_then(class::pattern_of);
-    let in_pattern = pattern.and_then(|it| it.get_children().into_iter().find(|it| it.get_location() == field.get_location()));
+    let pattern = field
+        .get_semantic_parent()
+        .filter(|it| it.get_template().is_some())
+        .and_then(class::pattern_of);
+    let in_pattern = pattern.and_then(|it| {
+        it.get_children().into_iter().find(|it| it.get_location() == field.get_location())
+    });
     let printed = in_pattern.unwrap_or(field).get_pretty_printer().print();
     let braced = || Some(printed[printed.find(" {")? + 1..].to_owned());
-    let is_assigned = printed.split(" {").next().is_some_and(|it| spelling::default_in(&format!("{it} {{")).is_some());
+    let is_assigned = printed
+        .split(" {")
+        .next()
+        .is_some_and(|it| spelling::default_in(&format!("{it} {{")).is_some());
     if is_assigned { spelling::default_in(&printed) } else { braced() }
 }
 

@@ -1,7 +1,8 @@
 //! Describes what only a function has.
 
 use clang::{
-    Availability, CallingConvention, TypeKind, Entity, EntityKind, ExceptionSpecification, RefQualifier, StorageClass, Type,
+    Availability, CallingConvention, Entity, EntityKind, ExceptionSpecification, RefQualifier,
+    StorageClass, Type, TypeKind,
 };
 
 use super::{Asked, constant, shape, spelling, template};
@@ -127,7 +128,9 @@ fn condition_after<'a>(text: &'a str, keyword: &str) -> Option<&'a str> {
     let (mut depth, mut previous, mut start) = (0, "", None);
     for token in lex::tokens(text) {
         match (token.text, start) {
-            ("(", _) if depth == 0 && previous == keyword => (depth, start) = (1, Some(token.offset + 1)),
+            ("(", _) if depth == 0 && previous == keyword => {
+                (depth, start) = (1, Some(token.offset + 1))
+            }
             ("(", _) => depth += 1,
             (")", Some(start)) if depth == 1 => return Some(&text[start..token.offset]),
             (")", _) => depth -= 1,

@@ -99,7 +99,8 @@ fn serve() -> Result<(), Box<dyn std::error::Error>> {
         if let Some(folder) = &request.inventory {
             places.load(folder)?;
         }
-        let reader = Reader { parser: UnitParser::new(&index, &request, &scratch), places: &places };
+        let reader =
+            Reader { parser: UnitParser::new(&index, &request, &scratch), places: &places };
         let mut answer = serde_json::to_vec(&reader.answer(&request.questions))?;
         answer.push(b'\n');
         host.write_all(&answer)?;
@@ -183,8 +184,7 @@ impl Reader<'_> {
         matches!(question, Question::Asked(AstQuery::Expr { .. } | AstQuery::Call { .. }))
             .then_some(())?;
         let (member, class) = errors::missing_member(error)?;
-        let members =
-            AstQuery::Members(Listing { scope: class.to_owned(), ..Listing::default() });
+        let members = AstQuery::Members(Listing { scope: class.to_owned(), ..Listing::default() });
         let Ok(Response::Fact(FactAnswer::Declarations(found))) =
             self.answer(&[Question::Asked(members)]).pop()?
         else {

@@ -89,7 +89,8 @@ pub fn members(asked: &Asked<'_>, listing: &Listing) -> Result<DeclarationList, 
     // A function that two headers declare belongs to both.
     let is_wanted = |place: SourcePlace| files.as_ref().is_none_or(|all| all.contains(&place.file));
     entities.retain(|(entity, _)| places.of(entity.get_location()).is_some_and(is_wanted));
-    let macros = if scope == GLOBAL { macro_names(places, prefix, files.as_ref()) } else { Vec::new() };
+    let macros =
+        if scope == GLOBAL { macro_names(places, prefix, files.as_ref()) } else { Vec::new() };
     listed(asked, entities, macros)
 }
 
@@ -131,7 +132,9 @@ fn listed(
     let mut all: Vec<(Option<SourcePlace>, CxxDeclaration)> = Vec::new();
     for (entity, access) in entities {
         let place = places.of(declaration::principal(entity).get_location());
-        all.extend(declaration::describe(asked, entity).map(|it| (place, CxxDeclaration { access, ..it })));
+        all.extend(
+            declaration::describe(asked, entity).map(|it| (place, CxxDeclaration { access, ..it })),
+        );
     }
     for name in macro_names {
         let definition = &places.macros()[name];
@@ -145,10 +148,15 @@ fn listed(
 }
 
 /// Those that a header defines, and so not Clang's own.
-fn macro_names<'a>(places: &'a Places, prefix: &str, files: Option<&BTreeSet<usize>>) -> Vec<&'a str> {
+fn macro_names<'a>(
+    places: &'a Places,
+    prefix: &str,
+    files: Option<&BTreeSet<usize>>,
+) -> Vec<&'a str> {
     let is_wanted = |file: usize| files.is_none_or(|all| all.contains(&file));
     let all = places.macros().iter();
-    let wanted = all.filter(|(name, it)| name.starts_with(prefix) && it.file.is_some_and(is_wanted));
+    let wanted =
+        all.filter(|(name, it)| name.starts_with(prefix) && it.file.is_some_and(is_wanted));
     wanted.map(|(name, _)| name.as_str()).collect()
 }
 
@@ -196,7 +204,10 @@ fn named_scope<'a>(asked: &Asked<'a>) -> Option<NamedScope<'a>> {
         }
         match named.get_kind() {
             EntityKind::Namespace => return Some(NamedScope::Namespace(named)),
-            EntityKind::ClassTemplate | EntityKind::StructDecl | EntityKind::ClassDecl | EntityKind::UnionDecl => {
+            EntityKind::ClassTemplate
+            | EntityKind::StructDecl
+            | EntityKind::ClassDecl
+            | EntityKind::UnionDecl => {
                 return Some(NamedScope::Class(named));
             }
             EntityKind::EnumDecl => return Some(NamedScope::Enum(named)),

@@ -51,8 +51,11 @@ pub fn parameters(entity: Entity<'_>, kind: Kind) -> Option<Vec<TemplateParamete
         // Clang does not print the default of a parameter that is a template.
         let default = default.or_else(|| {
             let own = entity.get_children().into_iter().filter(|it| is_parameter(*it)).nth(at)?;
-            let last = own.get_children().pop().filter(|it| it.get_kind() == EntityKind::TemplateRef);
-            last.filter(|_| kind == TemplateParameterKind::Template)?.get_reference().map(spelling::qualified_name)
+            let last =
+                own.get_children().pop().filter(|it| it.get_kind() == EntityKind::TemplateRef);
+            last.filter(|_| kind == TemplateParameterKind::Template)?
+                .get_reference()
+                .map(spelling::qualified_name)
         });
         TemplateParameter {
             name,

@@ -236,7 +236,8 @@ impl<'a> ProbeBlock<'a> {
         // libclang evaluates a variable that Clang has refused as a constant, such as `1 << 40`.
         let is_refused = |it: &Entity<'_>| {
             let name = it.get_location().map(|at| at.get_expansion_location().offset);
-            it.get_kind() == EntityKind::VarDecl && name.is_some_and(|at| failed_guards.contains(&at))
+            it.get_kind() == EntityKind::VarDecl
+                && name.is_some_and(|at| failed_guards.contains(&at))
         };
         let mut valid = parent.get_children();
         valid.retain(|it| !it.is_invalid_declaration() && !is_refused(it));

@@ -62,7 +62,8 @@ static _Unwind_Reason_Code emit_frame(struct _Unwind_Context *frame,
     struct text text = {0};
     add_number(&text, place.number - (long)library->l_addr);
     add_text(&text, " ");
-    add_text(&text, found.dli_fname == image_name.bytes ? IMAGE_PATH : found.dli_fname);
+    add_text(&text, found.dli_fname == image_name.bytes ? IMAGE_PATH
+                                                        : found.dli_fname);
     emit(EVENT_FRAME, text.bytes);
   }
   return ++*(int *)count < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;

@@ -48,10 +48,13 @@ static enum standing standing_of(struct given_path given) {
     return DECLARED;
   if (is_in_declared_folder(given))
     return IN_FOLDER;
-  // A library may read its settings as it starts. They are inputs like any other.
+  // A library may read its settings as it starts. They are inputs like any
+  // other.
   if (are_libraries_starting) {
-    const bool is_plain = *given.path == '/' && !starts_with_any(given.path, "/proc:/sys:/dev:") &&
-                          (!exists || S_ISREG(found.st_mode) || S_ISDIR(found.st_mode));
+    const bool is_plain =
+        *given.path == '/' &&
+        !starts_with_any(given.path, "/proc:/sys:/dev:") &&
+        (!exists || S_ISREG(found.st_mode) || S_ISDIR(found.st_mode));
     return is_plain ? RECORDED : MACHINE;
   }
   return starts_with_any(given.path, MACHINE_FILES) ? MACHINE : FORBIDDEN;

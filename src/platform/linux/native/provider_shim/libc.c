@@ -184,8 +184,8 @@ char entropy_event(unsigned flags) {
 TOLD(entropy_event(flags), ssize_t, getrandom,
      (void *out, size_t size, unsigned flags), (out, size, flags))
 
-// An executable calls this after its libraries' initializers, and before its own.
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
+// An executable calls this after its libraries' initializers, and before its
+// own. NOLINTNEXTLINE(bugprone-reserved-identifier)
 int __libc_start_main(void *main, int count, char **arguments, void *initialize,
                       void *finalize, void *loaders_end, void *stack_end) {
   are_libraries_starting = false;

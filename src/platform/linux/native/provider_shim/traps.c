@@ -167,7 +167,8 @@ static long decide_other(struct call call) {
   case SYS_sched_getaffinity:
     return proceed_noting(call, EVENT_MACHINE, "its processors");
   case SYS_getrandom:
-    return proceed_noting(call, entropy_event((unsigned)call.c.number), "getrandom");
+    return proceed_noting(call, entropy_event((unsigned)call.c.number),
+                          "getrandom");
 #ifdef __x86_64__
   case SYS_time:
 #endif
