@@ -14,7 +14,7 @@ using Sort = Hole::Sort;
 
 // What a handle points to. It lasts until the process ends.
 struct Cell {
-  template <class Value> Cell(Value value) : hole(value) {}
+  template <class Value> Cell(const Value &value) : hole(value) {}
 
   Node node() const { return hole.node; }
   Text text() const { return hole.node.text(); }

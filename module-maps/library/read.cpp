@@ -265,7 +265,7 @@ List<Parameter> Function::params() const {
 
 List<Function> Trait::requirements() const {
   const List<Node> path(get("path"));
-  const List<Function> given(get("requirements"));
+  List<Function> given(get("requirements"));
   if (path.empty())
     return given;
   const Text trait = path[path.size() - 1].text();

@@ -45,6 +45,49 @@ pub fn text(sources: &[(&Source, Includes)]) -> String {
     numbered.map(|(number, (source, includes))| wrapped(number, source, includes)).collect()
 }
 
+/// Lessons as text that nothing can name or run. A resident compiler that has read it has loaded their
+/// declarations from the modules, which is most of a small compile.
+///
+/// It instantiates only what the priming layer has already, and so cannot mean more than that layer does.
+pub fn rehearsal(lessons: &[String]) -> String {
+    let mut text = String::new();
+    for (number, lesson) in lessons.iter().enumerate().filter(|(_, it)| only_uses_older_types(it)) {
+        text +=
+            &format!("namespace {NAMESPACE}rehearsal_{number} {{ namespace {{\n{lesson}\n}} }}\n");
+    }
+    if text.is_empty() { text } else { lex::quietly(&text) }
+}
+
+/// A lambda or a type of its own would have each provider instantiate templates for it again. The
+/// other words could make the compiler emit something that is not used.
+fn only_uses_older_types(lesson: &str) -> bool {
+    const WORDS: &[&str] = &[
+        "struct",
+        "class",
+        "union",
+        "enum",
+        "template",
+        "namespace",
+        "extern",
+        "static",
+        "thread_local",
+        "asm",
+        "__asm",
+        "__asm__",
+        "__attribute",
+        "__attribute__",
+    ];
+    let mut is_after_operand = false;
+    for token in lex::tokens(lesson) {
+        if WORDS.contains(&token.text) || (token.text == "[" && !is_after_operand) {
+            return false;
+        }
+        let is_name = token.kind == lex::Kind::Word && token.text != "return";
+        is_after_operand = is_name || [")", "]"].contains(&token.text);
+    }
+    !lesson.contains("[[")
+}
+
 /// What the layer calls a source. Its path would make the layer differ between checkouts.
 pub fn name_in_layer(number: usize, source: &Source) -> String {
     if source.name == GENERATED { source.name.clone() } else { format!("<priming {number}>") }

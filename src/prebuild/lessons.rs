@@ -52,7 +52,7 @@ pub fn priming(services: Services<'_>, plan: &ContextPlan, chain: &Chain) -> Fal
     let with = |lessons: &[String]| {
         let all = sources(own, &chain.headers, lessons);
         let all = if all.len() > own.len() { &all[..] } else { &[] };
-        Priming::of(services, plan, chain, all, !lessons.is_empty(), Wait::Everything)
+        Priming::of(services, plan, chain, all, lessons, Wait::Everything)
     };
     let lessons = recall(services, plan, &chain.headers);
     if plan.wait != Wait::Everything {

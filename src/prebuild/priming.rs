@@ -22,6 +22,8 @@ pub enum Priming {
     Ready {
         layer: LayerEntry,
         has_lessons: bool,
+        /// What a resident compiler reads ahead of the provider.
+        rehearsal: Arc<str>,
     },
     /// With what its author should be told.
     Unused(Cause, Vec<Diagnostic>),
@@ -30,7 +32,7 @@ pub enum Priming {
 impl Priming {
     /// The priming that the user wrote.
     pub fn own(services: Services<'_>, plan: &ContextPlan, chain: &Chain) -> Fallible<Self> {
-        Self::of(services, plan, chain, &plan.target.context.primes, false, Wait::Layers)
+        Self::of(services, plan, chain, &plan.target.context.primes, &[], Wait::Layers)
     }
 
     /// A missing layer is built only if the request waits for as much as is `needed`.
@@ -39,7 +41,7 @@ impl Priming {
         plan: &ContextPlan,
         chain: &Chain,
         sources: &[Source],
-        has_lessons: bool,
+        lessons: &[String],
         needed: Wait,
     ) -> Fallible<Self> {
         if sources.is_empty() || chain.is_unfinished() {
@@ -54,7 +56,7 @@ impl Priming {
             .layer_key(plan, scope, "the priming layer")
             .with("priming source", digest([&text]))
             .in_lineage(plan.lineage(format_args!("priming above {}", chain.spelling())));
-        let key = if has_lessons { key } else { key.travelling() };
+        let key = if lessons.is_empty() { key.travelling() } else { key };
         let build = |stage: &mut Stage<'_>| {
             let mut build = LayerBuild::new(services, plan, chain, scope, stage, &text);
             let outcome = build.priming_module();
@@ -65,7 +67,7 @@ impl Priming {
             Wait::Nothing => services.cache.find_or_defer(&key, &|_| Ok(()))?,
             _ => services.cache.find(&key, &|_| Ok(()))?,
         };
-        Ok(entry.map_or(Self::Absent, |entry| Self::from_entry(entry, sources, has_lessons)))
+        Ok(entry.map_or(Self::Absent, |entry| Self::from_entry(entry, sources, lessons)))
     }
 
     pub fn layer(&self) -> Option<&LayerEntry> {
@@ -75,14 +77,25 @@ impl Priming {
         }
     }
 
-    fn from_entry(entry: Held<Layer>, sources: &[Source], has_lessons: bool) -> Self {
+    pub fn rehearsal(&self) -> &str {
+        match self {
+            Self::Ready { rehearsal, .. } => rehearsal,
+            _ => "",
+        }
+    }
+
+    fn from_entry(entry: Held<Layer>, sources: &[Source], lessons: &[String]) -> Self {
         match &entry.value {
             Layer::Refused(cause) => Self::Unused(cause.clone(), Vec::new()),
             Layer::Unprimed(cause, warnings) => {
                 Self::Unused(cause.clone(), placed_in(warnings, sources))
             }
             _ if !entry.is_stored() => Self::Unused(Cause::NotStored, Vec::new()),
-            _ => Self::Ready { layer: Arc::new(entry), has_lessons },
+            _ => Self::Ready {
+                layer: Arc::new(entry),
+                has_lessons: !lessons.is_empty(),
+                rehearsal: rules::rehearsal(lessons).into(),
+            },
         }
     }
 }

@@ -18,7 +18,7 @@ static void require(int holds, const char *what) {
 
 // Has a provider echo a text that no run has seen, and expects `refusal` or
 // else the text.
-static void echo(const cosmo_eval_evaluator *evaluator, int round,
+static void echo(cosmo_eval_evaluator *evaluator, int round,
                  const char *refusal) {
   char request[512];
   char output[64];

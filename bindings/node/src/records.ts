@@ -716,6 +716,10 @@ export interface FactQuery {
    */
   header?: string | null;
   /**
+   * With `header`: also those of the files that it brings in from its own library.
+   */
+  included?: boolean;
+  /**
    * A name whose declarations to list.
    */
   lookup?: string | null;
@@ -892,6 +896,10 @@ export interface CosmoEvalRequest {
   overlays?: {
     [k: string]: string;
   };
+  /**
+   * Packages whose compile options pkg-config gives. No library is loaded.
+   */
+  pkgConfig?: string[];
   /**
    * The context key that the caller expects.
    */
@@ -1101,6 +1109,10 @@ export interface CxxDeclaration {
    */
   const?: boolean | null;
   /**
+   * A field's default initializer, as C++.
+   */
+  default?: string | null;
+  /**
    * What follows `#define`, for a macro.
    */
   definition?: string | null;
@@ -1117,7 +1129,7 @@ export interface CxxDeclaration {
    */
   doc?: string | null;
   /**
-   * Whether a constructor or conversion is `explicit`.
+   * Whether a constructor or conversion is `explicit`. Absent where that depends on a template.
    */
   explicit?: boolean | null;
   /**
@@ -1142,6 +1154,10 @@ export interface CxxDeclaration {
    * A function's parameters.
    */
   params?: CxxParameter[] | null;
+  /**
+   * Whether a method is pure virtual.
+   */
+  pure?: boolean | null;
   /**
    * With its namespaces and classes, but without inline namespaces.
    */
@@ -1451,6 +1467,10 @@ export interface TypeFacts {
    * In bytes. For a reference, the room that it takes as a field.
    */
   size: number;
+  /**
+   * Its pointers to virtual tables, with those of its bases.
+   */
+  tablePointers?: BitRange[];
   /**
    * `triviallyCopyable`, `standardLayout`, `polymorphic`, `passedInRegisters` and others.
    */

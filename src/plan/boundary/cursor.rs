@@ -240,9 +240,9 @@ impl<'a> Cursor<'a> {
                     self.skip();
                 }
                 self.skip();
-            } else if self.peek() == "(" {
-                self.skip();
-            } else if self.name()?.last().starts_with("__") && self.peek() == "(" {
+            } else if self.peek() == "("
+                || (self.name()?.last().starts_with("__") && self.peek() == "(")
+            {
                 self.skip();
             }
             if !matches!(self.rest, ["&", "&", ..] | ["|", "|", ..]) {

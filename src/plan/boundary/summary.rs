@@ -261,10 +261,7 @@ fn mentioned_class<'a>(tokens: Tokens<'a>, at: usize) -> Option<&'a str> {
     let is_mention = CLASS_KEYS.contains(&key) && is_name(name) && !CLASS_KEYS.contains(&name);
     let is_parameter = key == "class"
         && !matches!(after, "*" | "&" | ";")
-        && match tokens[..at] {
-            [.., "template", "<"] | [.., "," | ">"] => true,
-            _ => false,
-        };
+        && matches!(tokens[..at], [.., "template", "<"] | [.., "," | ">"]);
     let is_member = after == ";" && !tokens[..at].ends_with(&["friend"]);
     (is_mention
         && !is_parameter

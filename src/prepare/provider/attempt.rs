@@ -147,6 +147,8 @@ impl<'a> Attempt<'a> {
         let mut no_resident = None;
         if !is_reference {
             let modules = self.environment.module_versions();
+            let preamble = preamble.clone() + self.environment.priming.rehearsal();
+            let unit = self.unit(&preamble, &source);
             match self.compiler.compile_in_resident(stage, &unit, &options, &modules)? {
                 Ok(output) => return Ok((output, None)),
                 Err(cause) => no_resident = Some(cause),

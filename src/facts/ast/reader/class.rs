@@ -63,11 +63,7 @@ pub fn members<'a>(
     class: Entity<'a>,
     wanted: Wanted<'_>,
 ) -> Result<Vec<Member<'a>>, Unfinished> {
-    let mut found = Found::default();
-    let start =
-        Route { depth: 0, access: Access::Public, is_virtual: false, hidden: HashSet::new() };
-    found.add(class, wanted, &start);
-    found.members.retain(|(member, _)| !found.dominated.contains(member));
+    let found = Found::of(class, wanted);
     if !found.has_patterns || class.get_kind() == EntityKind::ClassTemplate {
         return Ok(found.members);
     }
@@ -85,6 +81,15 @@ pub fn members<'a>(
     members.retain(|member| is_written(member) && !is_copy_of_another(*member, class));
     let members = members.into_iter().flat_map(|member| field_behind(class, member));
     Ok(members.map(|member| (member, found.access_of(member))).collect())
+}
+
+/// The names that the definitions of a class and its bases show.
+pub fn public_names(class: Entity<'_>) -> Vec<String> {
+    let members = Found::of(class, Wanted::Starting("")).members.into_iter();
+    members
+        .filter(|(_, access)| *access == Some(Access::Public))
+        .map(|(it, _)| spelling::name(it))
+        .collect()
 }
 
 /// The types of the fields of the class `__type`, and its methods.
@@ -157,6 +162,15 @@ impl Wanted<'_> {
 }
 
 impl<'a> Found<'a> {
+    fn of(class: Entity<'a>, wanted: Wanted<'_>) -> Self {
+        let mut found = Self::default();
+        let start =
+            Route { depth: 0, access: Access::Public, is_virtual: false, hidden: HashSet::new() };
+        found.add(class, wanted, &start);
+        found.members.retain(|(member, _)| !found.dominated.contains(member));
+        found
+    }
+
     fn add(&mut self, class: Entity<'a>, wanted: Wanted<'_>, route: &Route) {
         let own = written_definition(class);
         self.has_patterns |= own.is_none();
@@ -262,7 +276,7 @@ fn probes(asked: &Asked<'_>, class: Entity<'_>, found: &Found<'_>, wanted: Wante
     }
     match wanted {
         Wanted::Named(name) if names.is_empty() && destructor.is_empty() => {
-            drop(names.insert(name.to_owned()))
+            names.insert(name.to_owned());
         }
         Wanted::Starting(_) if found.unknown_base.is_some() => {
             let offered =

@@ -28,12 +28,12 @@ use clang::{Clang, Index};
 use self::places::Places;
 use self::unit::{ParsedUnit, SpellChecking, UnitParser};
 use super::{AstOutcome, AstRequest, Question, Response};
-use crate::facts::query::{AstQuery, Listing};
+use crate::facts::query::AstQuery;
 use crate::plan::errors;
 use crate::platform::LineServer;
 use crate::tools::libclang::ARGUMENT;
 use crate::util::BUILD_ID;
-use crate::wire::{Access, FactAnswer};
+use crate::wire::FactAnswer;
 
 /// How the errors start for which Clang can suggest a near name.
 const UNKNOWN_NAME_ERRORS: &[&str] = &[
@@ -184,15 +184,13 @@ impl Reader<'_> {
         matches!(question, Question::Asked(AstQuery::Expr { .. } | AstQuery::Call { .. }))
             .then_some(())?;
         let (member, class) = errors::missing_member(error)?;
-        let members = AstQuery::Members(Listing { scope: class.to_owned(), ..Listing::default() });
-        let Ok(Response::Fact(FactAnswer::Declarations(found))) =
-            self.answer(&[Question::Asked(members)]).pop()?
-        else {
-            return None;
-        };
-        let public = found.declarations.iter().filter(|it| it.access == Some(Access::Public));
-        let near = public
-            .filter_map(|it| Some((errors::typo_distance(member, &it.name)?, &it.name)))
+        let probes = unit::ask(&format!("using __type = {class};")) + &class::completing();
+        let parsed = self.parser.parse(&[&[probes]], SpellChecking::Off);
+        let class = parsed.block(0).ok()?.aliased().ok()?.get_canonical_type().get_declaration()?;
+        let names = class::public_names(class);
+        let near = names
+            .iter()
+            .filter_map(|name| Some((errors::typo_distance(member, name)?, name)))
             .min();
         Some(near.map(|(_, name)| format!("; did you mean '{name}'?")).unwrap_or_default())
     }

@@ -89,8 +89,10 @@ void note(char kind, const char *what) {
 
 long refuse(char kind, const char *what) {
   static atomic_int refusals;
-  if (refusals < MAX_REFUSALS && refusals++ < MAX_REFUSALS)
+  if (refusals < MAX_REFUSALS) {
+    refusals++;
     emit(kind, what);
+  }
   return -EACCES;
 }
 

@@ -211,8 +211,9 @@ __attribute__((noinline)) static _Noreturn void load_and_call(void) {
   if (!image)
     give_up(LOAD_FAILED, dlerror());
   name_for_debuggers(image);
-  void (**initializer)(int, char **, char **) =
-      dlsym(image, INITIALIZERS_SYMBOL);
+  typedef void (*initializer_function)(int, char **, char **);
+  initializer_function *initializer =
+      (initializer_function *)dlsym(image, INITIALIZERS_SYMBOL);
   void (*dispatch)(int, struct host *) = dlsym(image, DISPATCH_SYMBOL);
   char *arguments[] = {IMAGE_PATH, NULL};
   errno = 0;
