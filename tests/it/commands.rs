@@ -18,11 +18,7 @@ fn after_warm_a_declared_provider_starts_no_compiler() {
     ] {
         let ran = world.run(&[&["-C", "sub", "-vv", "run"][..], &arguments].concat()).succeeds();
         assert_has(&ran.stdout, shown);
-        assert!(
-            ran.stderr.contains("name=\"run\"") && !ran.stderr.contains("arguments="),
-            "{}",
-            ran.stderr
-        );
+        assert!(ran.stderr.contains(" took ") && !ran.stderr.contains("$ "), "{}", ran.stderr);
     }
     let report = world.run(&["warm", "zlib", "--json"]).succeeds().json();
     assert_eq!(report["providers"]["example.crc_table"]["cacheSummary"]["provider"], "reused");
@@ -307,6 +303,7 @@ fn it_behaves_on_terminals_in_pipes_and_on_an_interrupt() {
         "facts",
         "test",
         "explain",
+        "stats",
         "cache",
         "init",
         "doctor",

@@ -73,7 +73,8 @@ fn a_header_that_cannot_be_a_module_ends_the_chain_and_is_remembered() {
     assert_eq!(again.answer().value(), "5");
     assert_has(again.answer().summary("message"), "#pragma pack");
     assert!(
-        again.stderr.contains("the provider") && !again.stderr.contains("the layer"),
+        again.stderr.contains("building the provider")
+            && !again.stderr.contains("building the layer"),
         "{}",
         again.stderr
     );

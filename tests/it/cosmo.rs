@@ -402,8 +402,8 @@ fn generated_bindings_call_real_libraries() {
             "sqlite3",
             "var base: Ptr[sqlite3]; var query: Ptr[sqlite3_stmt]; var rest: Ptr[u8];
              val name = \":memory:\"; val text = \"select 6 * 7\";
-             sqlite3_open(string_data(name), &mut base);
-             sqlite3_prepare_v2(base, string_data(text), 12, &mut query, &mut rest);
+             sqlite3_open(string_data(name), base);
+             sqlite3_prepare_v2(base, string_data(text), 12, query, rest);
              println(sqlite3_step(query) == SQLITE_ROW); println(sqlite3_column_int(query, 0))",
             "true\n42\n".to_owned(),
         ),

@@ -301,7 +301,7 @@ fn a_native_processor_is_asked_about_by_each_evaluator() {
     });
     assert!(logs.iter().all(|log| log.stderr.contains("-###")));
     assert!(
-        logs[0].stderr.contains("\"-target-feature\"")
+        logs[0].stderr.contains(" -target-feature ")
             && logs[1].answer().summary("provider") == "reused"
     );
 }

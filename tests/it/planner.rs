@@ -163,7 +163,7 @@ fn many_headers_take_no_more_tool_runs_than_a_few() {
         let ran =
             finish(start(&mut world.command(&["eval", "-vv"]), request.to_string().as_bytes()));
         assert_eq!((ran.answer().value(), ran.answer().modules_built()), ("2", 1));
-        ran.stderr.matches("\"-cc1\"").count()
+        ran.stderr.matches(" -cc1 ").count()
     };
     assert!(runs(3) > 0);
     assert_eq!(runs(300), runs(3));

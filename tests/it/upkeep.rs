@@ -93,7 +93,7 @@ fn explain_says_what_would_be_rebuilt_and_why_it_was() {
         .write("a.h", "#include \"b.h\"")
         .write("b.h", "int b;")
         .write("p.cpp", "int cosmo_eval_entry() { return b; }");
-    let explain = || world.run(&["explain", "p"]).succeeds().stdout;
+    let explain = || world.run(&["explain", "p", "-v"]).succeeds().stdout;
     assert_has(&explain(), "the layer <cstddef> would be built");
     assert!(world.cached(".pcm").is_empty());
 
