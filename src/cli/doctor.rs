@@ -92,7 +92,7 @@ fn config(evaluator: &Evaluator) -> Finding {
 fn platform(evaluator: &Evaluator) -> Finding {
     let name = Platform::current().name();
     let mut detail = format!("{name}, on {} {}", std::env::consts::ARCH, host::NAME);
-    let lacking = evaluator.tools().abilities.names_of_lacking();
+    let lacking = evaluator.tools().capabilities.names_of_lacking();
     if !lacking.is_empty() {
         detail += &format!(", without {}", lacking.join(", "));
     }

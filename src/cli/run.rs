@@ -57,7 +57,7 @@ pub fn run(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Exit> {
 }
 
 /// A warning about a macro's input that a person wrote. A compiler's may have more than we know.
-pub fn doubt_input(request: &CosmoEvalRequest, evaluation: &Evaluation) -> Option<Diagnostic> {
+pub fn lint_input(request: &CosmoEvalRequest, evaluation: &Evaluation) -> Option<Diagnostic> {
     let outputs = &evaluation.result.outputs;
     let is_macro = evaluation.is_macro
         || outputs.iter().any(|it| macro_text::is_macro_output(&it.serialized_output));
@@ -116,7 +116,7 @@ fn run_once(evaluator: &Evaluator, arguments: &RunArguments) -> Fallible<Evaluat
     } else {
         evaluate(evaluator, &request, macro_use.as_ref(), extras)
     };
-    ui::diagnostics(doubt_input(&request, &evaluation).as_slice());
+    ui::diagnostics(lint_input(&request, &evaluation).as_slice());
     let result = &mut evaluation.result;
     if let Some(text) = &text {
         if arguments.expression.is_some() {

@@ -127,7 +127,7 @@ impl BackgroundJob {
 
         let target = description.target(services)?;
         let host = description.host(services, &target)?;
-        let plan = Plan::new(description, target, host, services.abilities, Wait::Everything);
+        let plan = Plan::new(description, target, host, services.capabilities, Wait::Everything);
         prepare::prepare_ahead(services, plan)?;
 
         for build in cache.into_log().builds {

@@ -189,7 +189,7 @@ impl Evaluator {
         wait: Wait,
         trail: &mut Trail,
     ) -> Fallible<()> {
-        let Services { job, abilities, .. } = services;
+        let Services { job, capabilities, .. } = services;
         if trail.description.provider.as_ref().is_some_and(|it| it.module.is_some()) {
             job.phase("translate", || translate(services, &mut trail.description))?;
         }
@@ -200,7 +200,7 @@ impl Evaluator {
         expected::check_version(request, target.toolchain())?;
         let host = job.phase("toolchain", || description.host(services, &target))?;
 
-        let plan = Plan::new(description, target, host, abilities, wait);
+        let plan = Plan::new(description, target, host, capabilities, wait);
         trail.key_id = plan.target.key_id.clone();
         expected::check_key(request, &plan.target.target, &trail.key_id)?;
 

@@ -7,7 +7,7 @@ use super::background::Background;
 use super::janitor::{Janitor, Kept};
 use super::trace::{self, Trace};
 use super::{Evaluator, Options};
-use crate::platform::{Abilities, Platform, host, limits};
+use crate::platform::{Capabilities, Platform, host, limits};
 use crate::resolve::config::Package;
 use crate::resolve::graph::{Home, PackageLoader};
 use crate::run::Loader;
@@ -38,14 +38,14 @@ impl Evaluator {
         };
         check_platform(&environment)?;
         limits::survive_large_files();
-        let abilities =
-            Abilities::without(environment.get("COSMO_EVAL_WITHOUT").unwrap_or_default())
+        let capabilities =
+            Capabilities::without(environment.get("COSMO_EVAL_WITHOUT").unwrap_or_default())
                 .map_err(|why| Code::InvalidConfig.error(format!("COSMO_EVAL_WITHOUT: {why}")))?;
-        let loader = Loader::new(&abilities);
+        let loader = Loader::new(&capabilities);
         let trace = Trace::open(environment.path(trace::VARIABLE).as_deref())?;
         let tools = Tools {
             environment,
-            abilities,
+            capabilities,
             helper: HelperPath(given(&options.helper_path).map(within)),
             slots: Slots::new(jobs(options.jobs)?),
             toolchains: Toolchains::default(),

@@ -16,7 +16,7 @@ use self::query::{CompiledQuery, Query};
 use crate::layers::Chain;
 use crate::plan::ContextPlan;
 use crate::plan::raw_scan::asks_about_modules;
-use crate::platform::Port;
+use crate::platform::Inherited;
 use crate::resolve::header::PRELUDE_NAME;
 use crate::store::{Bucket, Stage};
 use crate::tools::Services;
@@ -143,7 +143,7 @@ fn error_text(message: &str, notes: impl Iterator<Item = (String, String)>) -> S
     const MAX_NOTES: usize = 40;
 
     let is_users = |place: &str| {
-        place.starts_with(PRELUDE_NAME) || !(place.starts_with('<') || Port::is_path(place))
+        place.starts_with(PRELUDE_NAME) || !(place.starts_with('<') || Inherited::is_path(place))
     };
     let notes = notes.filter(|(place, _)| is_users(place));
     let notes = notes.take(MAX_NOTES).map(|(place, message)| format!("\n{place}: {message}"));

@@ -6,7 +6,7 @@ use super::above::{self, TextAbove};
 use super::{Chain, includes};
 use crate::plan::ContextPlan;
 use crate::resolve::Header;
-use crate::store::{Bucket, Held, Stage};
+use crate::store::{Bucket, Lease, Stage};
 use crate::tools::{Services, Unit};
 use crate::util::text::words;
 use crate::wire::{Code, Diagnostic, Fallible, Span};
@@ -16,11 +16,11 @@ impl Chain {
         &self,
         services: Services<'_>,
         plan: &ContextPlan,
-    ) -> Fallible<Held<Vec<Diagnostic>>> {
+    ) -> Fallible<Lease<Vec<Diagnostic>>> {
         let key = self
             .key(plan, Bucket::Contexts, "the context")
             .with("context key", &plan.key_id)
-            .in_lineage(plan.lineage(format_args!("context {}", self.spelling())));
+            .with_logical_name(plan.logical_name(format_args!("context {}", self.spelling())));
         services.cache.get(&key, |stage| {
             if self.text_headers().is_empty() {
                 return Ok(self.warnings());

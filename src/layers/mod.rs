@@ -17,9 +17,9 @@ use std::sync::Arc;
 pub use self::chain::{Chain, ChainEnd, includes, load_option};
 pub use self::walk::{LayerRequest, layer_name};
 use crate::plan::layer::Layer;
-use crate::store::Held;
+use crate::store::Lease;
 
-pub type LayerEntry = Arc<Held<Layer>>;
+pub type LayerEntry = Arc<Lease<Layer>>;
 
 // A layer's files.
 pub const MODULE: &str = "layer.pcm";

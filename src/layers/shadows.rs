@@ -6,7 +6,7 @@ use crate::plan::ContextPlan;
 use crate::plan::layer::Layer;
 use crate::platform::{Observation, Seen};
 use crate::resolve::Header;
-use crate::store::{Bucket, Held, Key, Stage, Unstorable};
+use crate::store::{Bucket, Key, Lease, Stage, Unstorable};
 use crate::tools::Services;
 use crate::wire::Fallible;
 
@@ -25,7 +25,7 @@ pub fn is_projects(services: Services<'_>, plan: &ContextPlan, run: &[Header]) -
 pub fn exist(
     services: Services<'_>,
     plan: &ContextPlan,
-    layer: &Held<Layer>,
+    layer: &Lease<Layer>,
     name: &str,
 ) -> Fallible<bool> {
     let folders = Vec::from_iter(plan.target.toolchain().project_folders());
@@ -53,7 +53,7 @@ fn has_any(stage: &mut Stage<'_>, folder: &Path, names: &[PathBuf]) -> bool {
     let is_unsaved =
         looks[1..].iter().any(|look| !stage.overlays().creating(&look.path).is_empty());
     if is_unsaved {
-        stage.decline(Unstorable::Varies);
+        stage.mark_uncacheable(Unstorable::Varies);
     }
     stage.observe(&looks, &|_| false);
     is_on_disk || is_unsaved

@@ -9,7 +9,7 @@ use crate::plan::layer::{self as rules, Layer, Sharing};
 use crate::plan::strategy::Headers;
 use crate::plan::{Cause, ContextPlan, Fallback, Lost, Scope, layout};
 use crate::resolve::Header;
-use crate::store::{Held, Key};
+use crate::store::{Key, Lease};
 use crate::tools::Services;
 use crate::wire::Fallible;
 
@@ -25,7 +25,7 @@ pub struct LayerRequest<'a> {
 }
 
 /// Gives the layer, or `None` if it is missing and the request goes on without it.
-type Obtain<'a> = &'a dyn Fn(&LayerRequest<'_>) -> Fallible<Option<Held<Layer>>>;
+type Obtain<'a> = &'a dyn Fn(&LayerRequest<'_>) -> Fallible<Option<Lease<Layer>>>;
 
 /// Positions among the chain's headers.
 #[derive(Clone)]
@@ -100,7 +100,7 @@ impl Chain {
         plan: &ContextPlan,
         run: &Run,
         obtain: Obtain<'_>,
-    ) -> Fallible<Option<(Held<Layer>, Scope)>> {
+    ) -> Fallible<Option<(Lease<Layer>, Scope)>> {
         let headers = &self.headers[run.headers.clone()];
         if self.scope() == Scope::Shared && !shadows::is_projects(services, plan, headers) {
             let Some(layer) = obtain(&self.request(plan, Scope::Shared, run))? else {
@@ -121,7 +121,7 @@ impl Chain {
             (true, false) => Sharing::WithCode,
         };
         let subject = layer_name(headers);
-        let lineage = format!(
+        let logical_name = format!(
             "{subject} at {}, code: {}, joined: {}",
             run.headers.start,
             sharing.name(),
@@ -132,8 +132,8 @@ impl Chain {
             .with_each("header", headers.iter().map(Header::ingredient))
             .with("compiled code", sharing.name())
             .with("joined", run.is_joined)
-            .in_lineage(plan.lineage(lineage))
-            .travelling();
+            .with_logical_name(plan.logical_name(logical_name))
+            .uploadable();
         LayerRequest { key, below: self, headers, scope, sharing, is_joined: run.is_joined }
     }
 }

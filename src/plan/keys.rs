@@ -28,7 +28,7 @@ impl ContextPlan {
     }
 
     /// What an entry is, apart from its ingredients, so that a miss can say which of them changed.
-    pub fn lineage(&self, what: impl std::fmt::Display) -> String {
+    pub fn logical_name(&self, what: impl std::fmt::Display) -> String {
         format!("{}: {what}", self.target.context.home)
     }
 }

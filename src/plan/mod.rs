@@ -23,7 +23,7 @@ use std::sync::Arc;
 pub use self::fallback::*;
 pub use self::keys::Scope;
 use self::strategy::{Process, Strategy};
-use crate::platform::Abilities;
+use crate::platform::Capabilities;
 use crate::resolve::{Backend, Description, Provider, Target};
 use crate::tools::Lifetime;
 use crate::wire::RequestedFact;
@@ -73,19 +73,19 @@ impl Plan {
         description: &Description,
         target: Arc<Target>,
         host: Option<Arc<Target>>,
-        abilities: &Abilities,
+        capabilities: &Capabilities,
         wait: Wait,
     ) -> Self {
         let is_foreign = target.toolchain().is_foreign();
         let has_provider = description.provider.is_some();
         let code = match host {
-            Some(host) => CodePlan::ForHost(ContextPlan::new(host, abilities, wait)),
+            Some(host) => CodePlan::ForHost(ContextPlan::new(host, capabilities, wait)),
             None if !is_foreign => CodePlan::ForTarget,
             None if has_provider => CodePlan::Refused,
             None => CodePlan::Nothing,
         };
         Self {
-            target: ContextPlan::new(target, abilities, wait),
+            target: ContextPlan::new(target, capabilities, wait),
             builds_target: !is_foreign || !has_provider || !description.facts.is_empty(),
             facts: description.facts.clone(),
             code,
@@ -108,10 +108,10 @@ impl Wait {
 }
 
 impl ContextPlan {
-    fn new(target: Arc<Target>, abilities: &Abilities, wait: Wait) -> Self {
+    fn new(target: Arc<Target>, capabilities: &Capabilities, wait: Wait) -> Self {
         let context = &target.context;
         let strategy =
-            strategy::choose(context.backend, &context.prelude, target.toolchain(), abilities);
+            strategy::choose(context.backend, &context.prelude, target.toolchain(), capabilities);
         Self { key_id: keys::context_key(&target).id(), target, strategy, wait }
     }
 

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, Fallback, Lost, raw_scan};
-use crate::platform::{Abilities, Ability};
+use crate::platform::{Capabilities, Capability};
 use crate::resolve::Backend;
 use crate::tools::Toolchain;
 use crate::util::guard::Guard;
@@ -75,7 +75,7 @@ pub fn choose(
     backend: Backend,
     prelude: &[Source],
     toolchain: &Toolchain,
-    abilities: &Abilities,
+    capabilities: &Capabilities,
 ) -> Strategy {
     let uses_own_assembler =
         !toolchain.is_foreign() && toolchain.has_option(|option| option == "-no-integrated-as");
@@ -92,11 +92,11 @@ pub fn choose(
     };
     if let Some(cause) = cause_of_text(backend, prelude, toolchain) {
         strategy = strategy.as_text(cause);
-    } else if let Some(cause) = cause_of_own_code(toolchain, abilities) {
+    } else if let Some(cause) = cause_of_own_code(toolchain, capabilities) {
         strategy.shares_code = false;
         strategy.fallbacks.push(Fallback::new(Lost::SharedCode, cause));
     }
-    match cause_of_executable(toolchain, abilities) {
+    match cause_of_executable(toolchain, capabilities) {
         Some(cause) => strategy.as_executable(cause),
         None => strategy,
     }
@@ -168,10 +168,10 @@ fn makes_warning_an_error(option: &str) -> bool {
     does && !ERRORS_OF_OTHER_LANGUAGES.contains(&option)
 }
 
-fn cause_of_own_code(toolchain: &Toolchain, abilities: &Abilities) -> Option<Cause> {
+fn cause_of_own_code(toolchain: &Toolchain, capabilities: &Capabilities) -> Option<Cause> {
     if toolchain.is_foreign() {
         Some(Cause::NotNeeded)
-    } else if !abilities.has(Ability::SharedCode) {
+    } else if !capabilities.has(Capability::SharedCode) {
         Some(Cause::PlatformLacks)
     } else if toolchain.optimizes() {
         Some(Cause::Optimizes)
@@ -180,9 +180,9 @@ fn cause_of_own_code(toolchain: &Toolchain, abilities: &Abilities) -> Option<Cau
     }
 }
 
-fn cause_of_executable(toolchain: &Toolchain, abilities: &Abilities) -> Option<Cause> {
+fn cause_of_executable(toolchain: &Toolchain, capabilities: &Capabilities) -> Option<Cause> {
     let linker = toolchain.linker.as_ref()?;
-    if !abilities.has(Ability::Loader) {
+    if !capabilities.has(Capability::Loader) {
         return Some(Cause::PlatformLacks);
     }
     let argument = Guard::LinkerArguments.heed(linker.unknown_argument())?;
@@ -201,11 +201,11 @@ mod tests {
         });
         let linker = Some(serde_json::from_value(linker).unwrap());
         let toolchain = Toolchain { compiler: words(options), linker, ..Toolchain::default() };
-        choose(backend, &[], &toolchain, &Abilities::without(without).unwrap())
+        choose(backend, &[], &toolchain, &Capabilities::without(without).unwrap())
     }
 
     fn losses(strategy: &Strategy) -> Vec<(Lost, Cause)> {
-        let has_loader = Abilities::without("").unwrap().has(Ability::Loader);
+        let has_loader = Capabilities::without("").unwrap().has(Capability::Loader);
         let is_of_this_processor = |it: &&Fallback| has_loader || it.lost != Lost::Loader;
         strategy
             .fallbacks

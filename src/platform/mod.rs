@@ -1,12 +1,12 @@
 //! The boundary around all that is particular to an operating system, an object format or a
-//! processor. The rest of the code uses only the names below, and asks for an [`Ability`] before it
+//! processor. The rest of the code uses only the names below, and asks for an [`Capability`] before it
 //! relies on one.
 //!
 //! `posix` and `ir` are all that the portable platform needs. `elf` and `preload` serve Linux's
 //! faster ways. `linux` and `macos` offer the same names, and `os` is whichever is being built for.
 
-mod ability;
 mod call;
+mod capability;
 mod elf;
 mod files;
 pub mod ir;
@@ -23,11 +23,11 @@ mod shared {
     include!(concat!(env!("OUT_DIR"), "/shared.rs"));
 }
 
-pub use self::ability::{Abilities, Ability, Platform};
 pub use self::call::{
     Crash, Effect, EffectUse, Ending, LoadFailure, MAX_QUERY_BYTES, Message, PREVIEW_BYTES,
     Returned, Stream, Transcript,
 };
+pub use self::capability::{Capabilities, Capability, Platform};
 pub use self::elf::{Conflict, Library, Link, NeedsExecutable, Object, SharedLibrary, locate};
 pub use self::files::{Observation, Seen, Stamp, UsedPath};
 #[cfg(target_os = "linux")]
@@ -41,11 +41,11 @@ pub use self::posix::exchange::Exchange;
 pub use self::posix::executable::{self, SanitizerReport};
 pub use self::posix::fd::{contents, memory_file};
 pub use self::posix::host::{self, FileClock};
+pub use self::posix::inherited::Inherited;
 pub use self::posix::libraries::{self, LibraryKind};
 pub use self::posix::limits;
 pub use self::posix::line_server::LineServer;
 pub use self::posix::linker::Linker;
-pub use self::posix::ports::Port;
 pub use self::posix::process::Process;
 #[cfg(feature = "cli")]
 pub use self::posix::signal::before_interruption;

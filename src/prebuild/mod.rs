@@ -14,7 +14,7 @@ use crate::layers::{Chain, LayerRequest, includes};
 use crate::plan::layer::Layer;
 use crate::plan::{Cause, ContextPlan, Wait};
 use crate::resolve::Header;
-use crate::store::{Held, RebuildCause, Stage};
+use crate::store::{Lease, RebuildCause, Stage};
 use crate::tools::Services;
 use crate::wire::Fallible;
 
@@ -32,7 +32,7 @@ fn obtain(
     services: Services<'_>,
     plan: &ContextPlan,
     request: &LayerRequest<'_>,
-) -> Fallible<Option<Held<Layer>>> {
+) -> Fallible<Option<Lease<Layer>>> {
     let still_holds = |layer: &Layer| match layer {
         Layer::Refused(Cause::Unsaved(path)) if services.job.overlays.get(path).is_none() => {
             Err(RebuildCause::changed(path.clone()))

@@ -8,7 +8,7 @@ use crate::plan::layer::{Layer, LayerModule, Sharing};
 use crate::plan::{Cause, ContextPlan, Wait, friends, priming as rules};
 use crate::platform::ir;
 use crate::resolve::header::leading_includes;
-use crate::store::{Held, Stage};
+use crate::store::{Lease, Stage};
 use crate::tools::Services;
 use crate::util::guard::Guard;
 use crate::util::text::{Source, digest};
@@ -55,8 +55,10 @@ impl Priming {
         let key = chain
             .layer_key(plan, scope, "the priming layer")
             .with("priming source", digest([&text]))
-            .in_lineage(plan.lineage(format_args!("priming above {}", chain.spelling())));
-        let key = if lessons.is_empty() { key.travelling() } else { key };
+            .with_logical_name(
+                plan.logical_name(format_args!("priming above {}", chain.spelling())),
+            );
+        let key = if lessons.is_empty() { key.uploadable() } else { key };
         let build = |stage: &mut Stage<'_>| {
             let mut build = LayerBuild::new(services, plan, chain, scope, stage, &text);
             let outcome = build.priming_module();
@@ -84,7 +86,7 @@ impl Priming {
         }
     }
 
-    fn from_entry(entry: Held<Layer>, sources: &[Source], lessons: &[String]) -> Self {
+    fn from_entry(entry: Lease<Layer>, sources: &[Source], lessons: &[String]) -> Self {
         match &entry.value {
             Layer::Refused(cause) => Self::Unused(cause.clone(), Vec::new()),
             Layer::Unprimed(cause, warnings) => {

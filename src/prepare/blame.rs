@@ -1,7 +1,7 @@
 //! Finds whose fault an error in the exports is: the source's, or an entry's.
 
 use super::adapter;
-use crate::platform::Port;
+use crate::platform::Inherited;
 use crate::resolve::Provider;
 use crate::tools::{Compiler, ToolOutput, diagnostics};
 use crate::util::text::words;
@@ -35,7 +35,7 @@ pub fn explain_failure(
     for (entry, error) in errors {
         let about_entry = located.iter().filter(|(other, _)| *other == entry);
         let mut places = about_entry.flat_map(|(_, it)| &it.notes).flat_map(|note| &note.span);
-        let declared = places.find(|span| !Port::is_path(&span.file)).cloned();
+        let declared = places.find(|span| !Inherited::is_path(&span.file)).cloned();
         let name = &provider.entries[entry.min(provider.entries.len() - 1)];
         diagnostics.push(adapter::explain(provider, name, &error, declared));
     }

@@ -6,14 +6,14 @@ use crate::facts::Facts;
 use crate::layers::Chain;
 use crate::plan::{ContextPlan, Wait};
 use crate::prebuild;
-use crate::store::Held;
+use crate::store::Lease;
 use crate::tools::Services;
 use crate::wire::{Diagnostic, FactAnswer, FactQuery, Failure, Fallible};
 
 pub struct PreparedContext {
     pub plan: ContextPlan,
     chain: OnceLock<Chain>,
-    diagnostics: OnceLock<Held<Vec<Diagnostic>>>,
+    diagnostics: OnceLock<Lease<Vec<Diagnostic>>>,
     with_layers: OnceLock<Box<PreparedContext>>,
 }
 

@@ -15,7 +15,7 @@ use crate::layers::Chain;
 use crate::plan::ContextPlan;
 use crate::resolve::support::SupportInput;
 use crate::resolve::{Provider, Target};
-use crate::store::{Bucket, Held, Stage, Unstorable};
+use crate::store::{Bucket, Lease, Stage, Unstorable};
 use crate::tools::{Compiler, Driver, Language, Services, Unit};
 use crate::util::text::words;
 use crate::wire::{Code, Diagnostic, Failure, Fallible};
@@ -50,7 +50,7 @@ pub fn get(
     plan: &ContextPlan,
     chain: &Chain,
     provider: &Provider,
-) -> Fallible<Held<Executable>> {
+) -> Fallible<Lease<Executable>> {
     let key = (chain.key(plan, Bucket::Providers, format!("the executable {}", provider.name())))
         .with("context key", &plan.key_id)
         .with("executable", &provider.source.name)
@@ -71,7 +71,7 @@ pub fn get(
             link: DriverLink::default(),
             made: Executable { is_sanitized: !sanitizers.is_empty(), ..Executable::default() },
         };
-        build.stage.decline(Unstorable::Reference);
+        build.stage.mark_uncacheable(Unstorable::Reference);
         build.add_support()?;
         if build.add_provider(provider, &chain.preamble())? {
             build.link()?;

@@ -22,7 +22,7 @@ use crate::plan::strategy::Process;
 use crate::plan::{Cause, CodePlan, Plan, Wait};
 use crate::prebuild::{lessons, priming};
 use crate::resolve::{Header, Provider};
-use crate::store::Held;
+use crate::store::Lease;
 use crate::tools::Services;
 use crate::wire::{Code, Diagnostic, FactAnswer, Failure, Fallible, RequestedFact};
 
@@ -35,7 +35,7 @@ pub struct Prepared {
     pub provider: Option<Arc<Provider>>,
     /// One answer for each requested fact.
     pub facts: Vec<FactAnswer>,
-    pub support: Vec<Held<SupportLibrary>>,
+    pub support: Vec<Lease<SupportLibrary>>,
     pub environment: Option<Environment>,
     pub program: Option<Program>,
     /// Why later providers cannot be primed with what this one compiled.
@@ -46,9 +46,9 @@ pub struct Prepared {
 
 /// A compiled provider. It may hold errors instead of code.
 pub enum Program {
-    Stored(Held<Compiled>),
+    Stored(Lease<Compiled>),
     /// Built anew by the driver alone.
-    Executable(Held<Executable>),
+    Executable(Lease<Executable>),
 }
 
 /// What was built stays in the first value even if the second is a failure.

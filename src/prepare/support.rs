@@ -9,7 +9,7 @@ use crate::plan::strategy::Process;
 use crate::platform::{LibraryKind, Observation, host, libraries};
 use crate::resolve::Target;
 use crate::resolve::support::{SupportInput, fault};
-use crate::store::{Bucket, Held, Key, Stage};
+use crate::store::{Bucket, Key, Lease, Stage};
 use crate::tools::{Compiler, EMIT_OBJECT, LINE_TABLES, Language, Services, Unit, shipped};
 use crate::util::text::words;
 use crate::wire::{Code, Diagnostic, Failure, Fallible};
@@ -39,7 +39,7 @@ pub enum Form {
 pub fn build_all(
     services: Services<'_>,
     plan: &ContextPlan,
-) -> Fallible<Vec<Held<SupportLibrary>>> {
+) -> Fallible<Vec<Lease<SupportLibrary>>> {
     let build = |(name, input)| match input {
         SupportInput::Sources(sources) => from_sources(services, plan, name, sources),
         SupportInput::File(path) => prebuilt(services, &plan.target, name, &path),
@@ -63,12 +63,12 @@ pub fn warm_own_code(
 }
 
 /// The entry whose [`OWN_OBJECT`] has an executable's call runtime.
-pub fn program_start(services: Services<'_>, target: &Target) -> Fallible<Held<()>> {
+pub fn program_start(services: Services<'_>, target: &Target) -> Fallible<Lease<()>> {
     own_object(services, target, "runtime/", "the start of an executable")
 }
 
 /// The entry whose [`OWN_OBJECT`] has the code behind `<cosmo/macro.hpp>`.
-pub fn macro_library(services: Services<'_>, target: &Target) -> Fallible<Held<()>> {
+pub fn macro_library(services: Services<'_>, target: &Target) -> Fallible<Lease<()>> {
     own_object(services, target, "library/", "the macro library")
 }
 
@@ -91,12 +91,12 @@ fn own_object(
     target: &Target,
     folder: &str,
     subject: &str,
-) -> Fallible<Held<()>> {
+) -> Fallible<Lease<()>> {
     let toolchain = target.driver.for_own_code().toolchain(services)?;
     let key = Key::new(Bucket::Support, subject)
         .with("compiler", &toolchain.fingerprint)
         .with("object of", folder)
-        .travelling();
+        .uploadable();
     services.cache.get_own(&key, |stage| {
         let compiler = Compiler::new(services, &toolchain, &target.shipped_headers);
         let unit = Unit { source: &shipped::unit_of(folder), ..Unit::of_preamble("") };
@@ -118,14 +118,14 @@ fn from_sources(
     plan: &ContextPlan,
     name: &str,
     sources: &[PathBuf],
-) -> Fallible<Held<SupportLibrary>> {
+) -> Fallible<Lease<SupportLibrary>> {
     let key = plan
         .key(Bucket::Support, format!("the support library {name}"))
         .with("name", name)
         .with_each("source", sources.iter().map(|path| path.display()))
         .bound_to([plan.target.shipped_headers.clone()])
-        .in_lineage(plan.lineage(format_args!("support {name}")))
-        .travelling();
+        .with_logical_name(plan.logical_name(format_args!("support {name}")))
+        .uploadable();
     services.cache.get(&key, |stage| {
         let mut warnings = Vec::new();
         let mut uses_macro_library = false;
@@ -162,7 +162,7 @@ fn prebuilt(
     target: &Target,
     name: &str,
     path: &Path,
-) -> Fallible<Held<SupportLibrary>> {
+) -> Fallible<Lease<SupportLibrary>> {
     let toolchain = target.toolchain();
     let key = Key::new(Bucket::Support, format!("the support library {name}"))
         .with("toolchain", &toolchain.identity)

@@ -57,8 +57,8 @@ pub fn of(trail: &Trail, log: &CacheLog) -> Vec<Remark> {
     details.extend(no_libclang(trail));
     details.extend(not_stored(trail, log));
     remarks.extend(details.into_iter().map(|note| Remark { note, is_headline: false }));
-    if let Some((url, trouble)) = &log.remote_trouble {
-        remarks.push(Remark { note: words::remote_trouble(url, trouble), is_headline: true });
+    if let Some((url, error)) = &log.remote_error {
+        remarks.push(Remark { note: words::remote_error(url, error), is_headline: true });
     }
     if log.is_read_only {
         let message =

@@ -3,7 +3,7 @@
 use crate::plan::{Cause, Fallback, Lost};
 use crate::platform::Platform;
 use crate::resolve::Header;
-use crate::store::remote::RemoteTrouble;
+use crate::store::remote::RemoteError;
 use crate::store::{RebuildCause, Unstorable};
 use crate::util::text::demangle;
 use crate::wire::{CacheNote, NoteCode};
@@ -195,20 +195,20 @@ pub fn cause(cause: &Cause) -> String {
     text.to_owned()
 }
 
-pub fn remote_trouble(url: &str, trouble: &RemoteTrouble) -> CacheNote {
-    let message = match trouble {
-        RemoteTrouble::Unreachable(why) => format!("the remote cache {url} is not used: {why}"),
-        RemoteTrouble::TooSlow => format!("the remote cache {url} is not used: it is too slow"),
-        RemoteTrouble::Empty => {
+pub fn remote_error(url: &str, error: &RemoteError) -> CacheNote {
+    let message = match error {
+        RemoteError::Unreachable(why) => format!("the remote cache {url} is not used: {why}"),
+        RemoteError::TooSlow => format!("the remote cache {url} is not used: it is too slow"),
+        RemoteError::Empty => {
             format!("nothing has been pushed to the remote cache {url}; check the address")
         }
-        RemoteTrouble::NotUnpacked(why) => {
+        RemoteError::NotUnpacked(why) => {
             format!("an entry of the remote cache {url} could not be stored here: {why}")
         }
-        RemoteTrouble::Untrusted(signer) => format!(
+        RemoteError::Untrusted(signer) => format!(
             "the remote cache {url} has entries that are ignored: `trusted-keys` lacks {signer}"
         ),
-        RemoteTrouble::Damaged(name) => {
+        RemoteError::Damaged(name) => {
             format!(
                 "the remote cache {url} has entries that are ignored: {name} is damaged or gone"
             )

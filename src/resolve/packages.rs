@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::Context;
 use super::support::{self, SupportKind};
 use crate::platform::libraries::RUNTIME_NAMES;
-use crate::platform::{Ability, Command, Observation, WatchScope, host};
-use crate::store::{Bucket, Held, Key, Unstorable};
+use crate::platform::{Capability, Command, Observation, WatchScope, host};
+use crate::store::{Bucket, Key, Lease, Unstorable};
 use crate::tools::options::takes_next_argument;
 use crate::tools::{Services, process};
 use crate::util::paths::absolute;
@@ -32,7 +32,7 @@ const VARIABLES: &[&str] = &["PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR", "PKG_CONFIG
 const FOR_THE_LINKER: &[&str] = &["-Wl,", "-Xlinker", "-framework"];
 
 /// Those of support libraries come first, in their order.
-pub fn ask_all(services: Services<'_>, context: &Context) -> Fallible<Vec<Held<PkgConfig>>> {
+pub fn ask_all(services: Services<'_>, context: &Context) -> Fallible<Vec<Lease<PkgConfig>>> {
     let mut answers = Vec::new();
     for support in &context.support {
         if let SupportKind::PkgConfig(package) = &support.kind {
@@ -52,7 +52,7 @@ fn ask(
     services: Services<'_>,
     package: &str,
     fault: &dyn Fn(String) -> Failure,
-) -> Fallible<Held<PkgConfig>> {
+) -> Fallible<Lease<PkgConfig>> {
     let environment = services.environment;
     let directory = environment.directory();
     let program = environment.find_program("pkg-config");
@@ -75,8 +75,8 @@ fn ask(
         let watched = process::run_watched(services, command, WatchScope::FilesAndPrograms)?;
         stage.observe(&[before], &host::is_system_path);
         stage.observe(&watched.observations, &host::is_system_path);
-        if !services.abilities.has(Ability::Watch) {
-            stage.decline(Unstorable::Unwatched("pkg-config lists none".to_owned()));
+        if !services.capabilities.has(Capability::Watch) {
+            stage.mark_uncacheable(Unstorable::Unwatched("pkg-config lists none".to_owned()));
         }
         match shlex::split(&String::from_utf8_lossy(&watched.output.stdout)) {
             Some(flags) if watched.output.status.success() => Ok(sort_flags(flags, directory)),

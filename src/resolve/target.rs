@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::packages::{self, PkgConfig};
 use super::{Context, Header};
-use crate::platform::{Ability, host};
-use crate::store::Held;
+use crate::platform::{Capability, host};
+use crate::store::Lease;
 use crate::tools::{Compiler, Driver, Language, Services, Toolchain, shipped};
 use crate::wire::{Code, Failure, Fallible, ToolchainIdentity};
 
@@ -17,13 +17,13 @@ pub struct Target {
     pub context: Context,
     pub driver: Driver,
     /// What pkg-config said of the context's packages, in their order.
-    pub packages: Vec<Held<PkgConfig>>,
+    pub packages: Vec<Lease<PkgConfig>>,
     /// The folder that holds `cosmo/macro.hpp`, as Clang knows it.
     pub shipped_headers: String,
     empty_folder: String,
     toolchain: Toolchain,
     can_load_libclang: bool,
-    _shipped: Held<()>,
+    _shipped: Lease<()>,
 }
 
 impl Target {
@@ -55,7 +55,7 @@ impl Target {
             context.headers.retain(|header| !header.is_shipped());
         }
         let shipped_headers = services.cache.root().movable(&shipped.path(shipped::INCLUDE));
-        let can_load_libclang = services.abilities.has(Ability::Libclang);
+        let can_load_libclang = services.capabilities.has(Capability::Libclang);
         Ok(Self {
             context,
             driver,
@@ -109,7 +109,7 @@ impl Target {
 fn driver(
     services: Services<'_>,
     context: &Context,
-    packages: &[Held<PkgConfig>],
+    packages: &[Lease<PkgConfig>],
 ) -> Fallible<Driver> {
     let executable = services.toolchains.find(&context.clang, services.environment)?;
     let mut arguments = vec![format!("-std={}", context.standard)];

@@ -26,7 +26,7 @@ pub enum ParameterType {
 }
 
 /// The path to the value at fault, and what is wrong with it.
-struct Misfit {
+struct TypeError {
     path: String,
     why: String,
 }
@@ -45,20 +45,20 @@ pub fn pack(
         if values.len() != parameters.len() {
             let why =
                 format!("`{entry}` takes {}, but was given {}", parameters.len(), values.len());
-            return Err(Misfit::new(why));
+            return Err(TypeError::new(why));
         }
         let mut out = Vec::new();
         pack_each(values.into_iter().zip(parameters), &mut out)?;
         Ok(out)
     });
-    let packed = packed.map_err(Misfit::new).and_then(|packed| packed);
-    packed.map_err(|Misfit { path, why }| {
+    let packed = packed.map_err(TypeError::new).and_then(|packed| packed);
+    packed.map_err(|TypeError { path, why }| {
         Code::InvalidRequest.error(format!("arguments{path}: {why}"))
     })
 }
 
 impl ParameterType {
-    fn pack(&self, value: &str, out: &mut Vec<u8>) -> Result<(), Misfit> {
+    fn pack(&self, value: &str, out: &mut Vec<u8>) -> Result<(), TypeError> {
         match self {
             Self::Bool => out.push(read::<bool>(value, "`true` or `false`")?.into()),
             Self::Signed(size) => {
@@ -107,7 +107,7 @@ impl ParameterType {
     }
 }
 
-impl Misfit {
+impl TypeError {
     fn new(why: String) -> Self {
         Self { path: String::new(), why }
     }
@@ -120,7 +120,7 @@ impl Misfit {
 fn pack_each<'a>(
     items: impl Iterator<Item = (&'a RawValue, &'a ParameterType)>,
     out: &mut Vec<u8>,
-) -> Result<(), Misfit> {
+) -> Result<(), TypeError> {
     for (at, (item, kind)) in items.enumerate() {
         kind.pack(item.get(), out).map_err(|misfit| misfit.within(format!("[{at}]")))?;
     }
@@ -137,7 +137,7 @@ fn pack_text(text: &str, out: &mut Vec<u8>) {
     out.push(0);
 }
 
-fn list_of(count: usize, value: &str) -> Result<Vec<&RawValue>, Misfit> {
+fn list_of(count: usize, value: &str) -> Result<Vec<&RawValue>, TypeError> {
     let wanted = format!("a list of {count}");
     let items: Vec<_> = read(value, &wanted)?;
     if items.len() == count { Ok(items) } else { Err(expected(&wanted, value)) }
@@ -148,20 +148,20 @@ fn spare_bits(size: usize) -> usize {
     128 - 8 * size.clamp(1, 16)
 }
 
-fn signed(value: &str, size: usize) -> Result<i128, Misfit> {
+fn signed(value: &str, size: usize) -> Result<i128, TypeError> {
     let (least, most) = (i128::MIN >> spare_bits(size), i128::MAX >> spare_bits(size));
     let number = value.parse().ok().filter(|number| (least..=most).contains(number));
     number.ok_or_else(|| expected(&format!("an integer from {least} to {most}"), value))
 }
 
-fn unsigned(value: &str, size: usize) -> Result<u128, Misfit> {
+fn unsigned(value: &str, size: usize) -> Result<u128, TypeError> {
     let most = u128::MAX >> spare_bits(size);
     let number = value.parse().ok().filter(|number| *number <= most);
     number.ok_or_else(|| expected(&format!("an integer from 0 to {most}"), value))
 }
 
 /// A text for `strtod` and its kin. It has no decimal point, which would depend on the locale.
-fn floating(value: &str, size: usize) -> Result<String, Misfit> {
+fn floating(value: &str, size: usize) -> Result<String, TypeError> {
     /// Every `long double` is less than ten to this power.
     const LONG_DOUBLE_DIGITS: i64 = 4932;
 
@@ -187,12 +187,12 @@ fn floating(value: &str, size: usize) -> Result<String, Misfit> {
     Ok(format!("{digits}e{exponent}"))
 }
 
-fn read<'a, T: Deserialize<'a>>(value: &'a str, wanted: &str) -> Result<T, Misfit> {
+fn read<'a, T: Deserialize<'a>>(value: &'a str, wanted: &str) -> Result<T, TypeError> {
     serde_json::from_str(value).map_err(|_| expected(wanted, value))
 }
 
-fn expected(wanted: &str, found: &str) -> Misfit {
+fn expected(wanted: &str, found: &str) -> TypeError {
     let excerpt: String = found.chars().take(EXCERPT).collect();
     let rest = if excerpt.len() < found.len() { "..." } else { "" };
-    Misfit::new(format!("expected {wanted}, but found {excerpt}{rest}"))
+    TypeError::new(format!("expected {wanted}, but found {excerpt}{rest}"))
 }

@@ -14,7 +14,7 @@ use crate::prepare::provider::{Compiled, IMAGE};
 use crate::prepare::support::{Form, SupportLibrary};
 use crate::prepare::{Executable, Prepared};
 use crate::resolve::Provider;
-use crate::store::Held;
+use crate::store::Lease;
 use crate::tools::Services;
 use crate::wire::macros::accept::{InputForm, accept};
 use crate::wire::macros::lower;
@@ -35,7 +35,7 @@ pub struct Invocation<'a> {
 
 #[derive(Clone, Copy)]
 pub enum Runnable<'a> {
-    Stored(&'a Held<Compiled>),
+    Stored(&'a Lease<Compiled>),
     Executable(&'a Executable),
 }
 
@@ -135,11 +135,11 @@ impl Invocation<'_> {
 
     fn program<'a>(
         &'a self,
-        compiled: &'a Held<Compiled>,
+        compiled: &'a Lease<Compiled>,
         conditions: Conditions,
     ) -> Fallible<Program<'a>> {
         let is_shared =
-            |library: &Held<SupportLibrary>| matches!(library.value.form, Form::Shared(_));
+            |library: &Lease<SupportLibrary>| matches!(library.value.form, Form::Shared(_));
         Ok(Program {
             compiled,
             linker: self.prepared.code_context().plan.target.toolchain().linker()?,

@@ -11,11 +11,11 @@ use super::quote::KnownTemplates;
 use super::verdict::{self, Verdict, not_confined};
 use crate::plan::strategy::Process;
 use crate::platform::{
-    Abilities, Ability, CallRequest, Ending, HelperSetup, Image, Linker, LoadFailure, Returned,
-    SandboxRules, Signal, SignalKind, Transcript, UnsavedFile, host, limits,
+    CallRequest, Capabilities, Capability, Ending, HelperSetup, Image, Linker, LoadFailure,
+    Returned, SandboxRules, Signal, SignalKind, Transcript, UnsavedFile, host, limits,
 };
 use crate::prepare::provider::{Compiled, IMAGE};
-use crate::store::Held;
+use crate::store::Lease;
 use crate::tools::Copies;
 use crate::tools::process::cannot_run;
 use crate::util::memo::Memo;
@@ -34,7 +34,7 @@ pub struct Loader {
 }
 
 pub struct Program<'a> {
-    pub compiled: &'a Held<Compiled>,
+    pub compiled: &'a Lease<Compiled>,
     pub linker: &'a Linker,
     pub has_shared_libraries: bool,
     pub wants_sandbox: bool,
@@ -53,13 +53,13 @@ const MAX_IMAGES: usize = 48;
 const MAX_ATTEMPTS: usize = 64;
 
 impl Loader {
-    pub fn new(abilities: &Abilities) -> Self {
+    pub fn new(capabilities: &Capabilities) -> Self {
         Self {
             pool: Pool::default(),
             templates: KnownTemplates::default(),
             images: Memo::new(MIN_IMAGE_WEIGHT * MAX_IMAGES.min(limits::open_files() / 8)),
             strictest_rules: OnceLock::new(),
-            lacks_sandbox: AtomicBool::new(!abilities.has(Ability::Sandbox)),
+            lacks_sandbox: AtomicBool::new(!capabilities.has(Capability::Sandbox)),
             has_warned: AtomicBool::new(false),
         }
     }
@@ -186,7 +186,7 @@ impl Loader {
         Ok(Some((ending, transcript)))
     }
 
-    fn image(&self, compiled: &Held<Compiled>) -> Fallible<Arc<Image>> {
+    fn image(&self, compiled: &Lease<Compiled>) -> Fallible<Arc<Image>> {
         let version = compiled.version_of(IMAGE);
         if let Some(image) = self.images.get(&version) {
             return Ok(image);

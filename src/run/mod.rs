@@ -70,8 +70,8 @@ pub fn run(
         && Platform::current() == Platform::Linux;
     let (run, storage) = match settings.purity {
         Purity::Trust | Purity::Assume if is_confinable => {
-            let held = stored::get(&invocation)?;
-            (held.value.clone(), Storage::Entry(held.provenance.clone()))
+            let lease = stored::get(&invocation)?;
+            (lease.value.clone(), Storage::Entry(lease.provenance.clone()))
         }
         Purity::Trust | Purity::Assume => {
             (afresh(&invocation)?, Storage::Impossible(Unstorable::Unconfined))

@@ -3,14 +3,14 @@
 use super::invoke::{Conditions, FactBatch, Invocation, Run, Runnable};
 use super::questions::by_query;
 use crate::platform::{FileClock, Observation, Stamp, host};
-use crate::store::{Bucket, Held, InputChange, Key, RebuildCause, Unstorable};
+use crate::store::{Bucket, InputChange, Key, Lease, RebuildCause, Unstorable};
 use crate::wire::{Arguments, Code, Fallible};
 
 /// A larger output is made again each time. Reading it back would be little faster.
 const MAX_STORED_BYTES: usize = 4 << 20;
 
 /// The stored run, or a new one. Identical requests wait on its lock, and so share it.
-pub fn get(invocation: &Invocation<'_>) -> Fallible<Held<Run>> {
+pub fn get(invocation: &Invocation<'_>) -> Fallible<Lease<Run>> {
     let still_holds = |run: &Run| check(invocation, run);
     invocation.services.cache.get_where(&key(invocation), &still_holds, |stage| {
         // The key has the text of an unsaved file.
@@ -21,7 +21,7 @@ pub fn get(invocation: &Invocation<'_>) -> Fallible<Held<Run>> {
         let mut run = invocation.run(Conditions::Usual)?;
         if let Some(used) = run.used.iter().find(|used| !used.was_settled_at(start)) {
             used.wait_until_settled();
-            stage.decline(Unstorable::InputChanged(used.path()));
+            stage.mark_uncacheable(Unstorable::InputChanged(used.path()));
         }
         stage.observe(&std::mem::take(&mut run.loaded), &host::is_system_path);
         if run.saw_metadata {
@@ -29,7 +29,7 @@ pub fn get(invocation: &Invocation<'_>) -> Fallible<Held<Run>> {
         }
         stage.observe(&declared, &|_| false);
         if let Some(cause) = obstacle(invocation, &run) {
-            stage.decline(cause);
+            stage.mark_uncacheable(cause);
         }
         Ok(run)
     })

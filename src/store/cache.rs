@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::remote::{RemoteTrouble, UsedBuild};
+use super::remote::{RemoteError, UsedBuild};
 use super::{
-    Accept, Bucket, Digests, Held, Key, Lookup, Provenance, RebuildCause, Root, Stage, Storable,
+    Accept, Bucket, Digests, Key, Lease, Lookup, Provenance, RebuildCause, Root, Stage, Storable,
     Store, unavailable,
 };
 use crate::job::{Job, Priority};
@@ -46,7 +46,7 @@ pub struct CacheLog {
     /// The builds that a push will upload.
     pub used: Vec<UsedBuild>,
     /// The remote cache's address, and what went wrong there.
-    pub remote_trouble: Option<(String, RemoteTrouble)>,
+    pub remote_error: Option<(String, RemoteError)>,
 }
 
 pub struct LoggedBuild {
@@ -88,7 +88,7 @@ impl<'a> Cache<'a> {
         &self,
         key: &Key,
         build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
-    ) -> Fallible<Held<T>> {
+    ) -> Fallible<Lease<T>> {
         self.get_where(key, &|_| Ok(()), build)
     }
 
@@ -98,18 +98,18 @@ impl<'a> Cache<'a> {
         key: &Key,
         accept: Accept<'_, T>,
         build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
-    ) -> Fallible<Held<T>> {
-        let held = self.obtain(key, accept, build)?;
-        self.log_dependencies(&held);
-        if held.provenance.is_new() {
+    ) -> Fallible<Lease<T>> {
+        let lease = self.obtain(key, accept, build)?;
+        self.log_dependencies(&lease);
+        if lease.provenance.is_new() {
             self.log.borrow_mut().builds.push(LoggedBuild {
                 bucket: key.bucket,
                 subject: key.subject.clone(),
-                provenance: held.provenance.clone(),
-                has_files: held.has_files(),
+                provenance: lease.provenance.clone(),
+                has_files: lease.has_files(),
             });
         }
-        Ok(held)
+        Ok(lease)
     }
 
     /// [`get`](Self::get), for an entry of our own, which is no part of the user's context.
@@ -117,12 +117,16 @@ impl<'a> Cache<'a> {
         &self,
         key: &Key,
         build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
-    ) -> Fallible<Held<T>> {
+    ) -> Fallible<Lease<T>> {
         self.obtain(key, &|_| Ok(()), build)
     }
 
     /// The entry for `key`, if one is stored. It never builds or waits.
-    pub fn find<T: Storable>(&self, key: &Key, accept: Accept<'_, T>) -> Fallible<Option<Held<T>>> {
+    pub fn find<T: Storable>(
+        &self,
+        key: &Key,
+        accept: Accept<'_, T>,
+    ) -> Fallible<Option<Lease<T>>> {
         Ok(self.look_up(&Lookup::new(key, accept, &self.job.overlays))?.ok())
     }
 
@@ -131,10 +135,10 @@ impl<'a> Cache<'a> {
         &self,
         key: &Key,
         accept: Accept<'_, T>,
-    ) -> Fallible<Option<Held<T>>> {
+    ) -> Fallible<Option<Lease<T>>> {
         let lookup = Lookup::new(key, accept, &self.job.overlays);
         match self.look_up(&lookup)?.or_else(|miss| self.fetch(&lookup).ok_or(miss)) {
-            Ok(held) => Ok(Some(held)),
+            Ok(lease) => Ok(Some(lease)),
             Err(miss) => {
                 self.defer(&key.subject, miss.or_else(|| self.store.change_of_key(key)));
                 Ok(None)
@@ -188,38 +192,37 @@ impl<'a> Cache<'a> {
     }
 
     pub fn into_log(self) -> CacheLog {
-        // The background has no result to tell of trouble in, so it leaves that to the next request.
+        // The background has no result to report an error in, so it leaves the error to the next request.
         let remote = self.store.remote().filter(|_| self.job.priority == Priority::Request);
         // The first push of all finds the remote empty, and is about to mend that.
-        let is_news = |trouble: &RemoteTrouble| {
-            self.purpose != Purpose::Push || !matches!(trouble, RemoteTrouble::Empty)
+        let is_news = |error: &RemoteError| {
+            self.purpose != Purpose::Push || !matches!(error, RemoteError::Empty)
         };
         CacheLog {
             is_read_only: self.store.is_read_only(),
-            remote_trouble: remote
-                .and_then(|it| Some((it.url(), it.take_trouble().filter(is_news)?))),
+            remote_error: remote.and_then(|it| Some((it.url(), it.take_error().filter(is_news)?))),
             ..self.log.into_inner()
         }
     }
 
-    fn fetch<T: Storable>(&self, lookup: &Lookup<'_, T>) -> Option<Held<T>> {
+    fn fetch<T: Storable>(&self, lookup: &Lookup<'_, T>) -> Option<Lease<T>> {
         if self.purpose == Purpose::Explain {
             return None;
         }
-        let held = self.store.fetch_if_free(self.job, lookup)?;
-        self.log_dependencies(&held);
-        self.log_use(lookup, &held);
-        Some(held)
+        let lease = self.store.fetch_if_free(self.job, lookup)?;
+        self.log_dependencies(&lease);
+        self.log_use(lookup, &lease);
+        Some(lease)
     }
 
-    fn log_use<T>(&self, lookup: &Lookup<'_, T>, held: &Held<T>) {
+    fn log_use<T>(&self, lookup: &Lookup<'_, T>, lease: &Lease<T>) {
         let Key { bucket, subject, travels, .. } = lookup.key;
-        if !travels || !held.is_stored() || self.store.remote().is_none() {
+        if !travels || !lease.is_stored() || self.store.remote().is_none() {
             return;
         }
         let mut log = self.log.borrow_mut();
-        let is_module = *bucket == Bucket::Layers && held.has_files();
-        log.modules_fetched += u32::from(is_module && held.provenance == Provenance::Fetched);
+        let is_module = *bucket == Bucket::Layers && lease.has_files();
+        log.modules_fetched += u32::from(is_module && lease.provenance == Provenance::Fetched);
         if self.purpose != Purpose::Push {
             return;
         }
@@ -227,20 +230,20 @@ impl<'a> Cache<'a> {
             bucket: *bucket,
             key_id: lookup.id.clone(),
             subject: subject.clone(),
-            manifest: held.manifest.clone(),
-            name: held.name.clone(),
+            manifest: lease.manifest.clone(),
+            name: lease.name.clone(),
         });
     }
 
     fn look_up<T: Storable>(
         &self,
         lookup: &Lookup<'_, T>,
-    ) -> Fallible<Result<Held<T>, super::Miss>> {
+    ) -> Fallible<Result<Lease<T>, super::Miss>> {
         self.store.check_private()?;
         let found = self.store.find(lookup);
-        if let Ok(held) = &found {
-            self.log_dependencies(held);
-            self.log_use(lookup, held);
+        if let Ok(lease) = &found {
+            self.log_dependencies(lease);
+            self.log_use(lookup, lease);
             if self.purpose == Purpose::Explain {
                 self.log.borrow_mut().steps.push(self.store.explain(lookup, &found));
             }
@@ -248,8 +251,8 @@ impl<'a> Cache<'a> {
         Ok(found)
     }
 
-    fn log_dependencies<T>(&self, held: &Held<T>) {
-        let state = held.state();
+    fn log_dependencies<T>(&self, lease: &Lease<T>) {
+        let state = lease.state();
         self.log.borrow_mut().dependencies.extend(state.inputs.project_files().map(Path::to_owned));
         if self.purpose == Purpose::Watch {
             self.log.borrow_mut().absent.extend(state.inputs.absent_paths());
@@ -261,7 +264,7 @@ impl<'a> Cache<'a> {
         key: &Key,
         accept: Accept<'_, T>,
         build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
-    ) -> Fallible<Held<T>> {
+    ) -> Fallible<Lease<T>> {
         self.store.check_private()?;
         let lookup = Lookup::new(key, accept, &self.job.overlays);
         let found = self.store.find(&lookup);
@@ -272,8 +275,8 @@ impl<'a> Cache<'a> {
             self.log.borrow_mut().steps.push(step);
             return found.map_err(|_| Failure::silent());
         }
-        let held = found.or_else(|_| self.store.build(self.job, &lookup, build))?;
-        self.log_use(&lookup, &held);
-        Ok(held)
+        let lease = found.or_else(|_| self.store.build(self.job, &lookup, build))?;
+        self.log_use(&lookup, &lease);
+        Ok(lease)
     }
 }

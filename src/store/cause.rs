@@ -22,7 +22,7 @@ pub enum RebuildCause {
     LayerChanged,
     /// It was built on lessons, which never leave the machine.
     HasLessons,
-    /// The last build of its lineage had another key. With no changes, only the order differs.
+    /// The last build of its logical name had another key. With no changes, only the order differs.
     Key(Vec<KeyChange>),
 }
 

@@ -16,7 +16,7 @@ use super::{RebuildCause, Unstorable};
 use crate::wire::{Artifact, Fallible};
 
 /// An entry whose files stay on disk for as long as this lives.
-pub struct Held<T> {
+pub struct Lease<T> {
     entry: Arc<Entry<T>>,
     _folder: Option<Folder>,
     pub provenance: Provenance,
@@ -127,7 +127,7 @@ impl<T> Entry<T> {
     }
 }
 
-impl<T> Held<T> {
+impl<T> Lease<T> {
     pub(super) fn new(
         entry: Arc<Entry<T>>,
         folder: Option<Folder>,
@@ -145,7 +145,7 @@ impl<T> Held<T> {
     }
 }
 
-impl<T> Deref for Held<T> {
+impl<T> Deref for Lease<T> {
     type Target = Entry<T>;
 
     fn deref(&self) -> &Entry<T> {

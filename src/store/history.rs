@@ -33,14 +33,14 @@ impl Store {
         }
     }
 
-    /// How a key differs from the last one of its lineage that was built.
+    /// How a key differs from the last one of its logical name that was built.
     pub(super) fn change_of_key(&self, key: &Key) -> Option<RebuildCause> {
-        RebuildCause::between(&self.recall::<Listing>(&lineage_key(key)?)?, &key.listing())
+        RebuildCause::between(&self.recall::<Listing>(&logical_key(key)?)?, &key.listing())
     }
 
     pub(super) fn remember_key(&self, key: &Key) {
-        if let Some(lineage) = lineage_key(key) {
-            self.revise(&lineage, |last: &mut Listing| *last = key.listing());
+        if let Some(logical_name) = logical_key(key) {
+            self.revise(&logical_name, |last: &mut Listing| *last = key.listing());
         }
     }
 
@@ -71,7 +71,7 @@ fn is_being_written(path: &Path) -> bool {
     path.is_file() && Lock::manifest(path).is_ok_and(|lock| lock.is_none())
 }
 
-fn lineage_key(key: &Key) -> Option<Key> {
-    let lineage = key.lineage.as_ref()?;
-    Some(Key::new(Bucket::History, "").with("kind", key.bucket.folder()).with("of", lineage))
+fn logical_key(key: &Key) -> Option<Key> {
+    let logical_name = key.logical_name.as_ref()?;
+    Some(Key::new(Bucket::History, "").with("kind", key.bucket.folder()).with("of", logical_name))
 }

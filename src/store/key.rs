@@ -26,7 +26,7 @@ pub struct Key {
     /// What the entry is, for people.
     pub subject: String,
     /// What stays the same when the ingredients change, so that a miss can say which one did.
-    pub lineage: Option<String>,
+    pub logical_name: Option<String>,
     pub ingredients: Vec<(&'static str, String)>,
     /// Cached files that the entry refers to by path. They say where it was built and not what it
     /// is, so they are compared on lookup but enter no identity.
@@ -79,7 +79,7 @@ impl Key {
         Self {
             bucket,
             subject: subject.into(),
-            lineage: None,
+            logical_name: None,
             ingredients: Vec::new(),
             bindings: Vec::new(),
             travels: false,
@@ -110,12 +110,12 @@ impl Key {
     }
 
     /// For what `warm` builds, and is slower to build than to fetch.
-    pub fn travelling(self) -> Self {
+    pub fn uploadable(self) -> Self {
         Self { travels: true, ..self }
     }
 
-    pub fn in_lineage(mut self, lineage: impl Into<Option<String>>) -> Self {
-        self.lineage = lineage.into();
+    pub fn with_logical_name(mut self, logical_name: impl Into<Option<String>>) -> Self {
+        self.logical_name = logical_name.into();
         self
     }
 

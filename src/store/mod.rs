@@ -39,7 +39,7 @@ pub use self::cache::{Cache, CacheLog, DeferredBuild, LoggedBuild, Purpose, Step
 pub use self::cause::{InputChange, RebuildCause};
 pub use self::digests::Digests;
 use self::drafts::Drafts;
-pub use self::entry::{Entry, Held, Provenance};
+pub use self::entry::{Entry, Lease, Provenance};
 use self::entry::{EntryState, Folder};
 pub use self::inputs::{Inputs, SYSTEM_RECHECK};
 pub use self::key::{Bucket, Key};
@@ -161,12 +161,12 @@ impl Store {
         std::iter::once(&self.root).chain(self.scratch.get().map(|(_, root)| root))
     }
 
-    fn find<T: Storable>(&self, lookup: &Lookup<'_, T>) -> Result<Held<T>, Miss> {
+    fn find<T: Storable>(&self, lookup: &Lookup<'_, T>) -> Result<Lease<T>, Miss> {
         let mut miss = None;
         let remembered = self.memory.get(&lookup.place_in_memory());
         if let Some(entry) = remembered.and_then(|entry| entry.downcast().ok()) {
             match self.hold(entry, lookup) {
-                Ok(held) => return Ok(held),
+                Ok(lease) => return Ok(lease),
                 Err(cause) => miss = Some(cause),
             }
         }
@@ -178,10 +178,10 @@ impl Store {
                 let weight = record.weight();
                 let Ok(value) = serde_json::from_str(record.value.get()) else { continue };
                 match self.hold(Arc::new(Entry::new(record, value, &manifest)), lookup) {
-                    Ok(held) => {
-                        self.memory.insert(lookup.place_in_memory(), held.entry().clone(), weight);
-                        self.update_record(&held, lookup);
-                        return Ok(held);
+                    Ok(lease) => {
+                        self.memory.insert(lookup.place_in_memory(), lease.entry().clone(), weight);
+                        self.update_record(&lease, lookup);
+                        return Ok(lease);
                     }
                     Err(cause) => miss = miss.or(Some(cause)),
                 }
@@ -195,7 +195,7 @@ impl Store {
         &self,
         entry: Arc<Entry<T>>,
         lookup: &Lookup<'_, T>,
-    ) -> Result<Held<T>, RebuildCause> {
+    ) -> Result<Lease<T>, RebuildCause> {
         let mut state = entry.state();
         state.inputs.check(&self.digests, lookup.overlays)?;
         let folder = self.lease_files(&entry.folder, &mut state)?;
@@ -208,7 +208,7 @@ impl Store {
         }
         drop(state);
         (lookup.accept)(&entry.value)?;
-        Ok(Held::new(entry, folder, Provenance::Found))
+        Ok(Lease::new(entry, folder, Provenance::Found))
     }
 
     fn lease_files(
@@ -255,10 +255,10 @@ impl Store {
         }
     }
 
-    fn explain<T>(&self, lookup: &Lookup<'_, T>, found: &Result<Held<T>, Miss>) -> Step {
+    fn explain<T>(&self, lookup: &Lookup<'_, T>, found: &Result<Lease<T>, Miss>) -> Step {
         let mut records = manifest::read(&self.root.manifest(lookup.key.bucket, &lookup.id));
-        if let Ok(held) = found {
-            records.retain(|record| record.name == held.name);
+        if let Ok(lease) = found {
+            records.retain(|record| record.name == lease.name);
         }
         let record = records.pop();
         let reason = match found {
@@ -270,7 +270,7 @@ impl Store {
         Step {
             subject: lookup.key.subject.clone(),
             key: lookup.id.clone(),
-            identity: found.as_ref().ok().map(|held| held.identity.clone()),
+            identity: found.as_ref().ok().map(|lease| lease.identity.clone()),
             up_to_date: found.is_ok(),
             reason: reason.unwrap_or_else(|| "the cache had no earlier build".to_owned()),
             ingredients: lookup.key.listing(),

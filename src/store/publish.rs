@@ -12,7 +12,7 @@ use super::lock::Lock;
 use super::manifest::{self, Record};
 use super::root::{Usage, seconds_now};
 use super::{
-    Bucket, Digests, Entry, Held, Key, Lookup, Provenance, RebuildCause, Root, Stage, Storable,
+    Bucket, Digests, Entry, Key, Lease, Lookup, Provenance, RebuildCause, Root, Stage, Storable,
     Store, Unstorable, unavailable, upkeep,
 };
 use crate::job::{Job, ProgressEvent, TICK};
@@ -52,18 +52,18 @@ impl Store {
         job: &Job<'_>,
         lookup: &Lookup<'_, T>,
         build: impl FnMut(&mut Stage<'_>) -> Fallible<T>,
-    ) -> Fallible<Held<T>> {
+    ) -> Fallible<Lease<T>> {
         let key = lookup.key;
         let Turn { manifest, claim } = self.wait_for_turn(job, key, &lookup.id)?;
         let _mark = self.background_builds.mark(job, &lookup.id);
         let cause = match self.find(lookup) {
-            Ok(held) => return Ok(held),
+            Ok(lease) => return Ok(lease),
             Err(miss) => miss.or_else(|| self.change_of_key(key)),
         };
-        if let Some((held, bytes)) = claim.as_ref().and_then(|it| self.fetch(job, lookup, it)) {
+        if let Some((lease, bytes)) = claim.as_ref().and_then(|it| self.fetch(job, lookup, it)) {
             drop(claim);
             self.account(bytes);
-            return Ok(held);
+            return Ok(lease);
         }
         job.check_cancelled()?;
 
@@ -75,7 +75,7 @@ impl Store {
 
         let claim = claim.or_else(|| Claim::try_new(&manifest).ok().flatten());
         if claim.is_none() {
-            stage.decline(Unstorable::Contended);
+            stage.mark_uncacheable(Unstorable::Contended);
         }
         let unstorable = stage.unstorable().cloned();
         let reason = cause.as_ref().map(ToString::to_string).unwrap_or_default();
@@ -99,13 +99,13 @@ impl Store {
         let weight = record.weight();
         let entry = Arc::new(Entry::new(record, value, &manifest));
         if let Some(unstorable) = unstorable {
-            return Ok(Held::new(entry, folder, Provenance::Unstored(unstorable)));
+            return Ok(Lease::new(entry, folder, Provenance::Unstored(unstorable)));
         }
         if lookup.makes_drafts() {
             self.drafts.add(key.bucket, &entry);
         }
         self.memory.insert(lookup.place_in_memory(), entry.clone(), weight);
-        Ok(Held::new(entry, folder, Provenance::Built(cause)))
+        Ok(Lease::new(entry, folder, Provenance::Built(cause)))
     }
 
     /// Builds again, a few times, while the inputs change under the build.

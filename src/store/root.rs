@@ -20,7 +20,7 @@ use super::key::Bucket;
 use super::lock::{Lock, remove_unless_regular};
 use super::manifest;
 use super::totals::TOTALS_FILE;
-use crate::platform::{Platform, Port, host};
+use crate::platform::{Inherited, Platform, host};
 use crate::wire::{Code, Failure, Fallible};
 
 #[derive(Clone, Debug)]
@@ -58,7 +58,8 @@ impl Root {
 
     /// Whether `path` is inside a bucket, by its real name or its movable one. The folder may hold other things too.
     pub fn owns(&self, path: &Path) -> bool {
-        let rest = path.strip_prefix(&self.0).or_else(|_| path.strip_prefix(Port::Cache.path()));
+        let rest =
+            path.strip_prefix(&self.0).or_else(|_| path.strip_prefix(Inherited::Cache.path()));
         let first = rest.ok().and_then(|rest| rest.iter().next());
         first.and_then(|name| name.to_str()).is_some_and(Bucket::is_folder)
     }
@@ -68,7 +69,7 @@ impl Root {
     pub fn movable(&self, path: &str) -> String {
         match Path::new(path).strip_prefix(&self.0) {
             Ok(rest) if self.owns(path.as_ref()) && Platform::current() == Platform::Linux => {
-                format!("{}/{}", Port::Cache.path(), rest.display())
+                format!("{}/{}", Inherited::Cache.path(), rest.display())
             }
             _ => path.to_owned(),
         }
@@ -76,7 +77,7 @@ impl Root {
 
     /// Undoes [`movable`](Self::movable), or gives `None` for a path that is not one.
     pub fn real(&self, path: &str) -> Option<PathBuf> {
-        Some(self.0.join(Path::new(path).strip_prefix(Port::Cache.path()).ok()?))
+        Some(self.0.join(Path::new(path).strip_prefix(Inherited::Cache.path()).ok()?))
     }
 
     /// Refuses a folder in which someone else could plant code for us to run.

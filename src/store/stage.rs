@@ -151,7 +151,7 @@ impl<'a> Stage<'a> {
         if let Err(path) =
             self.inputs.record(&outside, is_system, &self.store.digests, self.overlays)
         {
-            self.decline(Unstorable::InputChanged(path));
+            self.mark_uncacheable(Unstorable::InputChanged(path));
         }
     }
 
@@ -188,7 +188,7 @@ impl<'a> Stage<'a> {
     }
 
     /// Makes the build serve this request alone. The first cause stands.
-    pub fn decline(&mut self, cause: Unstorable) {
+    pub fn mark_uncacheable(&mut self, cause: Unstorable) {
         self.unstorable.get_or_insert(cause);
     }
 

@@ -8,7 +8,7 @@ use super::process::{self, ToolOutput, Watched};
 use super::residents::NoResident;
 use super::unwatched::{self, Intake};
 use super::{Copies, Driver, Services, Toolchain, diagnostics};
-use crate::platform::{self, Command, Port, ResidentProcess, WatchScope};
+use crate::platform::{self, Command, Inherited, ResidentProcess, WatchScope};
 use crate::store::{Stage, Unstorable};
 use crate::util::text::words;
 use crate::wire::Fallible;
@@ -118,7 +118,7 @@ impl<'a> Compiler<'a> {
         let (unit, options) = &unit.on_disk(options);
         let files = self.files_of(unit)?;
         let mut command = self.command(self.unit_arguments(options), unit.directory);
-        files.attach(&mut command, Port::Source);
+        files.attach(&mut command, Inherited::Source);
         self.run_command(stage, command, Intake::Sources(&[unit.preamble, unit.source]))
     }
 
@@ -155,7 +155,7 @@ impl<'a> Compiler<'a> {
         let options = [&options[..], &forced_includes(), &words(&["-x", "c++", "-"])].concat();
         let mut command = self.driver_command(driver, &options);
         command.directory = unit.directory;
-        files.attach(&mut command, Port::Stdin);
+        files.attach(&mut command, Inherited::Stdin);
         self.run_command(stage, command, Intake::SourcesByDriver(&[unit.preamble, unit.source]))
     }
 
@@ -180,7 +180,7 @@ impl<'a> Compiler<'a> {
         stage.note_command(&command.arguments);
         let watched = process::run_watched(self.services, command, WatchScope::Files)?;
         if !process::is_verdict(&watched.output) {
-            stage.decline(Unstorable::ToolFailed(watched.output.complaint()));
+            stage.mark_uncacheable(Unstorable::ToolFailed(watched.output.complaint()));
         }
         stage.observe(&watched.observations, &|path| self.toolchain.is_system(path));
         Ok(watched.output)
@@ -207,7 +207,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn unit_arguments(&self, options: &[String]) -> Vec<String> {
-        let remap = format!("{MAIN_FILE};{}", Port::Source.path());
+        let remap = format!("{MAIN_FILE};{}", Inherited::Source.path());
         let input = words(&["-remap-file", &remap, "-x", "c++", MAIN_FILE]);
         self.arguments(&[&words(&["-o", "-"]), options, &forced_includes(), &input].concat())
     }
@@ -238,7 +238,7 @@ impl<'a> Compiler<'a> {
         intake: Intake<'_>,
     ) -> Fallible<ToolOutput> {
         let mut command: Command<'_> = command;
-        command.give_folder(Port::Cache, self.services.cache.root().path());
+        command.give_folder(Inherited::Cache, self.services.cache.root().path());
         let copies = self.copies()?;
         command.arguments.extend(copies.clang_options());
         copies.redirect(&mut command);
@@ -263,7 +263,7 @@ impl<'a> Compiler<'a> {
         let output = &watched.output;
         let is_explained = output.status.success() || diagnostics::rejects_code(output);
         if !process::is_verdict(output) || !is_explained {
-            stage.decline(Unstorable::ToolFailed(output.complaint()));
+            stage.mark_uncacheable(Unstorable::ToolFailed(output.complaint()));
         }
         if let Some(folder) = self.searched_instead {
             stage.observe_search(&watched.observations, folder.as_ref());
@@ -305,10 +305,10 @@ impl UnitFiles {
         })
     }
 
-    pub fn attach<'a>(&'a self, command: &mut Command<'a>, source: Port) {
+    pub fn attach<'a>(&'a self, command: &mut Command<'a>, source: Inherited) {
         command.give(source, &self.source);
-        command.give(Port::Preamble, &self.preamble);
-        command.give(Port::OwnHeader, &self.own_header);
+        command.give(Inherited::Preamble, &self.preamble);
+        command.give(Inherited::OwnHeader, &self.own_header);
     }
 }
 
@@ -318,5 +318,5 @@ pub(super) fn is_main_file(path: &Path) -> bool {
 }
 
 fn forced_includes() -> Vec<String> {
-    words(&["-include", &Port::OwnHeader.path(), "-include", &Port::Preamble.path()])
+    words(&["-include", &Inherited::OwnHeader.path(), "-include", &Inherited::Preamble.path()])
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{Services, process, shipped};
 use crate::job::TICK;
 use crate::platform::{Command, LineServer, Observation};
-use crate::store::{Bucket, Held, Key};
+use crate::store::{Bucket, Key, Lease};
 use crate::util::paths::without_parents;
 use crate::util::text::{clipped, read_text, words};
 use crate::wire::{Code, Failure, Fallible};
@@ -22,7 +22,7 @@ pub const MAX_IDLE: Duration = Duration::from_secs(120);
 /// A linked cosmo0. The entry's identity covers each of its scripts.
 pub struct Cosmo0 {
     pub main: PathBuf,
-    pub scripts: Held<()>,
+    pub scripts: Lease<()>,
 }
 
 /// What `compilePackageForHost` returns.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::compiler::MAIN_FILE;
 use super::{Compiler, GENERATED, ToolOutput};
-use crate::platform::Port;
+use crate::platform::Inherited;
 use crate::util::paths::absolute;
 use crate::util::text::Source;
 use crate::wire::{Code, Diagnostic, Note, Severity, Span};
@@ -75,7 +75,7 @@ impl Compiler<'_> {
 
     fn is_generated(&self, span: &Span) -> bool {
         let path = Path::new(&span.file);
-        let is_ours = Port::is_path(&span.file) || self.services.cache.owns(path);
+        let is_ours = Inherited::is_path(&span.file) || self.services.cache.owns(path);
         CLANGS_OWN.contains(&span.file.as_str())
             || span.file.starts_with(GENERATED.trim_end_matches('>'))
             || (is_ours && !path.starts_with(self.shipped_headers))

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::process::{self, Watched};
 use super::{Compiler, ToolOutput, helper};
 use crate::job::TICK;
-use crate::platform::{self, LineServer, Port, Stamp, WatchLog, WatchScope};
+use crate::platform::{self, Inherited, LineServer, Stamp, WatchLog, WatchScope};
 use crate::store::Stage;
 use crate::util::BUILD_ID;
 use crate::util::text::words;
@@ -96,12 +96,12 @@ impl Compiler<'_> {
         let failed = |error| process::cannot_run(program, error);
         let scratch = platform::memory_file(&[]).map_err(failed)?;
         let log = self.toolchain.is_watched.then(WatchLog::new).transpose().map_err(failed)?;
-        let arguments = words(&[program, ARGUMENT, BUILD_ID, &Port::Source.path()]);
+        let arguments = words(&[program, ARGUMENT, BUILD_ID, &Inherited::Source.path()]);
         let mut command = self.command(arguments, Path::new("/"));
         command.set("LIBCLANG_PATH", &library.to_string_lossy());
         command.set("LIBCLANG_DISABLE_CRASH_RECOVERY", "1");
-        command.give(Port::Source, &scratch);
-        command.give_folder(Port::Cache, services.cache.root().path());
+        command.give(Inherited::Source, &scratch);
+        command.give_folder(Inherited::Cache, services.cache.root().path());
         command.max_memory = Some(process::memory_limit(services.job));
         command.expect_a_large_heap();
         if let Some(log) = &log {

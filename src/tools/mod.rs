@@ -31,13 +31,13 @@ pub use self::symbols::{Symbols, parse_object};
 pub use self::toolchain::{ClangChoice, Toolchain, Toolchains};
 pub use self::unsaved::Copies;
 use crate::job::Job;
-use crate::platform::{Abilities, LineServer};
+use crate::platform::{Capabilities, LineServer};
 use crate::store::Cache;
 
 /// What an evaluator keeps between requests for running tools.
 pub struct Tools {
     pub environment: Environment,
-    pub abilities: Abilities,
+    pub capabilities: Capabilities,
     pub helper: HelperPath,
     pub slots: Slots,
     pub toolchains: Toolchains,
@@ -53,7 +53,7 @@ pub struct Services<'a> {
     pub job: &'a Job<'a>,
     pub cache: &'a Cache<'a>,
     pub environment: &'a Environment,
-    pub abilities: &'a Abilities,
+    pub capabilities: &'a Capabilities,
     pub helper: &'a HelperPath,
     pub slots: &'a Slots,
     pub toolchains: &'a Toolchains,
@@ -69,7 +69,7 @@ impl Tools {
             job,
             cache,
             environment: &self.environment,
-            abilities: &self.abilities,
+            capabilities: &self.capabilities,
             helper: &self.helper,
             slots: &self.slots,
             toolchains: &self.toolchains,

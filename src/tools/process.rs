@@ -8,8 +8,8 @@ use std::time::Instant;
 use super::{Services, diagnostics, helper};
 use crate::job::{Job, Priority, TICK, raise};
 use crate::platform::{
-    self, Ability, Command, Observation, Port, Process, Signal, SignalKind, WatchLog, WatchScope,
-    host, limits,
+    self, Capability, Command, Inherited, Observation, Process, Signal, SignalKind, WatchLog,
+    WatchScope, host, limits,
 };
 use crate::wire::{Code, Failure, Fallible};
 
@@ -28,7 +28,7 @@ const MEMORY_FAULTS: &[&str] = &["LLVM ERROR: out of memory", "std::bad_alloc", 
 
 pub struct ToolOutput {
     pub status: ExitStatus,
-    /// What it wrote to [`Port::Product`].
+    /// What it wrote to [`Inherited::Product`].
     pub product: Vec<u8>,
     pub stdout: Vec<u8>,
     pub stderr: String,
@@ -100,7 +100,7 @@ pub fn run_watched(
     command: Command<'_>,
     scope: WatchScope,
 ) -> Fallible<Watched> {
-    if !services.abilities.has(Ability::Watch) {
+    if !services.capabilities.has(Capability::Watch) {
         return Ok(Watched { output: run(services, command)?, observations: Vec::new() });
     }
     let program = command.program().to_owned();
@@ -211,12 +211,12 @@ impl Streams {
 
     /// Unless it is given another stdin, the tool finds the end of a file there.
     pub fn attach<'a>(&'a self, command: &mut Command<'a>) {
-        if !command.has(Port::Stdin) {
-            command.give(Port::Stdin, &self.stdout);
+        if !command.has(Inherited::Stdin) {
+            command.give(Inherited::Stdin, &self.stdout);
         }
-        command.give(Port::Stdout, &self.stdout);
-        command.give(Port::Stderr, &self.stderr);
-        command.give(Port::Product, &self.product);
+        command.give(Inherited::Stdout, &self.stdout);
+        command.give(Inherited::Stderr, &self.stderr);
+        command.give(Inherited::Product, &self.product);
     }
 
     pub fn collect(&self, status: ExitStatus) -> io::Result<ToolOutput> {

@@ -14,7 +14,7 @@ use super::process::{self, Streams, Watched};
 use super::{Compiler, Copies, Services, Unit};
 use crate::job::TICK;
 use crate::platform::{
-    self, Ability, Port, Reply, ResidentProcess, Signal, SignalKind, WatchLog, WatchScope,
+    self, Capability, Inherited, Reply, ResidentProcess, Signal, SignalKind, WatchLog, WatchScope,
 };
 use crate::store::Inputs;
 use crate::util::memo::Memo;
@@ -136,7 +136,7 @@ impl Residents {
         let toolchain = compiler.toolchain;
         if self.lifetime == Lifetime::OneRequest {
             Some(NoResident::NotWorthwhile)
-        } else if !compiler.services.abilities.has(Ability::Residents) {
+        } else if !compiler.services.capabilities.has(Capability::Residents) {
             Some(NoResident::PlatformLacks)
         } else if !toolchain.is_watched || self.unusable.get(&toolchain.identity).is_some() {
             Some(NoResident::ClangUnsuited)
@@ -254,11 +254,11 @@ fn launch(
     let streams = Streams::new().map_err(failed)?;
     let log = WatchLog::new().map_err(failed)?;
     let mut command = compiler.command(setup.arguments.clone(), unit.directory);
-    command.give_folder(Port::Cache, compiler.services.cache.root().path());
+    command.give_folder(Inherited::Cache, compiler.services.cache.root().path());
     command.max_memory = Some(setup.memory);
     copies.redirect(&mut command);
     streams.attach(&mut command);
-    files.attach(&mut command, Port::Source);
+    files.attach(&mut command, Inherited::Source);
     log.attach(&mut command, WatchScope::Files).map_err(failed)?;
     helper.supervise(environment, &mut command)?;
     Ok((ResidentProcess::spawn(command).map_err(failed)?, streams, log))

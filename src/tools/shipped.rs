@@ -1,6 +1,6 @@
 //! The C++ that is embedded from `module-maps`, and the cache entry that gives its headers a path.
 
-use crate::store::{Bucket, Cache, Held, Key};
+use crate::store::{Bucket, Cache, Key, Lease};
 use crate::wire::Fallible;
 
 macro_rules! text {
@@ -46,7 +46,7 @@ pub const INCLUDE: &str = "include";
 pub const EMPTY: &str = "empty";
 
 /// An entry that holds [`FILES`] and [`EMPTY`].
-pub fn files(cache: &Cache<'_>) -> Fallible<Held<()>> {
+pub fn files(cache: &Cache<'_>) -> Fallible<Lease<()>> {
     cache.get_own(&Key::new(Bucket::Headers, "the cosmo headers"), |stage| {
         stage.write(&format!("{EMPTY}/.keep"), "")?;
         FILES.iter().try_for_each(|(name, text)| stage.write(name, text).map(drop))

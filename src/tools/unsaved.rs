@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Services;
 use crate::platform::{Command, Observation, Seen, WatchLog};
-use crate::store::{Bucket, Held, Key};
+use crate::store::{Bucket, Key, Lease};
 use crate::util::overlays::{Overlay, Overlays};
 use crate::wire::Fallible;
 
@@ -21,7 +21,7 @@ pub struct Copies<'a> {
     /// Each has the paths that it goes by.
     shown: Vec<(&'a Overlay, Vec<PathBuf>)>,
     /// Absent if nothing is shown.
-    entry: Option<Held<()>>,
+    entry: Option<Lease<()>>,
 }
 
 impl<'a> Copies<'a> {

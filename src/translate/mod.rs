@@ -42,7 +42,7 @@ pub fn translate(services: Services<'_>, description: &mut Description) -> Falli
 
     let mut key = Key::new(Bucket::Providers, format!("the C++ of {}", provider.name()))
         .with("cosmo0", &compiler.scripts.identity)
-        .in_lineage(format!("the C++ of {}", provider.source.name));
+        .with_logical_name(format!("the C++ of {}", provider.source.name));
     for Module { path, source } in &modules {
         key = key
             .with("module", format_args!("{path} in {}", source.name))

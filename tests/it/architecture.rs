@@ -92,7 +92,7 @@ struct Function {
 fn functions() -> Vec<Function> {
     let mut all: Vec<Function> = Vec::new();
     // These read a setting once, and it is then a constant of the process.
-    let is_constant = |path: &str| matches!(path, "util/guard.rs" | "platform/ability.rs");
+    let is_constant = |path: &str| matches!(path, "util/guard.rs" | "platform/capability.rs");
     for (path, code) in sources().into_iter().filter(|(path, _)| !is_constant(path)) {
         let (mut owner, mut closing) = (String::new(), None);
         for line in code.lines().take_while(|line| *line != "#[cfg(test)]") {
@@ -133,9 +133,14 @@ fn functions_with_effects() -> BTreeSet<String> {
         let before = found.len();
         for Function { path, name, owner, text } in &all {
             let body = text.replacen(&format!("fn {name}"), "", 1);
-            if !marks.iter().any(|mark| body.contains(mark))
-                || !found.insert(format!("{path}: {name}"))
-            {
+            let calls_neighbour = all.iter().any(|it| {
+                it.path == *path
+                    && it.owner.is_empty()
+                    && body.contains(&format!(" {}(", it.name))
+                    && found.contains(&format!("{path}: {}", it.name))
+            });
+            let has_effect = calls_neighbour || marks.iter().any(|mark| body.contains(mark));
+            if !has_effect || !found.insert(format!("{path}: {name}")) {
                 continue;
             }
             if !owner.is_empty() {

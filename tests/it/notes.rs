@@ -101,8 +101,8 @@ fn each_slower_way_has_its_cause_on_a_hit_too() {
 #[test]
 fn what_a_source_or_a_request_gives_up_has_a_note() {
     let world = World::new();
-    let text = "#include <cstddef>\n#if 1\n#include <climits>\n#endif\nint cosmo_eval_entry() { return CHAR_BIT; }";
-    assert_has(world.ask(&source(text)).note("includes-as-text").unwrap(), "stop at `#if`");
+    let text = "#include <cstddef>\n#define A\n#include <climits>\nint cosmo_eval_entry() { return CHAR_BIT; }";
+    assert_has(world.ask(&source(text)).note("includes-as-text").unwrap(), "stop at `#define`");
     let text = format!(
         "#define N 3\ntemplate <int> int f() {{ return N; }} // {}\nint cosmo_eval_entry() {{ return f<0>() + f<1>() + f<2>(); }}",
         world.root.display()
@@ -114,8 +114,8 @@ fn what_a_source_or_a_request_gives_up_has_a_note() {
 }
 
 #[test]
-fn a_missing_ability_costs_only_speed() {
-    for (ability, code) in [
+fn a_missing_capability_costs_only_speed() {
+    for (capability, code) in [
         ("watch", "no-resident-compiler"),
         ("residents", "no-resident-compiler"),
         ("shared-code", "code-not-shared"),
@@ -124,12 +124,12 @@ fn a_missing_ability_costs_only_speed() {
     ] {
         let world = World::new().with_fixed_planner();
         let mut server =
-            Server::start(world.command(&["serve"]).env("COSMO_EVAL_WITHOUT", ability));
+            Server::start(world.command(&["serve"]).env("COSMO_EVAL_WITHOUT", capability));
         for value in ["1", "2"] {
             let header = format!("inline int f() {{ return {value}; }}");
             let answer = server.ask(&with_header(&world, &header, "f()"));
-            assert_eq!(answer.value(), value, "without {ability}");
-            assert!(answer.note(code).is_some(), "without {ability}: {:?}", answer.notes());
+            assert_eq!(answer.value(), value, "without {capability}");
+            assert!(answer.note(code).is_some(), "without {capability}: {:?}", answer.notes());
         }
     }
     let mut misspelled = World::new().command(&["eval"]);

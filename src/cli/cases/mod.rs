@@ -163,7 +163,7 @@ impl Suite<'_> {
         if self.watch {
             report.rests_on.extend(watch::paths_of(&evaluation, root));
         }
-        report.diagnostics.extend(run::doubt_input(&request, &evaluation));
+        report.diagnostics.extend(run::lint_input(&request, &evaluation));
         let result = evaluation.result;
         let difference = case.difference(&result);
         if difference.is_some() && result.diagnostics.iter().any(is_fault) {

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::facts::Facts;
 use crate::plan::layout;
-use crate::platform::Port;
+use crate::platform::Inherited;
 use crate::resolve::Header;
 use crate::resolve::header::PRELUDE_NAME;
-use crate::store::{Bucket, Held, Root};
+use crate::store::{Bucket, Lease, Root};
 use crate::tools::Unit;
 use crate::util::lex::{self, Kind};
 use crate::util::paths::{real_path, without_parents};
@@ -59,7 +59,7 @@ struct Inventory {
     line: u32,
 }
 
-pub fn get(facts: Facts<'_>) -> Fallible<Held<()>> {
+pub fn get(facts: Facts<'_>) -> Fallible<Lease<()>> {
     let Facts { services, plan, chain } = facts;
     let key = plan
         .key(Bucket::Facts, "the list of macros and files")
@@ -142,7 +142,7 @@ impl Inventory {
     fn enter(&mut self, name: &str, line: u32, is_system: bool, header: Option<&Header>) {
         self.file = None;
         let is_prelude = name.starts_with(PRELUDE_NAME);
-        if (name.starts_with('<') && !is_prelude) || Port::is_path(name) {
+        if (name.starts_with('<') && !is_prelude) || Inherited::is_path(name) {
             return;
         }
         let files = &mut self.files;

@@ -82,7 +82,7 @@ pub fn solve(
     // Those are all that it reads, which counts where it cannot be watched.
     stage.inherit(&headers.state().inputs);
     if !headers.is_stored() {
-        stage.decline(Unstorable::OnUnstored);
+        stage.mark_uncacheable(Unstorable::OnUnstored);
     }
     stage.observe(&[Observation::now(&library)], &|_| true);
     let needs_inventory = questions.iter().any(|(_, question)| question.needs_inventory());

@@ -10,7 +10,7 @@ mod values;
 
 use super::query::{self, CompiledQuery, GUARD_FILE, NAMESPACE, QUERY_FILE, split_scope};
 use super::{Answer, Answers, Facts, class_in, error_text};
-use crate::platform::Port;
+use crate::platform::Inherited;
 use crate::store::Stage;
 use crate::tools::shipped::FACT_PROBES;
 use crate::tools::{ToolOutput, Unit, diagnostics};
@@ -104,7 +104,7 @@ fn compile(facts: Facts<'_>, stage: &mut Stage<'_>, batch: &[Pending<'_>]) -> Fa
     let forms = batch.iter().filter_map(|pending| pending.forms.last()).map(String::as_str);
     // A header may have left a pragma open, which must not lay out our own probes.
     let source: String = std::iter::once("#pragma pack()\n").chain(forms).collect();
-    let product = Port::Product.path();
+    let product = Inherited::Product.path();
     let mut options =
         vec!["-w", "-ferror-limit", "0", "-emit-llvm", "-disable-llvm-passes", "-o", &product];
     options.extend(["-debug-info-kind=standalone", "-dwarf-version=5", "-fdump-record-layouts"]);
@@ -215,9 +215,9 @@ fn file_of(error: &Diagnostic) -> Option<&str> {
 /// Where Clang speaks of a probe, this says what that means for the query.
 fn describe(error: &Diagnostic) -> String {
     let mut message = error.message.clone();
-    let is_in_probe = error.span.as_ref().is_some_and(|span| Port::is_path(&span.file));
+    let is_in_probe = error.span.as_ref().is_some_and(|span| Inherited::is_path(&span.file));
     let is_of_probe =
-        error.notes.iter().flat_map(|note| &note.span).any(|span| Port::is_path(&span.file));
+        error.notes.iter().flat_map(|note| &note.span).any(|span| Inherited::is_path(&span.file));
     if let Some(what) =
         message.strip_prefix("invalid application of 'sizeof' to ").filter(|_| is_of_probe)
     {

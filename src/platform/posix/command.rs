@@ -6,8 +6,8 @@ use std::io::{self, Seek};
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::path::Path;
 
+use super::inherited::{Inherited, InheritedFiles};
 use super::launch::Launch;
-use super::ports::{Port, PortFiles};
 use super::process::Process;
 use super::supervisor;
 use crate::platform::{Platform, os};
@@ -22,8 +22,8 @@ pub struct Command<'a> {
     pub has_low_priority: bool,
     /// The helper, if it is to start the program and wait for it. See [`Process::needs_supervisor`].
     pub supervisor: Option<String>,
-    files: Vec<(Port, &'a File)>,
-    folders: Vec<(Port, &'a Path)>,
+    files: Vec<(Inherited, &'a File)>,
+    folders: Vec<(Inherited, &'a Path)>,
     /// Each other descriptor, and the number that it has in the child.
     fds: Vec<(RawFd, BorrowedFd<'a>)>,
 }
@@ -51,17 +51,17 @@ impl<'a> Command<'a> {
         self.environment.push((variable.into(), value.into()));
     }
 
-    pub fn give(&mut self, port: Port, file: &'a File) {
-        self.files.push((port, file));
+    pub fn give(&mut self, inherited: Inherited, file: &'a File) {
+        self.files.push((inherited, file));
     }
 
-    /// If there is no such folder, the child finds nothing at the port.
-    pub fn give_folder(&mut self, port: Port, folder: &'a Path) {
-        self.folders.push((port, folder));
+    /// If there is no such folder, the child finds nothing at that path.
+    pub fn give_folder(&mut self, inherited: Inherited, folder: &'a Path) {
+        self.folders.push((inherited, folder));
     }
 
-    pub fn has(&self, port: Port) -> bool {
-        self.files.iter().any(|(given, _)| *given == port)
+    pub fn has(&self, inherited: Inherited) -> bool {
+        self.files.iter().any(|(given, _)| *given == inherited)
     }
 
     /// For a long run: huge pages spare it most of its page faults.
@@ -76,24 +76,24 @@ impl<'a> Command<'a> {
     pub fn spawn(&self) -> io::Result<Process> {
         let is_portable = Platform::current() == Platform::Portable;
         let mut launch = Launch::of(self);
-        let mut port_files = PortFiles::default();
+        let mut inherited_files = InheritedFiles::default();
         let mut fds = self.fds.clone();
-        for &(port, mut file) in &self.files {
-            if port == Port::Stdin {
+        for &(inherited, mut file) in &self.files {
+            if inherited == Inherited::Stdin {
                 file.rewind()?;
             }
-            if is_portable && !port.is_standard_stream() {
-                launch.replace(&port.path(), &port_files.add(port, file)?);
+            if is_portable && !inherited.is_standard_stream() {
+                launch.replace(&inherited.path(), &inherited_files.add(inherited, file)?);
             } else {
-                fds.push((port.descriptor(), file.as_fd()));
+                fds.push((inherited.descriptor(), file.as_fd()));
             }
         }
         let mut opened = Vec::new();
-        for &(port, folder) in &self.folders {
+        for &(inherited, folder) in &self.folders {
             if is_portable {
-                launch.replace(&port.path(), folder);
+                launch.replace(&inherited.path(), folder);
             } else if folder.exists() {
-                opened.push((port.descriptor(), File::open(folder)?));
+                opened.push((inherited.descriptor(), File::open(folder)?));
             }
         }
         fds.extend(opened.iter().map(|(number, folder)| (*number, folder.as_fd())));
@@ -102,6 +102,6 @@ impl<'a> Command<'a> {
             Some(helper) => supervisor::spawn(helper, &launch, &fds)?,
             None => os::spawn(&launch, &fds)?,
         };
-        Ok(Process::new(child, port_files))
+        Ok(Process::new(child, inherited_files))
     }
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::command::Command;
 use super::exchange::{Connection, Exchange, Peer};
 use super::frame;
-use super::ports::Port;
+use super::inherited::Inherited;
 use crate::platform::os;
 use crate::platform::shared::CHANNEL_FD;
 use crate::util::text::words;
@@ -74,12 +74,12 @@ pub fn configure_sanitizers<'a>(command: &mut Command<'a>, memory_bytes: u64, re
         "log_path='{}/{REPORT_NAME}' symbolize=0 print_stacktrace=1 halt_on_error=1 detect_leaks=0 \
          detect_container_overflow=0 hard_rss_limit_mb={megabytes} \
          max_allocation_size_mb={megabytes}",
-        Port::Scratch.path()
+        Inherited::Scratch.path()
     );
     for variable in ["ASAN_OPTIONS", "UBSAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS"] {
         command.set(variable, &options);
     }
-    command.give_folder(Port::Scratch, reports);
+    command.give_folder(Inherited::Scratch, reports);
 }
 
 pub fn start(command: Command<'_>) -> io::Result<Connection> {

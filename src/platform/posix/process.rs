@@ -9,13 +9,13 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal};
 
 use super::fd;
-use super::ports::PortFiles;
+use super::inherited::InheritedFiles;
 use super::signal::disposition;
 use crate::platform::{Platform, os};
 
 pub struct Process {
     child: Box<dyn Child>,
-    port_files: PortFiles,
+    inherited_files: InheritedFiles,
 }
 
 /// The host's own child, or a supervisor's. Its descriptor becomes readable when it ends, and
@@ -37,8 +37,8 @@ pub const GRACE: Duration = Duration::from_millis(500);
 static HOST_REAPS_CHILDREN: AtomicBool = AtomicBool::new(false);
 
 impl Process {
-    pub(super) fn new(child: Box<dyn Child>, port_files: PortFiles) -> Self {
-        Self { child, port_files }
+    pub(super) fn new(child: Box<dyn Child>, inherited_files: InheritedFiles) -> Self {
+        Self { child, inherited_files }
     }
 
     /// Whether the host could not learn how a child of its own ends, or make it end with the host.
@@ -64,7 +64,7 @@ impl Process {
         let status = self.child.status().inspect_err(|error| {
             HOST_REAPS_CHILDREN.fetch_or(Self::was_reaped_by_host(error), Ordering::Relaxed);
         })?;
-        self.port_files.collect()?;
+        self.inherited_files.collect()?;
         Ok(Some(status))
     }
 

@@ -29,7 +29,7 @@ use crate::util::BUILD_ID;
 const ARGUMENT: &str = "__cosmo-eval-supervisor";
 
 /// How long a program has to show that it is a supervisor.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Descriptors below this, which the host may have left open, are closed.
 const INHERITED_FDS: RawFd = 1024;
@@ -131,7 +131,7 @@ fn request(
     let message = frame::whole(frame::CALL, &serde_json::to_vec(&(launch, numbers))?);
     let mut rest = &message[..];
     while !rest.is_empty() {
-        let [events] = fd::wait([(socket.as_fd(), PollFlags::OUT)], PATIENCE);
+        let [events] = fd::wait([(socket.as_fd(), PollFlags::OUT)], TIMEOUT);
         let sent = fd::send(socket, rest, &attachments)?;
         if sent > 0 {
             attachments.clear();
@@ -142,8 +142,8 @@ fn request(
     }
     // macOS would refuse a timeout on the socket itself, once the supervisor has closed its end.
     let start = Instant::now();
-    while fd::readable([socket.as_fd()], PATIENCE.saturating_sub(start.elapsed())) == [false] {
-        if start.elapsed() >= PATIENCE {
+    while fd::readable([socket.as_fd()], TIMEOUT.saturating_sub(start.elapsed())) == [false] {
+        if start.elapsed() >= TIMEOUT {
             return Err(ErrorKind::TimedOut.into());
         }
     }
@@ -232,7 +232,7 @@ fn watch(pid: Pid, max_memory: Option<u64>, socket: &UnixStream) -> io::Result<m
     let (has_ended, end) = mpsc::channel();
     let watching = socket.try_clone().and_then(|socket| {
         std::thread::Builder::new().spawn(move || {
-            let tick = if max_memory.is_some() { TICK } else { PATIENCE };
+            let tick = if max_memory.is_some() { TICK } else { TIMEOUT };
             while fd::readable([socket.as_fd()], tick) == [false] {
                 if max_memory.is_some_and(|most| os::own_bytes(pid) > Some(most)) {
                     IS_OVER_MEMORY.store(true, Ordering::Relaxed);

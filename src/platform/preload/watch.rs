@@ -12,7 +12,7 @@ use crate::platform::shared::{
     SEEN_FILE, SEEN_FOLDER, SEEN_FORBIDDEN, SEEN_LISTING, SEEN_MISSING, UNSAVED_VARIABLE, WATCH_FD,
     WATCH_PROGRAM_VARIABLE,
 };
-use crate::platform::{Command, Observation, Port, Seen, Stamp};
+use crate::platform::{Command, Inherited, Observation, Seen, Stamp};
 
 /// The file that a process logs to.
 pub struct WatchLog(pub(super) File);
@@ -56,7 +56,7 @@ impl WatchLog {
     pub fn read(&self, directory: &Path) -> io::Result<Vec<Observation>> {
         let bytes = fd::contents(&self.0, u64::MAX)?;
         let mut observations = Vec::new();
-        let cache = Port::Cache.path();
+        let cache = Inherited::Cache.path();
         for record in bytes.split(|byte| *byte == 0).filter(|record| !record.is_empty()) {
             let look = observation(record, directory);
             let look = look.ok_or_else(|| io::Error::other("its log is damaged"))?;

@@ -18,7 +18,7 @@ use crate::plan::strategy::{self, Headers, Process, Strategy};
 use crate::plan::{Cause, ContextPlan, Fallback, Lost};
 use crate::prebuild::{Priming, lessons};
 use crate::resolve::{Header, Provider};
-use crate::store::{Bucket, Held, Key, RebuildCause, Stage, Unstorable};
+use crate::store::{Bucket, Key, Lease, RebuildCause, Stage, Unstorable};
 use crate::tools::{NoResident, Services};
 use crate::util::text::digest;
 use crate::wire::{CacheMode, Diagnostic, Fallible};
@@ -52,23 +52,27 @@ pub struct ProviderBuild<'a> {
     /// The strategy to try first.
     pub strategy: &'a Strategy,
     pub provider: &'a Provider,
-    pub support: &'a [Held<SupportLibrary>],
+    pub support: &'a [Lease<SupportLibrary>],
 }
 
 impl ProviderBuild<'_> {
     /// The stored provider, if one is valid in this environment.
-    pub fn find(&self, environment: &Environment) -> Fallible<Option<Held<Compiled>>> {
+    pub fn find(&self, environment: &Environment) -> Fallible<Option<Lease<Compiled>>> {
         self.services.cache.find(&self.key(), &|compiled| self.accept(environment, compiled))
     }
 
-    pub fn get(&self, environment: &Environment) -> Fallible<Held<Compiled>> {
+    pub fn get(&self, environment: &Environment) -> Fallible<Lease<Compiled>> {
         let accept = |compiled: &Compiled| self.accept(environment, compiled);
         let build = |stage: &mut Stage<'_>| self.build(stage, environment);
         self.services.cache.get_where(&self.key(), &accept, build)
     }
 
     /// Learns from a provider that has just been compiled. Returns why its text cannot be a lesson.
-    pub fn learn(&self, environment: &Environment, compiled: &Held<Compiled>) -> Result<(), Cause> {
+    pub fn learn(
+        &self,
+        environment: &Environment,
+        compiled: &Lease<Compiled>,
+    ) -> Result<(), Cause> {
         let Self { services, plan, provider, .. } = *self;
         // Providers like one that had to give something up would gain nothing from a lesson.
         let could_be_primed = |it: &Fallback| it.lost == Lost::Loader || it.header.is_some();
@@ -91,7 +95,7 @@ impl ProviderBuild<'_> {
     /// Each failure leads to a slower strategy, and the slowest has none.
     fn build(&self, stage: &mut Stage<'_>, fullest: &Environment) -> Fallible<Compiled> {
         if self.support.iter().any(|library| !library.is_stored()) {
-            stage.decline(Unstorable::OnUnstored);
+            stage.mark_uncacheable(Unstorable::OnUnstored);
         }
         let mut strategy = self.strategy.clone();
         if let Some(Fallback { header: None, cause, .. }) = &fullest.chain.ending {
@@ -131,18 +135,21 @@ impl ProviderBuild<'_> {
             .with_each("entry", &provider.entries)
             .with("takes arguments", provider.takes_arguments)
             .bound_to([plan.target.shipped_headers.clone()])
-            .in_lineage(self.lineage());
-        if provider.declared { key.travelling() } else { key }
+            .with_logical_name(self.logical_name());
+        if provider.declared { key.uploadable() } else { key }
     }
 
     /// A purity check's second opinion is no earlier version of the provider.
-    fn lineage(&self) -> Option<String> {
+    fn logical_name(&self) -> Option<String> {
         let Provider { takes_arguments, .. } = self.provider;
         self.provider.file()?;
         if self.strategy.fallbacks.iter().any(|it| it.cause == Cause::Reference) {
             return None;
         }
-        Some(self.plan.lineage(format_args!("{}, typed: {takes_arguments}", self.provider.name())))
+        Some(
+            self.plan
+                .logical_name(format_args!("{}, typed: {takes_arguments}", self.provider.name())),
+        )
     }
 }
 

@@ -6,13 +6,13 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::parcel::Parcel;
-use super::{Remote, RemoteTrouble};
+use super::remote_entry::RemoteEntry;
+use super::{Remote, RemoteError};
 use crate::job::{Job, ProgressEvent};
 use crate::store::entry::Folder;
 use crate::store::lock::Lock;
 use crate::store::publish::{Claim, publish};
-use crate::store::{Held, Lookup, Provenance, Storable, Store, manifest, upkeep};
+use crate::store::{Lease, Lookup, Provenance, Storable, Store, manifest, upkeep};
 
 impl Store {
     /// [`fetch`](Self::fetch), unless another request is at work on the key.
@@ -20,13 +20,13 @@ impl Store {
         &self,
         job: &Job<'_>,
         lookup: &Lookup<'_, T>,
-    ) -> Option<Held<T>> {
+    ) -> Option<Lease<T>> {
         self.remote_for(lookup)?;
         let claim = Claim::in_root(self.roots().last()?, lookup.key.bucket, &lookup.id).ok()??;
-        let (held, bytes) = self.fetch(job, lookup, &claim)?;
+        let (lease, bytes) = self.fetch(job, lookup, &claim)?;
         drop(claim);
         self.account(bytes);
-        Some(held)
+        Some(lease)
     }
 
     /// The entry, and the bytes that it added to the cache.
@@ -35,27 +35,28 @@ impl Store {
         job: &Job<'_>,
         lookup: &Lookup<'_, T>,
         claim: &Claim,
-    ) -> Option<(Held<T>, u64)> {
+    ) -> Option<(Lease<T>, u64)> {
         let remote = self.remote_for(lookup)?;
-        let (parcels, fault) =
-            job.phase("fetch", || remote.parcels(job, lookup.key.bucket, &lookup.id));
-        for mut parcel in parcels {
-            if !self.would_hold(&mut parcel, lookup) {
+        let (remote_entries, fault) =
+            job.phase("fetch", || remote.remote_entries(job, lookup.key.bucket, &lookup.id));
+        for mut remote_entry in remote_entries {
+            if !self.would_hold(&mut remote_entry, lookup) {
                 continue;
             }
             job.tell(ProgressEvent::Fetching, &lookup.key.subject);
-            let bytes = match job.phase("fetch", || self.install(job, &remote, parcel, claim)) {
+            let bytes = match job.phase("fetch", || self.install(job, &remote, remote_entry, claim))
+            {
                 Ok(Some(bytes)) => bytes,
                 Ok(None) => continue,
                 Err(error) => {
-                    remote.report(RemoteTrouble::NotUnpacked(error.to_string()));
+                    remote.report(RemoteError::NotUnpacked(error.to_string()));
                     continue;
                 }
             };
-            if let Ok(mut held) = self.find(lookup) {
-                held.provenance = Provenance::Fetched;
+            if let Ok(mut lease) = self.find(lookup) {
+                lease.provenance = Provenance::Fetched;
                 self.remember_key(lookup.key);
-                return Some((held, bytes));
+                return Some((lease, bytes));
             }
         }
         if let Some(fault) = fault {
@@ -73,8 +74,12 @@ impl Store {
     }
 
     /// The checks of a local build, made before its files are worth fetching.
-    fn would_hold<T: Storable>(&self, parcel: &mut Parcel, lookup: &Lookup<'_, T>) -> bool {
-        let record = &mut parcel.record;
+    fn would_hold<T: Storable>(
+        &self,
+        remote_entry: &mut RemoteEntry,
+        lookup: &Lookup<'_, T>,
+    ) -> bool {
+        let record = &mut remote_entry.record;
         record.binding == lookup.binding
             && record.inputs.check(&self.digests, lookup.overlays).is_ok()
             && serde_json::from_str(record.value.get()).is_ok_and(|it| (lookup.accept)(&it).is_ok())
@@ -85,24 +90,24 @@ impl Store {
         &self,
         job: &Job<'_>,
         remote: &Remote,
-        mut parcel: Parcel,
+        mut remote_entry: RemoteEntry,
         claim: &Claim,
     ) -> io::Result<Option<u64>> {
         // Modules name each other's folders, so a build can only have the name that it was made with.
         let (listed, _) = manifest::retire(&claim.lock, &claim.manifest, None, &self.digests)?;
         let listed = Vec::from_iter(listed.iter().map(|record| record.name.as_str()));
-        if listed.contains(&parcel.record.name.as_str()) {
+        if listed.contains(&remote_entry.record.name.as_str()) {
             return Ok(None);
         }
         let mut folder = None;
-        if let Some(archive) = &parcel.archive {
+        if let Some(archive) = &remote_entry.archive {
             let Some(bytes) = remote.download(job, archive) else { return Ok(None) };
             upkeep::sweep_key(&claim.manifest, &listed);
-            let made = new_folder(&claim.manifest.with_file_name(&parcel.record.name))?;
-            parcel.unpack(&bytes, &folder.insert(made).path)?;
+            let made = new_folder(&claim.manifest.with_file_name(&remote_entry.record.name))?;
+            remote_entry.unpack(&bytes, &folder.insert(made).path)?;
         }
-        parcel.record.reason = format!("it was fetched from {}", remote.url());
-        let bytes = publish(claim, &parcel.record, &self.digests)?;
+        remote_entry.record.reason = format!("it was fetched from {}", remote.url());
+        let bytes = publish(claim, &remote_entry.record, &self.digests)?;
         if let Some(folder) = &mut folder {
             folder.is_temporary = false;
         }

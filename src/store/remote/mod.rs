@@ -14,9 +14,9 @@ mod codec;
 mod fetch;
 #[cfg(feature = "remote")]
 mod http;
-mod parcel;
 mod push;
 mod reader;
+mod remote_entry;
 mod signing;
 #[cfg_attr(not(feature = "remote"), path = "no_transport.rs")]
 mod transport;
@@ -25,7 +25,7 @@ use std::fmt;
 use std::sync::mpsc;
 
 pub use self::push::{PushReport, UsedBuild};
-pub use self::reader::{Remote, RemoteTrouble};
+pub use self::reader::{Remote, RemoteError};
 pub use self::signing::{PublicKey, SecretKey};
 use super::Bucket;
 

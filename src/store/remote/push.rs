@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::parcel::Parcel;
-use super::signing::{Seal, SecretKey};
+use super::remote_entry::RemoteEntry;
+use super::signing::{Envelope, SecretKey};
 use super::transport::Transport;
 use super::{Awaited, MARKER, MAX_INDEX_BYTES, Remote, Role, index_name};
 use crate::store::lock::Lock;
@@ -29,7 +29,7 @@ pub struct PushReport {
 }
 
 /// How many builds of one key an index keeps: for several branches, machines and signers.
-pub const MAX_SEALS: usize = 16;
+pub const MAX_ENVELOPES: usize = 16;
 
 /// How often an index is written, while other pushes keep replacing it.
 const INDEX_ATTEMPTS: usize = 4;
@@ -67,11 +67,12 @@ fn push_one(transport: &Transport, build: &UsedBuild, secret: &SecretKey) -> Res
     let _lease = Lock::lease(&folder);
     let record = manifest::read(&build.manifest).into_iter().find(|it| it.name == build.name);
     let record = record.ok_or("it has left the local cache, which may be too small")?;
-    let (parcel, archive) = Parcel::pack(record, &folder).map_err(|error| error.to_string())?;
-    if let Some(described) = &parcel.archive {
+    let (remote_entry, archive) =
+        RemoteEntry::pack(record, &folder).map_err(|error| error.to_string())?;
+    if let Some(described) = &remote_entry.archive {
         put_and_read_back(transport, &described.name(), &archive)?;
     }
-    Ok(archive.len() as u64 + add_to_index(transport, build, &parcel, secret)?)
+    Ok(archive.len() as u64 + add_to_index(transport, build, &remote_entry, secret)?)
 }
 
 /// A proxy or a sign-in page can answer an upload as if it had been stored.
@@ -87,32 +88,32 @@ fn put_and_read_back(transport: &Transport, name: &str, bytes: &[u8]) -> Result<
 fn add_to_index(
     transport: &Transport,
     build: &UsedBuild,
-    parcel: &Parcel,
+    remote_entry: &RemoteEntry,
     secret: &SecretKey,
 ) -> Result<u64, String> {
     let name = index_name(build.bucket, &build.key_id);
-    let text = parcel.to_text().map_err(|error| error.to_string())?;
-    let read = || -> Result<Vec<Seal>, String> {
+    let text = remote_entry.to_text().map_err(|error| error.to_string())?;
+    let read = || -> Result<Vec<Envelope>, String> {
         let index = outcome(transport.get(&name, MAX_INDEX_BYTES))?;
-        Ok(Seal::read_all(&index.unwrap_or_default()).0)
+        Ok(Envelope::read_all(&index.unwrap_or_default()).0)
     };
-    let mut seals = read()?;
+    let mut envelopes = read()?;
     for _ in 0..INDEX_ATTEMPTS {
-        seals.retain(|seal| match seal.open(&name) {
-            Some(other) if seal.signer == secret.public() => {
-                Parcel::from_text(other, &build.key_id).is_some_and(|it| !is_alike(&it, parcel))
+        envelopes.retain(|envelope| match envelope.open(&name) {
+            Some(other) if envelope.signer == secret.public() => {
+                RemoteEntry::from_text(other, &build.key_id)
+                    .is_some_and(|it| !is_alike(&it, remote_entry))
             }
             other => other.is_some(),
         });
-        seals.push(secret.seal(&name, text.clone()));
-        let index = newest_that_fit(&seals);
+        envelopes.push(secret.sign(&name, text.clone()));
+        let index = newest_that_fit(&envelopes);
         let bytes = index.len() as u64;
         outcome(transport.put(&name, index))?;
-        seals = read()?;
-        if seals
-            .iter()
-            .any(|seal| seal.signer == secret.public() && seal.open(&name) == Some(&text))
-        {
+        envelopes = read()?;
+        if envelopes.iter().any(|envelope| {
+            envelope.signer == secret.public() && envelope.open(&name) == Some(&text)
+        }) {
             return Ok(bytes);
         }
     }
@@ -123,17 +124,20 @@ fn not_read_back(name: &str) -> String {
     format!("it accepted {name}, but does not give it back")
 }
 
-fn is_alike(Parcel { record: a, .. }: &Parcel, Parcel { record: b, .. }: &Parcel) -> bool {
+fn is_alike(
+    RemoteEntry { record: a, .. }: &RemoteEntry,
+    RemoteEntry { record: b, .. }: &RemoteEntry,
+) -> bool {
     (&a.name, &a.identity, &a.binding) == (&b.name, &b.identity, &b.binding)
 }
 
-fn newest_that_fit(seals: &[Seal]) -> Vec<u8> {
+fn newest_that_fit(envelopes: &[Envelope]) -> Vec<u8> {
     let mut index = Vec::new();
-    for seal in seals.iter().rev().take(MAX_SEALS).map(Seal::to_bytes) {
-        if (index.len() + seal.len()) as u64 > MAX_INDEX_BYTES {
+    for envelope in envelopes.iter().rev().take(MAX_ENVELOPES).map(Envelope::to_bytes) {
+        if (index.len() + envelope.len()) as u64 > MAX_INDEX_BYTES {
             break;
         }
-        index.splice(..0, seal);
+        index.splice(..0, envelope);
     }
     index
 }

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::parcel::{Archive, Parcel};
-use super::push::MAX_SEALS;
-use super::signing::{PublicKey, Seal};
+use super::push::MAX_ENVELOPES;
+use super::remote_entry::{Archive, RemoteEntry};
+use super::signing::{Envelope, PublicKey};
 use super::transport::Transport;
 use super::{MARKER, MAX_INDEX_BYTES, RemoteSettings, Role, index_name};
 use crate::job::{Job, TICK};
@@ -26,7 +26,7 @@ pub struct Remote {
 
 /// Why something was built that the remote cache might have had.
 #[derive(Clone, Debug)]
-pub enum RemoteTrouble {
+pub enum RemoteError {
     /// This and the next end the evaluator's use of it.
     Unreachable(String),
     TooSlow,
@@ -42,15 +42,15 @@ pub enum RemoteTrouble {
 struct RemoteAccount {
     lost_time: Duration,
     is_given_up: bool,
-    has_had_trouble: bool,
+    has_had_error: bool,
     /// Whether an object was found, or the marker was asked for.
     is_address_checked: bool,
-    /// The first trouble, until a result has told of it.
-    untold: Option<RemoteTrouble>,
+    /// The first error, until a result has told of it.
+    untold: Option<RemoteError>,
 }
 
 /// The time that an evaluator may lose in all.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// An answer loses no time while it is within this latency and this rate.
 const FAIR_LATENCY: Duration = Duration::from_millis(250);
@@ -69,8 +69,8 @@ impl Remote {
         self.settings.url.to_string()
     }
 
-    /// It gives each evaluator's first trouble once, and no other.
-    pub fn take_trouble(&self) -> Option<RemoteTrouble> {
+    /// It gives each evaluator's first error once, and no other.
+    pub fn take_error(&self) -> Option<RemoteError> {
         self.account.lock().untold.take()
     }
 
@@ -84,12 +84,12 @@ impl Remote {
     }
 
     /// A key's builds that a trusted key has signed, newest first, and the fault of any other.
-    pub(super) fn parcels(
+    pub(super) fn remote_entries(
         &self,
         job: &Job<'_>,
         bucket: Bucket,
         key_id: &str,
-    ) -> (Vec<Parcel>, Option<RemoteTrouble>) {
+    ) -> (Vec<RemoteEntry>, Option<RemoteError>) {
         let name = index_name(bucket, key_id);
         let Some(found) = self.get(job, &name, MAX_INDEX_BYTES, 0) else {
             return (Vec::new(), None);
@@ -97,24 +97,24 @@ impl Remote {
         let is_first = !std::mem::replace(&mut self.account.lock().is_address_checked, true);
         let Some(index) = found else {
             let is_empty = is_first && self.get(job, MARKER, 0, 0) == Some(None);
-            return (Vec::new(), is_empty.then_some(RemoteTrouble::Empty));
+            return (Vec::new(), is_empty.then_some(RemoteError::Empty));
         };
-        let damaged = || RemoteTrouble::Damaged(name.clone());
-        let (seals, is_whole) = Seal::read_all(&index);
-        let mut fault = (!is_whole || seals.is_empty()).then(damaged);
-        let mut parcels = Vec::new();
-        for seal in seals.iter().rev().take(MAX_SEALS) {
-            match seal.open(&name) {
-                Some(_) if !self.settings.trusted_keys.contains(&seal.signer) => {
-                    fault.get_or_insert(RemoteTrouble::Untrusted(seal.signer));
+        let damaged = || RemoteError::Damaged(name.clone());
+        let (envelopes, is_whole) = Envelope::read_all(&index);
+        let mut fault = (!is_whole || envelopes.is_empty()).then(damaged);
+        let mut remote_entries = Vec::new();
+        for envelope in envelopes.iter().rev().take(MAX_ENVELOPES) {
+            match envelope.open(&name) {
+                Some(_) if !self.settings.trusted_keys.contains(&envelope.signer) => {
+                    fault.get_or_insert(RemoteError::Untrusted(envelope.signer));
                 }
-                text => match text.and_then(|text| Parcel::from_text(text, key_id)) {
-                    Some(parcel) => parcels.push(parcel),
+                text => match text.and_then(|text| RemoteEntry::from_text(text, key_id)) {
+                    Some(remote_entry) => remote_entries.push(remote_entry),
                     None => fault = Some(damaged()),
                 },
             }
         }
-        (parcels, fault)
+        (remote_entries, fault)
     }
 
     /// The archive's bytes, if they are the ones that were signed.
@@ -123,19 +123,18 @@ impl Remote {
         let found = self.get(job, &archive.name(), archive.bytes, archive.bytes)?;
         let bytes = found.filter(|bytes| archive.is(bytes));
         if bytes.is_none() {
-            self.report(RemoteTrouble::Damaged(archive.name()));
+            self.report(RemoteError::Damaged(archive.name()));
             self.account.lock().lost_time += start.elapsed();
         }
         bytes
     }
 
-    pub(super) fn report(&self, trouble: RemoteTrouble) {
-        tracing::debug!(?trouble, "the remote cache is given up");
+    pub(super) fn report(&self, error: RemoteError) {
+        tracing::debug!(?error, "the remote cache is given up");
         let mut account = self.account.lock();
-        account.is_given_up |=
-            matches!(trouble, RemoteTrouble::Unreachable(_) | RemoteTrouble::TooSlow);
-        if !std::mem::replace(&mut account.has_had_trouble, true) {
-            account.untold = Some(trouble);
+        account.is_given_up |= matches!(error, RemoteError::Unreachable(_) | RemoteError::TooSlow);
+        if !std::mem::replace(&mut account.has_had_error, true) {
+            account.untold = Some(error);
         }
     }
 
@@ -150,7 +149,7 @@ impl Remote {
         let transport =
             match self.transport.get_or_init(|| Transport::open(&self.settings, Role::Reader)) {
                 Ok(transport) => transport,
-                Err(why) => return self.give_up(RemoteTrouble::Unreachable(why.clone())),
+                Err(why) => return self.give_up(RemoteError::Unreachable(why.clone())),
             };
         let fair_time =
             FAIR_LATENCY + Duration::from_secs_f64(expected_bytes as f64 / FAIR_BYTES_PER_SECOND);
@@ -160,27 +159,27 @@ impl Remote {
             let outcome = awaited.recv_timeout(TICK);
             let lost_now = start.elapsed().saturating_sub(fair_time);
             let mut account = self.account.lock();
-            let trouble = match outcome {
+            let error = match outcome {
                 Ok(Ok(found)) => {
                     account.lost_time += lost_now;
                     tracing::debug!(name, bytes = found.as_ref().map(Vec::len), "remote get");
                     return Some(found);
                 }
-                Ok(Err(why)) => RemoteTrouble::Unreachable(why),
+                Ok(Err(why)) => RemoteError::Unreachable(why),
                 Err(RecvTimeoutError::Disconnected) => {
-                    RemoteTrouble::Unreachable("its client failed".to_owned())
+                    RemoteError::Unreachable("its client failed".to_owned())
                 }
                 Err(_) if account.is_given_up || job.cancel.is_cancelled() => return None,
-                Err(_) if account.lost_time + lost_now > PATIENCE => RemoteTrouble::TooSlow,
+                Err(_) if account.lost_time + lost_now > TIMEOUT => RemoteError::TooSlow,
                 Err(RecvTimeoutError::Timeout) => continue,
             };
             drop(account);
-            return self.give_up(trouble);
+            return self.give_up(error);
         }
     }
 
-    fn give_up<T>(&self, trouble: RemoteTrouble) -> Option<T> {
-        self.report(trouble);
+    fn give_up<T>(&self, error: RemoteError) -> Option<T> {
+        self.report(error);
         None
     }
 }

@@ -1,7 +1,7 @@
 //! Ed25519 keys, and the sealed texts that an index is a row of.
 //!
-//! A seal is the signer's public key, the signature, the text's length in four bytes, and the text.
-//! The signature also covers the index's name, so a seal is worth nothing under another key.
+//! An envelope is the signer's public key, the signature, the text's length in four bytes, and the text.
+//! The signature also covers the index's name, so an envelope is worth nothing under another key.
 
 use std::{fmt, io};
 
@@ -17,7 +17,7 @@ pub struct SecretKey {
     public: PublicKey,
 }
 
-pub struct Seal {
+pub struct Envelope {
     pub signer: PublicKey,
     signature: [u8; 64],
     text: Vec<u8>,
@@ -54,8 +54,8 @@ impl SecretKey {
         self.public
     }
 
-    pub(super) fn seal(&self, index: &str, text: Vec<u8>) -> Seal {
-        Seal {
+    pub(super) fn sign(&self, index: &str, text: Vec<u8>) -> Envelope {
+        Envelope {
             signer: self.public(),
             signature: codec::sign(&self.bytes, &message(index, &text)),
             text,
@@ -63,15 +63,15 @@ impl SecretKey {
     }
 }
 
-impl Seal {
-    /// The seals of an index, and whether nothing is left over.
+impl Envelope {
+    /// The envelopes of an index, and whether nothing is left over.
     pub fn read_all(mut bytes: &[u8]) -> (Vec<Self>, bool) {
-        let mut seals = Vec::new();
-        while let Some((seal, rest)) = Self::read(bytes) {
-            seals.push(seal);
+        let mut envelopes = Vec::new();
+        while let Some((envelope, rest)) = Self::read(bytes) {
+            envelopes.push(envelope);
             bytes = rest;
         }
-        (seals, bytes.is_empty())
+        (envelopes, bytes.is_empty())
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {

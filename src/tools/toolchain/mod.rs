@@ -119,11 +119,11 @@ impl Driver {
         {
             return Ok(known);
         }
-        let held = probe::probe(services, self)?;
-        if probe::is_lasting(&held.provenance) {
-            probed.insert(self.clone(), (held.entry().clone(), Instant::now()), 1);
+        let lease = probe::probe(services, self)?;
+        if probe::is_lasting(&lease.provenance) {
+            probed.insert(self.clone(), (lease.entry().clone(), Instant::now()), 1);
         }
-        Ok(held.entry().clone())
+        Ok(lease.entry().clone())
     }
 }
 

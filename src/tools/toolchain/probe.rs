@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::discover::missing;
 use super::{Toolchain, commands, version};
-use crate::platform::{Ability, Command, Linker, Observation, Port, Seen, WatchScope, host};
-use crate::store::{Bucket, Held, Key, Provenance, Stage, Unstorable};
+use crate::platform::{
+    Capability, Command, Inherited, Linker, Observation, Seen, WatchScope, host,
+};
+use crate::store::{Bucket, Key, Lease, Provenance, Stage, Unstorable};
 use crate::tools::environment::XCODE_VARIABLE;
 use crate::tools::process::{self, Watched};
 use crate::tools::{Driver, Services};
@@ -33,7 +35,7 @@ struct CompilerIdentity {
     is_watched: bool,
 }
 
-pub fn probe(services: Services<'_>, driver: &Driver) -> Fallible<Held<Toolchain>> {
+pub fn probe(services: Services<'_>, driver: &Driver) -> Fallible<Lease<Toolchain>> {
     // Options have absolute paths by now, except those hidden in a script, a file or a wrapper option.
     let hides_paths =
         |argument: &String| ["--config", "-X", "-Wp,"].iter().any(|it| argument.starts_with(it));
@@ -59,8 +61,8 @@ fn key(services: Services<'_>, subject: String) -> Key {
     Key::new(Bucket::Toolchains, subject)
         .with("library path", library_path.unwrap_or_default())
         .with_each("Xcode", services.environment.get(XCODE_VARIABLE))
-        .with("watched", services.abilities.has(Ability::Watch))
-        .with("loader", services.abilities.has(Ability::Loader))
+        .with("watched", services.capabilities.has(Capability::Watch))
+        .with("loader", services.capabilities.has(Capability::Loader))
 }
 
 fn learn(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fallible<Toolchain> {
@@ -85,7 +87,7 @@ fn learn(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fall
     let linker = link.map(|link| Linker::from_driver(link, object).map_err(missing));
     let linker = linker.transpose()?;
     let mut options = commands::compiler(cc1, &driver.directory);
-    if linker.is_some() && services.abilities.has(Ability::Loader) {
+    if linker.is_some() && services.capabilities.has(Capability::Loader) {
         commands::make_loadable(&mut options);
     }
     let configs =
@@ -127,7 +129,7 @@ fn learn(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fall
     let is_search = |path: &Path| !is_config(path) && !path.is_file();
     stage.observe(&observations, &|path| toolchain.is_system(path) || is_search(path));
     if varies {
-        stage.decline(Unstorable::Varies);
+        stage.mark_uncacheable(Unstorable::Varies);
     }
     Ok(toolchain)
 }
@@ -140,8 +142,8 @@ fn dry_run(services: Services<'_>, stage: &mut Stage<'_>, driver: &Driver) -> Fa
     // It makes a file for the object even so. In the folder's real path, it would replace a `%`.
     let scratch = stage.path("")?;
     let mut command = driver.command(services.environment, &options);
-    command.set("TMPDIR", &Port::Scratch.path());
-    command.give_folder(Port::Scratch, scratch.as_ref());
+    command.set("TMPDIR", &Inherited::Scratch.path());
+    command.give_folder(Inherited::Scratch, scratch.as_ref());
     stage.note_command(&command.arguments);
     let watched = run_program(services, command)?;
     stage.clear();
@@ -198,7 +200,7 @@ fn varies(driver: &Driver, toolchain: &Toolchain, observations: &[Observation]) 
 }
 
 /// Hashes the compiler once for all the option sets that it is used with.
-fn identify(services: Services<'_>, program: &str) -> Fallible<Held<CompilerIdentity>> {
+fn identify(services: Services<'_>, program: &str) -> Fallible<Lease<CompilerIdentity>> {
     let key = key(services, format!("the compiler {program}")).with("compiler", program);
     services.cache.get_own(&key, |stage| {
         let mut command = Command::new(words(&[program, "-cc1", "-version"]), Path::new("/"));

@@ -16,7 +16,7 @@ use self::search::{Search, search_folders};
 use super::compiler::is_main_file;
 use super::process::{self, Watched};
 use super::{Compiler, Services};
-use crate::platform::{self, Command, FileClock, Port};
+use crate::platform::{self, Command, FileClock, Inherited};
 use crate::store::{Stage, Unstorable};
 use crate::util::text::words;
 use crate::wire::{Code, Fallible};
@@ -60,7 +60,7 @@ pub(super) fn run(
     let services = compiler.services;
     let listing = words(&[
         "-dependency-file",
-        &Port::FilesRead.path(),
+        &Inherited::FilesRead.path(),
         "-MT",
         TARGET,
         "-MV",
@@ -88,7 +88,7 @@ pub(super) fn run(
     let list = platform::memory_file(&[]).map_err(failed)?;
     let mut command: Command<'_> = command;
     command.arguments.extend(more_options);
-    command.give(Port::FilesRead, &list);
+    command.give(Inherited::FilesRead, &list);
     let start = FileClock::now();
     let output = process::run(services, command)?;
 
@@ -104,7 +104,7 @@ pub(super) fn run(
                 file.display()
             ));
         }
-        stage.decline(Unstorable::Unwatched(doubt.to_string()));
+        stage.mark_uncacheable(Unstorable::Unwatched(doubt.to_string()));
     }
     Ok(Watched { output, observations: search.into_observations() })
 }
@@ -120,7 +120,7 @@ impl Run<'_> {
         let Self { options, directory, texts } = *self;
         let real = |path: &str| {
             let in_cache = services.cache.root().real(path);
-            in_cache.or_else(|| (!Port::is_path(path)).then(|| directory.join(path)))
+            in_cache.or_else(|| (!Inherited::is_path(path)).then(|| directory.join(path)))
         };
         let listed = str::from_utf8(list).ok().and_then(listed_files).ok_or(Doubt::NoList)?;
         let files =

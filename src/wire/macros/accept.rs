@@ -88,8 +88,8 @@ fn check(input: &str, offered: &Offered, mut output: Value) -> Result<Accepted, 
     }
     let declarations = output.get_mut("generatedDeclarations").and_then(Value::as_array_mut);
     declarations.into_iter().flatten().for_each(cosmo0::spell_out_functions);
-    let doubts = Checker::new(offered).check(&output)?;
-    let doubts = doubts.iter().map(|doubt| Code::DoubtfulOutput.warning(doubt.to_string()));
+    let lints = Checker::new(offered).check(&output)?;
+    let lints = lints.iter().map(|lint| Code::DoubtfulOutput.warning(lint.to_string()));
     let input = fields_of(input);
     if input.get("selectedTrait").is_some_and(|selected| selected.get() != "null") {
         check_derive(&input, &output)?;
@@ -99,7 +99,7 @@ fn check(input: &str, offered: &Offered, mut output: Value) -> Result<Accepted, 
         list(&output["diagnostics"]).iter().filter_map(|it| MacroDiagnostic::deserialize(it).ok());
     let bindings = list(&output["nativeSupportBindings"]).iter().filter_map(Value::as_str);
     Ok(Accepted {
-        diagnostics: diagnostics.map(diagnostic).chain(doubts).collect(),
+        diagnostics: diagnostics.map(diagnostic).chain(lints).collect(),
         bindings: bindings.map(str::to_owned).collect(),
         canonical: output.to_string(),
     })

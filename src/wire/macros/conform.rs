@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use super::offered::Offered;
-use super::{MacroFunctionInput, MacroFunctionOutput, cosmo0, doubts};
+use super::{MacroFunctionInput, MacroFunctionOutput, cosmo0, lints};
 use crate::wire::json::nearest;
 
 /// Checks a record, which may repeat what the input offers.
@@ -19,11 +19,11 @@ pub struct Checker<'a> {
     /// Whether an unknown field is a fault in any record, and not only at the top of an output.
     is_strict: bool,
     /// What it accepts, but warns of.
-    doubts: RefCell<Vec<Fault>>,
+    lints: RefCell<Vec<Fault>>,
 }
 
 /// One mistake is often repeated for every field of a class.
-const MAX_DOUBTS: usize = 8;
+const MAX_LINTS: usize = 8;
 
 /// The steps to the value at fault, innermost first, and what is wrong with it.
 pub struct Fault(Vec<String>, String);
@@ -53,10 +53,10 @@ pub fn is_known_kind(kind: &str) -> bool {
 
 impl<'a> Checker<'a> {
     pub fn new(offered: &'a Offered) -> Self {
-        Self { offered, is_strict: false, doubts: RefCell::default() }
+        Self { offered, is_strict: false, lints: RefCell::default() }
     }
 
-    /// Returns its doubts.
+    /// Returns its lints.
     pub fn check(self, output: &Value) -> Result<Vec<Fault>, Fault> {
         self.conform(output, &SCHEMA["$defs"]["MacroFunctionOutput"])?;
         match list(&output["consumedAttributes"])
@@ -66,30 +66,30 @@ impl<'a> Checker<'a> {
             Some(at) => Err(Fault::new("the input has no such attribute")
                 .in_item(at)
                 .in_field("consumedAttributes")),
-            None => Ok(self.doubts.take()),
+            None => Ok(self.lints.take()),
         }
     }
 
-    /// Adds a step to the path of the fault and the doubts that `check` finds.
+    /// Adds a step to the path of the fault and the lints that `check` finds.
     fn within(
         &self,
         step: impl Fn() -> String,
         check: impl FnOnce() -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        let earlier = self.doubts.borrow().len();
+        let earlier = self.lints.borrow().len();
         let mut outcome = check();
-        for fault in self.doubts.borrow_mut()[earlier..].iter_mut().chain(outcome.as_mut().err()) {
+        for fault in self.lints.borrow_mut()[earlier..].iter_mut().chain(outcome.as_mut().err()) {
             fault.0.push(step());
         }
         outcome
     }
 
-    fn doubt(&self, doubt: Option<Fault>) {
-        let mut doubts = self.doubts.borrow_mut();
+    fn lint(&self, lint: Option<Fault>) {
+        let mut lints = self.lints.borrow_mut();
         let is_new =
-            |doubt: &Fault| doubts.len() < MAX_DOUBTS && doubts.iter().all(|it| it.1 != doubt.1);
-        if let Some(doubt) = doubt.filter(is_new) {
-            doubts.push(doubt);
+            |lint: &Fault| lints.len() < MAX_LINTS && lints.iter().all(|it| it.1 != lint.1);
+        if let Some(lint) = lint.filter(is_new) {
+            lints.push(lint);
         }
     }
 
@@ -163,7 +163,7 @@ impl<'a> Checker<'a> {
         schemas: &[&Value],
     ) -> Result<(), Fault> {
         if let Some(schema) = schemas.iter().find_map(|schema| schema["properties"].get(name)) {
-            self.doubt(doubts::about_field(owner, name, field));
+            self.lint(lints::about_field(owner, name, field));
             return self.conform(field, schema);
         }
         let unknown = || {
@@ -177,7 +177,7 @@ impl<'a> Checker<'a> {
         }
         // An impl's methods say that they are functions. What else the input has is the compiler's own.
         if name != "kind" && !self.offered.has_field_named(name) {
-            self.doubt(Some(unknown()));
+            self.lint(Some(unknown()));
         }
         refuse_typed(field)
     }

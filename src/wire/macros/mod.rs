@@ -18,7 +18,7 @@
 pub(crate) mod accept;
 pub(crate) mod conform;
 pub(crate) mod cosmo0;
-mod doubts;
+mod lints;
 pub(crate) mod lower;
 mod modifiers;
 mod nodes;

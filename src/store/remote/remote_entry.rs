@@ -1,4 +1,4 @@
-//! A build as it travels: a description, which is signed, and an archive of its files, which the
+//! A build as the remote cache holds it: a description, which is signed, and an archive of its files, which the
 //! description names by digest. The archive is the files one after another, compressed.
 
 use std::fs::{self, File, OpenOptions};
@@ -13,7 +13,7 @@ use crate::platform::Stamp;
 use crate::store::manifest::{Record, SUFFIX_LENGTH};
 
 #[derive(Serialize, Deserialize)]
-pub struct Parcel {
+pub struct RemoteEntry {
     pub record: Record,
     /// Absent for a build with no files.
     pub archive: Option<Archive>,
@@ -25,7 +25,7 @@ pub struct Archive {
     pub bytes: u64,
 }
 
-impl Parcel {
+impl RemoteEntry {
     /// Also returns the archive. Nothing that is true only of this machine goes along.
     pub fn pack(mut record: Record, folder: &Path) -> io::Result<(Self, Vec<u8>)> {
         record.reason.clear();
@@ -59,8 +59,8 @@ impl Parcel {
     pub fn from_text(text: &[u8], key_id: &str) -> Option<Self> {
         let mut json = Vec::new();
         codec::decompressing(text).ok()?.take(MAX_INDEX_BYTES).read_to_end(&mut json).ok()?;
-        let parcel: Self = serde_json::from_slice(&json).ok()?;
-        let Self { record, archive } = &parcel;
+        let remote_entry: Self = serde_json::from_slice(&json).ok()?;
+        let Self { record, archive } = &remote_entry;
         let suffix = record.name.strip_prefix(key_id)?.strip_prefix('.')?;
         let is_inside =
             |name: &str| Path::new(name).components().all(|it| matches!(it, Component::Normal(_)));
@@ -70,10 +70,10 @@ impl Parcel {
             && total_size(record) <= MAX_BUILD_BYTES
             && archive.iter().all(|archive| archive.bytes <= MAX_BUILD_BYTES)
             && archive.is_some() != record.files.is_empty();
-        is_sound.then_some(parcel)
+        is_sound.then_some(remote_entry)
     }
 
-    /// Writes the files of an archive that [`Archive::is`] this parcel's.
+    /// Writes the files of an archive that [`Archive::is`] this remote entry's.
     pub fn unpack(&mut self, archive: &[u8], folder: &Path) -> io::Result<()> {
         let mut contents = codec::decompressing(archive)?;
         for file in &mut self.record.files {

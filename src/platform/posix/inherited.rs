@@ -1,7 +1,7 @@
 //! The files that a child is handed, and the paths by which it opens them.
 //!
-//! On Linux a port is a descriptor, which has a path under `/proc`. On the portable platform its
-//! path is a placeholder, which a command replaces by that of a real file as it starts.
+//! On Linux an inherited file is a descriptor, which has a path under `/proc`. On the portable
+//! platform its path is a placeholder, which a command replaces by a real file's path.
 
 use std::fs::{self, File};
 use std::io;
@@ -16,7 +16,7 @@ use crate::platform::Platform;
 use crate::platform::shared::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Port {
+pub enum Inherited {
     Stdin,
     Stdout,
     Stderr,
@@ -33,9 +33,9 @@ pub enum Port {
     Cache,
 }
 
-/// The real files that stand for one child's ports, on the portable platform.
+/// The real files that stand for one child's inherited files, on the portable platform.
 #[derive(Default)]
-pub struct PortFiles {
+pub struct InheritedFiles {
     folder: Option<TempDir>,
     /// Each that the child writes, and the file that it stands for.
     outputs: Vec<(PathBuf, File)>,
@@ -46,7 +46,7 @@ const PLACEHOLDER_FOLDER: &str = "/cosmo-eval-ports/";
 /// How the name of each real file starts.
 const FILE_PREFIX: &str = "cosmo-eval-port-";
 
-impl Port {
+impl Inherited {
     /// The path by which a command names it.
     pub fn path(self) -> String {
         match Platform::current() {
@@ -55,7 +55,7 @@ impl Port {
         }
     }
 
-    /// Whether a path in a child's message is that of a port, and no file of the user's.
+    /// Whether a path in a child's message is that of an inherited file, and no file of the user's.
     pub fn is_path(path: &str) -> bool {
         match Platform::current() {
             Platform::Linux => path.starts_with(DESCRIPTOR_FOLDER),
@@ -85,17 +85,17 @@ impl Port {
     }
 }
 
-impl PortFiles {
+impl InheritedFiles {
     /// Returns the path of a copy of `file`.
-    pub(super) fn add(&mut self, port: Port, file: &File) -> io::Result<PathBuf> {
+    pub(super) fn add(&mut self, inherited: Inherited, file: &File) -> io::Result<PathBuf> {
         let folder = match self.folder.take() {
             Some(folder) => folder,
             None => tempfile::Builder::new().prefix("cosmo-eval-").tempdir()?,
         };
-        let name = format!("{FILE_PREFIX}{}", port.descriptor());
+        let name = format!("{FILE_PREFIX}{}", inherited.descriptor());
         let path = self.folder.insert(folder).path().join(name);
         fs::write(&path, fd::contents(file, u64::MAX)?)?;
-        if matches!(port, Port::Product | Port::FilesRead) {
+        if matches!(inherited, Inherited::Product | Inherited::FilesRead) {
             self.outputs.push((path.clone(), file.try_clone()?));
         }
         Ok(path)

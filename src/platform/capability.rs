@@ -14,7 +14,7 @@ pub enum Platform {
 
 /// Each is optional. Its comment says how a request goes on without it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ability {
+pub enum Capability {
     /// Logging the paths that a tool looks at. Without it, they are worked out from what Clang read.
     Watch,
     /// Forking a Clang that has read the context. Without it, each compile starts one.
@@ -31,21 +31,21 @@ pub enum Ability {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Abilities {
-    lacking: Vec<Ability>,
+pub struct Capabilities {
+    lacking: Vec<Capability>,
 }
 
-const NAMES: &[(&str, Ability)] = &[
-    ("watch", Ability::Watch),
-    ("residents", Ability::Residents),
-    ("shared-code", Ability::SharedCode),
-    ("loader", Ability::Loader),
-    ("libclang", Ability::Libclang),
-    ("sandbox", Ability::Sandbox),
+const NAMES: &[(&str, Capability)] = &[
+    ("watch", Capability::Watch),
+    ("residents", Capability::Residents),
+    ("shared-code", Capability::SharedCode),
+    ("loader", Capability::Loader),
+    ("libclang", Capability::Libclang),
+    ("sandbox", Capability::Sandbox),
 ];
 
-const LINUX_ONLY: &[Ability] =
-    &[Ability::Watch, Ability::Residents, Ability::Loader, Ability::Sandbox];
+const LINUX_ONLY: &[Capability] =
+    &[Capability::Watch, Capability::Residents, Capability::Loader, Capability::Sandbox];
 
 impl Platform {
     pub const VARIABLE: &str = "COSMO_EVAL_PLATFORM";
@@ -68,33 +68,37 @@ impl Platform {
     }
 }
 
-impl Abilities {
-    /// The platform's abilities, less those in a list of names with commas between them.
+impl Capabilities {
+    /// The platform's capabilities, less those in a list of names with commas between them.
     pub fn without(names: &str) -> Result<Self, String> {
         let mut lacking = match Platform::current() {
             Platform::Portable => LINUX_ONLY.to_vec(),
             Platform::Linux if cfg!(target_arch = "x86_64") => Vec::new(),
             // `elf::link` knows only x86-64's relocations.
-            Platform::Linux => vec![Ability::Loader],
+            Platform::Linux => vec![Capability::Loader],
         };
         if !os::HAS_ELF_OBJECTS {
-            lacking.push(Ability::SharedCode);
+            lacking.push(Capability::SharedCode);
         }
         for name in names.split(',').map(str::trim).filter(|name| !name.is_empty()) {
-            let Some((_, ability)) = NAMES.iter().find(|(known, _)| *known == name) else {
+            let Some((_, capability)) = NAMES.iter().find(|(known, _)| *known == name) else {
                 let known: Vec<_> = NAMES.iter().map(|(name, _)| *name).collect();
                 return Err(format!("`{name}` is not one of {}", known.join(", ")));
             };
-            lacking.push(*ability);
+            lacking.push(*capability);
         }
         Ok(Self { lacking })
     }
 
-    pub fn has(&self, ability: Ability) -> bool {
-        !self.lacking.contains(&ability)
+    pub fn has(&self, capability: Capability) -> bool {
+        !self.lacking.contains(&capability)
     }
 
     pub fn names_of_lacking(&self) -> Vec<&'static str> {
-        NAMES.iter().filter(|(_, ability)| !self.has(*ability)).map(|(name, _)| *name).collect()
+        NAMES
+            .iter()
+            .filter(|(_, capability)| !self.has(*capability))
+            .map(|(name, _)| *name)
+            .collect()
     }
 }
