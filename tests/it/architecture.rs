@@ -117,7 +117,8 @@ fn functions() -> Vec<Function> {
             }
             if closing.is_some() {
                 all.last_mut().unwrap().text.extend([line, "\n"]);
-                closing.take_if(|closing| closing == line || line.ends_with("{}"));
+                let is_empty_function = line.contains("fn ") && line.ends_with("{}");
+                closing.take_if(|closing| closing == line || is_empty_function);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! `cacheSummary.notes`, the abilities that a platform may lack, and the identities of entries.
+//! `cacheSummary.notes`, the capabilities that a platform may lack, and the identities of entries.
 
 use crate::world::*;
 
