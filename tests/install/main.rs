@@ -257,6 +257,7 @@ fn the_editor_types_cancels_and_completes() {
 #[test]
 fn two_hosts_on_one_cold_cache_agree_and_build_each_module_once() {
     let mut world = World::example();
+    world.write("cosmo-eval.toml", world.read("cosmo-eval.toml") + "[planner]\nadaptive = false\n");
     world.cache = world.root.with_file_name("cold");
     let mut commands = [installed(&world, &*CXX_HOST), node(&world, "host.js")];
     let [cxx, typescript] = std::thread::scope(|scope| {

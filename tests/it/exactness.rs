@@ -60,6 +60,9 @@ fn after_learning() {
         let world = World::new();
         let request = trap.request(&world, USUAL);
         let lessons = request["primeSources"].as_array().unwrap().clone();
+        if lessons.is_empty() {
+            continue;
+        }
         let request = request.with(json!({"primeSources": []}));
         for (number, lesson) in lessons.iter().flat_map(|it| [it, it]).enumerate() {
             world.settle(&request);

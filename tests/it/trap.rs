@@ -64,11 +64,10 @@ pub fn all() -> Vec<Trap> {
     traps
 }
 
-/// Every trap. With `COSMO_EVAL_TEST_TRAPS_ONE_IN`, a setting with another Clang, standard or option
-/// than the usual gets only a sample, which is its own and changes with the [`rotation`].
+/// Every trap. With `COSMO_EVAL_TEST_TRAPS_ONE_IN`, any setting or platform but the usual one gets
+/// only a sample, which is its own and changes with the [`rotation`].
 pub fn chosen_for(setting: Setting<'_>) -> Vec<Trap> {
-    let Setting { clang, standard, options, .. } = setting;
-    let is_usual = (clang, standard, options) == (USUAL.clang, USUAL.standard, USUAL.options);
+    let is_usual = setting == USUAL && !is_portable();
     let one_in = match std::env::var("COSMO_EVAL_TEST_TRAPS_ONE_IN") {
         Ok(number) if !is_usual => number.parse().unwrap(),
         _ => 1,

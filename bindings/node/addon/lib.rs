@@ -10,7 +10,7 @@ use cosmo_eval::{
     CancelToken, CosmoEvalResult, Evaluator, Hooks, HostAnswer, HostQuery, Options, Progress,
 };
 use napi::threadsafe_function::{ErrorStrategy, ThreadsafeFunction, ThreadsafeFunctionCallMode};
-use napi::{Env, Error, JsFunction, Result};
+use napi::{Env, Error, JsFunction, Result, Status};
 use napi_derive::napi;
 use serde_json::json;
 
@@ -163,8 +163,14 @@ impl Engine {
         let listener: ThreadsafeFunction<Vec<String>, ErrorStrategy::Fatal> =
             listener.create_threadsafe_function(0, |call| Ok(call.value))?;
         let thread = std::thread::Builder::new().spawn(move || {
+            let listener = Cell::new(Some(listener));
             let tell = |kind: &str, json: String| {
-                listener.call(vec![kind.to_owned(), json], ThreadsafeFunctionCallMode::Blocking);
+                let Some(open) = listener.take() else { return };
+                match open.call(vec![kind.to_owned(), json], ThreadsafeFunctionCallMode::Blocking) {
+                    // The worker is ending. Node has released the function, and forbids any other use.
+                    Status::Closing => std::mem::forget(open),
+                    _ => listener.set(Some(open)),
+                }
             };
             let outcome = with_hooks(&cancel, &awaited, &tell, |hooks| work(&evaluator, hooks));
             drop(evaluator);
