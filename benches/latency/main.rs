@@ -17,6 +17,7 @@ mod sessions;
 mod states;
 mod subjects;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -76,17 +77,24 @@ fn main() {
     let wanted: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let (mut report, folder) = (Report::default(), tempfile::tempdir().unwrap());
+    let mut failed = Vec::new();
     for (name, heading, part) in PARTS {
         if wanted.is_empty() || wanted.iter().any(|it| it == name) {
             eprintln!("measuring: {name}");
             report.heading = heading;
-            part(&mut report, folder.path());
+            // A part that fails does not cost the figures of the others.
+            if catch_unwind(AssertUnwindSafe(|| part(&mut report, folder.path()))).is_err() {
+                failed.push(name);
+            }
         }
     }
     let out = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("bench");
     std::fs::create_dir_all(&out).unwrap();
     std::fs::write(out.join("latency.json"), format!("{:#}\n", report.json())).unwrap();
+    std::fs::write(out.join("figures.md"), report.figures()).unwrap();
+    std::fs::write(out.join("latency.svg"), report.chart()).unwrap();
     println!("{}\nEvery sample is in {}", report.tables(), out.display());
+    assert!(failed.is_empty(), "these parts failed: {failed:?}");
     if wanted.is_empty() {
         let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
         let page = std::fs::read_to_string(docs.join("performance.md")).unwrap();

@@ -127,7 +127,7 @@ impl LayerBuild<'_, '_> {
     }
 
     /// Checks that importing the new module runs the initializers that including its headers does,
-    /// and loses no table of virtual functions.
+    /// and loses no link error with an unused vtable.
     fn check_import(&mut self) -> Result<(), Stop> {
         let probes = lex::quietly(PROBES);
         let import = format!("#pragma clang module import {}\n{probes}", self.module_name());
@@ -149,7 +149,7 @@ impl LayerBuild<'_, '_> {
             let (as_text, said) =
                 self.llvm_text(&format!("{beginning}{}\n{probes}", self.text), &options)?;
             rules::judge_errors(&said)?;
-            if let Some(table) = ir::required_vtable(&as_text) {
+            if let Some(table) = ir::vtable_that_could_fail_to_link(&as_text) {
                 return Err(Cause::DefinesVtable(table.to_owned()).into());
             }
             outcome = rules::judge_initializers(&ir::initializers(&as_text), &imported);

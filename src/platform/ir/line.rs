@@ -28,14 +28,6 @@ impl<'a> Global<'a> {
         Some(Self { kind, name, rest })
     }
 
-    /// Whether it is a variable's one definition in the whole program.
-    pub fn is_strong(&self) -> bool {
-        const OTHER_LINKAGES: &[&str] =
-            &["external", "available_externally", "linkonce", "weak", "internal", "private"];
-        let linkage = self.rest.trim_start_matches(" = ");
-        !OTHER_LINKAGES.iter().any(|other| linkage.starts_with(other))
-    }
-
     /// Whether it has no name in an object file.
     pub fn is_private(&self) -> bool {
         self.rest.starts_with(" = private ")

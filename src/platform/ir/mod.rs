@@ -2,10 +2,12 @@
 //! object format.
 
 mod line;
+mod vtables;
 
 use std::collections::{HashMap, HashSet};
 
 use self::line::{Global, GlobalKind, mentions};
+pub use self::vtables::vtable_that_could_fail_to_link;
 
 /// One step of a program's start or end.
 #[derive(Debug)]
@@ -34,12 +36,6 @@ pub fn initializers(ir: &str) -> Vec<Initializer> {
     functions.extend(module.steps_of("__tls_init"));
     functions.extend(module.listed("llvm.global_dtors"));
     functions.into_iter().map(|function| module.initializer(function)).collect()
-}
-
-/// A table of virtual functions that the unit must emit, because it defines the class's key function.
-pub fn required_vtable(ir: &str) -> Option<&str> {
-    let tables = ir.lines().filter(|line| line.starts_with("@_ZTV")).filter_map(Global::parse);
-    tables.into_iter().find(Global::is_strong).map(|table| table.name)
 }
 
 impl<'a> Module<'a> {
