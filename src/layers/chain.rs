@@ -165,7 +165,7 @@ impl Chain {
 
     /// What a resident compiler that has loaded the modules must agree on.
     pub fn module_versions(&self) -> Vec<String> {
-        self.modules().map(|layer| layer.version_of(MODULE)).collect()
+        self.modules().map(|layer| layer.mapped_version_of(MODULE)).collect()
     }
 
     pub fn mode(&self) -> CacheMode {

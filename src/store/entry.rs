@@ -13,6 +13,7 @@ use super::lock::Lock;
 use super::manifest::{Product, Record};
 use super::root::unavailable;
 use super::{RebuildCause, Unstorable};
+use crate::platform::Stamp;
 use crate::wire::{Artifact, Fallible};
 
 /// An entry whose files stay on disk for as long as this lives.
@@ -103,6 +104,12 @@ impl<T> Entry<T> {
     /// Where in the cache one of its files is, and what it holds. It changes whenever either does.
     pub fn version_of(&self, name: &str) -> String {
         format!("{}/{name} {}", self.name, self.digest(name).unwrap_or_default())
+    }
+
+    /// The same, for a process that maps the file. A rebuild with the same content changes this too,
+    /// because the process would go on reading the damaged file.
+    pub fn mapped_version_of(&self, name: &str) -> String {
+        format!("{} {:?}", self.version_of(name), Stamp::at(&self.folder.join(name)))
     }
 
     pub fn artifact(&self, kind: &str, name: &str) -> Option<Artifact> {

@@ -60,7 +60,9 @@ fn a_waiter_takes_over_from_a_killed_builder_and_sweeps_what_it_left() {
 
 #[test]
 fn a_damaged_or_deleted_file_is_rebuilt() {
-    let world = world();
+    // The second damage changes this name in a module, which a resident Clang has mapped.
+    let world = World::named("package-4", "cache");
+    world.write("a.h", "inline int a() { return 40; }");
     let damages: [fn(&std::path::Path); 3] = [
         |path| {
             fs::File::options()
@@ -99,7 +101,8 @@ fn a_damaged_or_deleted_file_is_rebuilt() {
                 assert_eq!(
                     (answer.value(), answer.summary("mode")),
                     (&*value.to_string(), "modules"),
-                    "{ending}"
+                    "{ending}: {}",
+                    answer["cacheSummary"]
                 );
             }
         }

@@ -99,7 +99,7 @@ impl Environment {
 
     /// What a resident that has loaded the layers must agree on.
     pub(super) fn module_versions(&self) -> Vec<String> {
-        self.layers().map(|layer| layer.version_of(MODULE)).collect()
+        self.layers().map(|layer| layer.mapped_version_of(MODULE)).collect()
     }
 }
 
