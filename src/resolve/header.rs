@@ -92,6 +92,12 @@ impl Header {
         self.prelude.as_ref().map(|prelude| prelude.text.as_str())
     }
 
+    /// If it is a conditional among a source's includes, that text with each header's full name.
+    pub fn conditional_text(&self) -> Option<&str> {
+        let text = self.prelude_text().filter(|_| self.spelling == CONDITIONAL_NAME)?;
+        Some(text.trim_start_matches('\n'))
+    }
+
     /// The lines that bring it into a unit.
     pub fn lines(&self) -> String {
         match self.prelude_text() {

@@ -63,7 +63,8 @@ impl Provider {
         Some((Span::of_offset(&self.source.name, text, start + offset), name))
     }
 
-    /// Its text, with the first `count` of those includes blanked.
+    /// Its text, with the first `count` of those includes blanked. The others get full names, so that a
+    /// header is the same file, with the same `__FILE__`, whether or not it is a layer.
     pub fn text_after_headers(&self, count: usize) -> String {
         let mut text = self.source.text.clone();
         for (at, (header, range)) in self.includes.iter().enumerate().rev() {
@@ -72,8 +73,9 @@ impl Provider {
             if at < count {
                 // Nothing but a comment follows on its last line.
                 text.replace_range(range.clone(), &breaks);
+            } else if let Some(conditional) = header.conditional_text() {
+                text.replace_range(range.clone(), conditional);
             } else if header.name().starts_with('/') && !written.contains(header.as_str()) {
-                // A header must have one name, as `__FILE__` gives it, whether or not it is a layer.
                 text.replace_range(range.clone(), &format!("#include {header}{breaks}"));
             }
         }

@@ -34,14 +34,15 @@ fn leading_includes_survive_a_conditional() {
     world.write("a.h", "constexpr int A = 1;").write("b.h", "constexpr int A = 2;");
     let text = "#ifdef ONE\n#include \"a.h\"\n#elif defined(TWO)\n#include \"b.h\"\n#else\n#include \"gone.h\"\n#endif\n\
                 #include <string>\nauto cosmo_eval_entry() { return std::to_string(A * 100 + __LINE__); }";
-    let ask =
-        |option: &str| world.ask_anew(&source(text).with(json!({"compileOptions": [option]})));
+    let request = |option: &str| source(text).with(json!({"compileOptions": [option]}));
     for (option, value) in [("-DONE", "109"), ("-DTWO", "209")] {
-        let answer = ask(option);
+        let answer = world.ask_anew(&waiting(request(option)));
         assert_eq!((answer.value(), answer.note("includes-as-text")), (value, None));
         assert_eq!(answer.artifacts("module").len(), 2);
     }
-    let answer = ask("-DNEITHER");
+    let before_any_layer = world.ask_anew(&request("-DONE=2"));
+    assert_eq!((before_any_layer.value(), before_any_layer.summary("mode")), ("109", "textual"));
+    let answer = world.ask_anew(&request("-DNEITHER"));
     let span = &answer.fails("provider-compile-failed", "gone.h")["span"];
     assert_eq!([&span["file"], &span["line"]], [&json!("<provider>"), &json!(6)]);
 }
