@@ -83,7 +83,12 @@ pub fn append(lock: &Lock, record: &Record) -> io::Result<u64> {
     let json = serde_json::to_string(record)?;
     // The first line break ends any line that a killed writer left open.
     let line = format!("\n{} {json}\n", short_hex(blake3::hash(json.as_bytes())));
-    (&lock.0).write_all(line.as_bytes())?;
+    let length = lock.0.metadata()?.len();
+    if let Err(error) = (&lock.0).write_all(line.as_bytes()) {
+        // A full disk takes a part of the line.
+        lock.0.set_len(length)?;
+        return Err(error);
+    }
     Ok(line.len() as u64)
 }
 
