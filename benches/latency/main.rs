@@ -172,7 +172,10 @@ fn cold(report: &mut Report, folder: &Path) {
                 Repl::start(input.headers).check(next(), body())
             });
             new_source(report, "cold cosmo-eval", input, |request| {
-                subjects::eval(&scratch.path().join("cache"), request)
+                // With a fact to give, even a first command builds its layers, as the peer does.
+                let mut request = request.clone();
+                request["requestedFacts"] = json!(["a label"]);
+                subjects::eval(&scratch.path().join("cache"), &request)
             });
         }
         let scratch = tempfile::tempdir_in(folder).unwrap();

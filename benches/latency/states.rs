@@ -20,12 +20,13 @@ fn projects(folder: &Path) -> Vec<Project> {
     Project::all(folder).into_iter().filter(|it| it.name.contains(&wanted)).collect()
 }
 
-/// From an empty cache: through a running evaluator, and through a command that builds its layers.
+/// From an empty cache: through a running evaluator, and through commands, the second of which builds the layers.
 pub fn empty(report: &mut Report, folder: &Path) {
     for project in projects(folder) {
         let name = &project.name;
         let first = report.goal(&format!("First answer, {name}"), "plain", 1.0 / 1.5);
-        let one_shot = report.goal(&format!("One-shot command, {name}"), "PCH", 0.5);
+        let first_command = report.goal(&format!("First command, {name}"), "plain", 1.0 / 1.5);
+        let second_command = report.goal(&format!("Second command, {name}"), "PCH", 0.5);
         for _ in 0..project.rounds {
             let scratch = tempfile::tempdir_in(folder).unwrap();
             report.time(&first.peer, || {
@@ -35,13 +36,18 @@ pub fn empty(report: &mut Report, folder: &Path) {
             new_source(report, &first.ours, &project, project.body, |it| server.ask(it));
             drop(server);
 
-            report.time(&one_shot.peer, || {
+            let eval = |request: &Value| subjects::eval(&scratch.path().join("one-shot"), request);
+            report.time(&first_command.peer, || {
+                Plain(scratch.path()).check(&project, (project.body)(next()))
+            });
+            new_source(report, &first_command.ours, &project, project.body, eval);
+
+            report.time(&second_command.peer, || {
                 let baseline =
                     Baseline::build(scratch.path().join("pch"), &project.headers, &project.options);
                 baseline.check((project.body)(next()));
             });
-            let eval = |request: &Value| subjects::eval(&scratch.path().join("one-shot"), request);
-            assert_settled(&new_source(report, &one_shot.ours, &project, project.body, eval));
+            assert_settled(&new_source(report, &second_command.ours, &project, project.body, eval));
         }
     }
 }

@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::background::BackgroundJob;
+use super::first_command::FirstCommand;
 use super::{Evaluator, open, record};
 use crate::job::{CancelToken, Job, Observer, Priority, Share};
 use crate::plan::{Plan, Wait};
 use crate::prepare;
-use crate::report::{self, Trail};
+use crate::report::{self, Behind, Trail};
 use crate::resolve::graph::Home;
 use crate::resolve::{self, expected};
 use crate::run::{self, RunSettings};
 use crate::store::remote::UsedBuild;
 use crate::store::{Cache, CacheLog, Purpose, Step};
-use crate::tools::Services;
+use crate::tools::{Lifetime, Services};
 use crate::translate::translate;
 use crate::util::paths::absolute;
 use crate::util::text::given;
@@ -144,7 +145,7 @@ impl Evaluator {
         let is_macro = trail.ran.as_ref().is_some_and(|ran| ran.run.is_macro);
         let log = cache.into_log();
         if wait == Wait::Nothing && trail.toolchain.is_some() {
-            trail.background_failure = self.build_behind(job, &trail, &log);
+            trail.behind = self.build_behind(job, &trail, &log);
         }
         Ok(Evaluation {
             result: report::assemble(trail, failure, &log, &self.kept.store.root),
@@ -169,17 +170,26 @@ impl Evaluator {
         Ok(home)
     }
 
-    /// Has the background build what the request went without. Returns why it lately could not.
-    fn build_behind(&self, job: &Job<'_>, trail: &Trail, log: &CacheLog) -> Option<String> {
+    /// Has the background build what the request went without.
+    fn build_behind(&self, job: &Job<'_>, trail: &Trail, log: &CacheLog) -> Behind {
         let was_cancelled = job.cancel.is_cancelled();
         if log.deferred.is_empty() && !was_cancelled {
-            return None;
+            return Behind::Nobody;
         }
         let job = BackgroundJob {
             description: trail.description.clone(),
             priority: if was_cancelled { Priority::Persistent } else { Priority::Yielding },
         };
-        self.background.submit(&self.kept, job)
+        self.background.submit(&self.kept, job).map_or(Behind::Background, Behind::Failed)
+    }
+
+    fn first_command(&self, services: Services<'_>, plan: &Plan) -> Option<FirstCommand> {
+        let could_go_without = self.lifetime == Lifetime::OneRequest
+            && plan.target.wait == Wait::Layers
+            && plan.facts.is_empty()
+            && !services.cache.is_explaining();
+        let provider = plan.provider.as_deref().filter(|_| could_go_without)?;
+        FirstCommand::of(services.cache, &plan.target, provider)
     }
 
     fn take_steps(
@@ -200,12 +210,19 @@ impl Evaluator {
         expected::check_version(request, target.toolchain())?;
         let host = job.phase("toolchain", || description.host(services, &target))?;
 
-        let plan = Plan::new(description, target, host, capabilities, wait);
+        let mut plan = Plan::new(description, target, host, capabilities, wait);
         trail.key_id = plan.target.key_id.clone();
         expected::check_key(request, &plan.target.target, &trail.key_id)?;
 
+        let first_command = self.first_command(services, &plan);
+        if first_command.is_some() {
+            plan.stop_waiting();
+        }
         let (prepared, outcome) = prepare::prepare(services, plan);
         let prepared = trail.prepared.insert(prepared);
+        if let Some(command) = first_command.filter(|_| prepared.newly_compiled().is_some()) {
+            command.note_compile(services.cache);
+        }
         outcome?;
 
         let settings = RunSettings {

@@ -1,6 +1,7 @@
 //! The public face of the library. It owns what outlives a request, and hands it to the steps.
 
 mod background;
+mod first_command;
 mod flow;
 mod hooks;
 mod janitor;

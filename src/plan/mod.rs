@@ -60,7 +60,7 @@ pub struct ContextPlan {
 /// Which of a context's missing layers a request waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wait {
-    /// It takes what is ready, and the evaluator builds the rest afterwards.
+    /// It takes what is ready, and leaves the rest to the background or to a later command.
     Nothing,
     /// The layers, and the priming that the user wrote.
     Layers,
@@ -90,6 +90,13 @@ impl Plan {
             facts: description.facts.clone(),
             code,
             provider: description.provider.clone(),
+        }
+    }
+
+    pub fn stop_waiting(&mut self) {
+        self.target.wait = Wait::Nothing;
+        if let CodePlan::ForHost(host) = &mut self.code {
+            host.wait = Wait::Nothing;
         }
     }
 }

@@ -33,8 +33,16 @@ pub struct Trail {
     pub key_id: String,
     pub prepared: Option<Prepared>,
     pub ran: Option<Ran>,
-    /// Why what the request went without could not be built in the background, the last time.
-    pub background_failure: Option<String>,
+    pub behind: Behind,
+}
+
+/// Who builds what a request went without.
+pub enum Behind {
+    /// It is left to a later command.
+    Nobody,
+    Background,
+    /// With why the background gave up on it, a short while ago.
+    Failed(String),
 }
 
 impl Trail {
@@ -46,7 +54,7 @@ impl Trail {
             key_id,
             prepared: None,
             ran: None,
-            background_failure: None,
+            behind: Behind::Nobody,
         }
     }
 }

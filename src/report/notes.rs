@@ -31,7 +31,7 @@ pub fn of(trail: &Trail, log: &CacheLog) -> Vec<Remark> {
             let is_headline = remarks.is_empty();
             remarks.push(Remark { note: words::later_rebuild(subject, cause), is_headline });
         }
-        let note = words::building_behind(subject, trail.background_failure.as_deref());
+        let note = words::building_behind(subject, &trail.behind);
         remarks.push(Remark { note, is_headline: false });
     }
     if let Some(prepared) = &trail.prepared {

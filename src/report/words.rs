@@ -1,5 +1,6 @@
 //! The code and the sentence for each cause. Nothing ever reads these back.
 
+use super::Behind;
 use crate::plan::{Cause, Fallback, Lost};
 use crate::platform::Platform;
 use crate::resolve::Header;
@@ -14,18 +15,17 @@ pub fn rebuild(subject: &str, cause: &RebuildCause) -> CacheNote {
 }
 
 pub fn later_rebuild(subject: &str, cause: &RebuildCause) -> CacheNote {
-    let message = format!("{subject} is being rebuilt because {cause}");
+    let message = format!("{subject} must be rebuilt because {cause}");
     CacheNote::new(rebuild_code(cause), message, Some(subject))
 }
 
-/// `last_failure` is why the background gave up on it, a short while ago.
-pub fn building_behind(subject: &str, last_failure: Option<&str>) -> CacheNote {
-    let message = match last_failure {
-        None => format!("{subject} is not waited for, and is built in the background"),
-        Some(why) => {
-            format!("{subject} is not waited for, and could not be built in the background: {why}")
-        }
+pub fn building_behind(subject: &str, behind: &Behind) -> CacheNote {
+    let fate = match behind {
+        Behind::Nobody => "is left to the next command that compiles with these headers".to_owned(),
+        Behind::Background => "is built in the background".to_owned(),
+        Behind::Failed(why) => format!("could not be built in the background: {why}"),
     };
+    let message = format!("{subject} is not waited for, and {fate}");
     CacheNote::new(NoteCode::BuildingBehind, message, Some(subject))
 }
 
@@ -116,7 +116,7 @@ pub fn cause(cause: &Cause) -> String {
         Cause::Optimizes => "the optimizer may fold away a variable that a provider changes",
         Cause::LinkerArgument(argument) => &format!("Clang gives the linker `{argument}`"),
 
-        Cause::NotReady => "its module was not ready in time",
+        Cause::NotReady => "its module is not built yet",
         Cause::NotStored => "its module could not be stored",
         Cause::Unsaved(path) => &format!("it reads {}, which is unsaved", path.display()),
         Cause::DoesNotCompile(said) => &format!("it does not compile as a module ({said})"),

@@ -171,6 +171,10 @@ impl<'a> Cache<'a> {
         }
     }
 
+    pub fn is_explaining(&self) -> bool {
+        self.purpose == Purpose::Explain
+    }
+
     pub fn is_for_push(&self) -> bool {
         self.purpose == Purpose::Push
     }

@@ -23,7 +23,7 @@ fn ask_under_limit(world: &World, kibibytes: u64, request: &Value) -> Answer {
 
 fn with_header(world: &World) -> Value {
     world.write("h.h", "inline int f() { return 42; }");
-    returning("f()").with(json!({"headers": ["h.h"]}))
+    waiting(returning("f()").with(json!({"headers": ["h.h"]})))
 }
 
 #[test]

@@ -81,7 +81,10 @@ fn files_as_people_save_them_give_the_same_result() {
             "é p.cpp",
             "#include \"tête.h\"\n#warning here\nstatic_assert(ONE < TWO);\nauto cosmo_eval_entry() {\n  return TEXT R\"(\nb)\";\n}\n",
         ),
-        ("request.json", "{\n  \"providerIdentity\": \"p\"\n}\n"),
+        (
+            "request.json",
+            "{\n  \"providerIdentity\": \"p\",\n  \"requestedFacts\": [\"a label\"]\n}\n",
+        ),
     ];
     let saved: [fn(&str) -> String; 4] = [
         str::to_owned,

@@ -110,12 +110,7 @@ fn eight_real_libraries_work_together_as_modules() {
         "supportLibraryIdentities": ["sqlite", "absl"], "resourceLimits": {"compileTimeoutMillis": 600_000},
     })));
     assert_eq!(answer.value(), "7 -2 1180591620717411303424 3 10 11 true");
-    let message = answer.summary("message");
-    assert!(!message.contains("as text"), "{message}");
-    assert_eq!(
-        (answer.summary("mode"), answer.artifacts("module").len()),
-        ("modules", headers.len())
-    );
+    assert_eq!((answer.summary("mode"), answer.note("headers-as-text")), ("modules", None));
 }
 
 #[test]

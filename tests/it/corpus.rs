@@ -63,7 +63,7 @@ impl Library {
             return findings;
         }
         let right = plain["outputs"].as_array().unwrap();
-        self.judge("cold", &world.ask_anew(&self.request(&all)), right, &mut findings);
+        self.judge("cold", &world.ask_anew(&waiting(self.request(&all))), right, &mut findings);
         let priming: String = all.iter().map(|at| self.function(*at)).collect();
         for (state, primes) in [("warm", json!([])), ("primed", json!([priming]))] {
             for &at in &all {

@@ -38,7 +38,7 @@ fn check(
 }
 
 fn value_in(header: &str) -> Value {
-    returning("V")
+    waiting(returning("V"))
         .with(json!({"headers": [header], "includePaths": ["absent/deep", "early", "late"]}))
 }
 

@@ -71,8 +71,9 @@ fn a_low_limit_is_named_if_it_gets_in_the_way_and_leaves_nothing_wrong() {
         ("--nofile=24", "ulimit -n 24"),
     ] {
         let world = World::cold();
-        assert_works_or_names(&eval(&world, &["prlimit", limit], &request(&world, 2)), name);
-        let unlimited = world.ask_anew(&request(&world, 2));
+        let request = waiting(request(&world, 2));
+        assert_works_or_names(&eval(&world, &["prlimit", limit], &request), name);
+        let unlimited = world.ask_anew(&request);
         assert_eq!((unlimited.value(), unlimited.note("headers-as-text")), ("42", None), "{limit}");
     }
 }

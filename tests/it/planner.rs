@@ -51,6 +51,33 @@ fn await_modules(world: &World, context: &Value, expression: &str) -> Answer {
 }
 
 #[test]
+fn the_first_command_builds_no_layer_and_the_next_compile_does() {
+    let world = World::cold();
+    let context = with_headers(&world, 3);
+    let ask = |expression| world.ask_anew(&returning(expression).with(context.clone()));
+    let first = ask("f1() + f2()");
+    assert_eq!((first.value(), first.summary("mode")), ("3", "textual"));
+    assert_has(first.note("building-behind").unwrap(), "left to the next command");
+    assert_eq!(ask("f1() + f2()").summary("result"), "reused");
+    assert_eq!(world.cached(".pcm").len(), 0);
+
+    let other = ask("f2() + f2()");
+    assert_eq!((other.value(), other.summary("mode")), ("4", "modules"));
+}
+
+#[test]
+fn commands_that_follow_edits_come_to_use_layers() {
+    let world = World::cold();
+    let modes = ["1", "2", "3"].map(|value| {
+        world.write("a.h", format!("inline int a() {{ return {value}; }}"));
+        let answer = world.ask_anew(&returning("a()").with(json!({"headers": ["a.h"]})));
+        assert_eq!(answer.value(), value);
+        answer.summary("mode").to_owned()
+    });
+    assert_eq!(modes, ["textual", "textual", "modules"]);
+}
+
+#[test]
 fn the_first_answer_is_by_text_and_the_layers_follow_unasked() {
     let world = World::cold();
     let context = with_headers(&world, 3);
@@ -83,7 +110,8 @@ fn commands_and_preparing_requests_finish_their_layers() {
         world.config("[context.default]\nheaders = ['h0.h', 'h1.h']");
         match way {
             "eval" => {
-                assert_eq!(world.ask_anew(&returning("f1()").with(context)).modules_built(), 1)
+                let request = waiting(returning("f1()")).with(context);
+                assert_eq!(world.ask_anew(&request).modules_built(), 1)
             }
             "prepare" => assert_eq!(world.ask_at_once(&context).modules_built(), 1),
             _ => drop(world.run(&["warm"]).succeeds()),
@@ -159,7 +187,7 @@ fn a_failure_in_the_background_is_reported_and_not_repeated_at_once() {
 fn many_headers_take_no_more_tool_runs_than_a_few() {
     let runs = |count| {
         let world = World::cold();
-        let request = returning("f2()").with(with_headers(&world, count));
+        let request = waiting(returning("f2()")).with(with_headers(&world, count));
         let ran =
             finish(start(&mut world.command(&["eval", "-vv"]), request.to_string().as_bytes()));
         assert_eq!((ran.answer().value(), ran.answer().modules_built()), ("2", 1));
@@ -199,7 +227,7 @@ fn a_header_that_cannot_be_a_module_costs_only_itself_and_those_after() {
     let world = World::cold();
     let context = with_headers(&world, 8);
     world.write("h5.h", "#pragma pack(1)").write("h7.h", "struct T { char c; int i; };");
-    let answer = world.ask_anew(&returning("sizeof(T) + f4()").with(context));
+    let answer = world.ask_anew(&waiting(returning("sizeof(T) + f4()")).with(context));
     assert_eq!((answer.value(), answer.summary("mode")), ("9", "modules"));
     assert_has(answer.note("headers-as-text").unwrap(), "h5.h\" and any headers after it");
 }
@@ -212,7 +240,7 @@ fn code_is_compiled_for_a_layer_only_where_it_pays() {
             .map(|at| format!("inline int f{at}() {{ return {at} + 1; }}\n"))
             .collect();
         world.write("h.h", text);
-        let answer = world.ask_anew(&returning("f2()").with(json!({"headers": ["h.h"]})));
+        let answer = world.ask_anew(&waiting(returning("f2()")).with(json!({"headers": ["h.h"]})));
         assert_eq!((answer.value(), answer.note("code-not-shared")), ("3", None));
         assert_eq!(world.shared_with(&answer).contains("f2()"), is_shared);
     }

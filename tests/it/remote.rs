@@ -74,7 +74,7 @@ impl Team {
 }
 
 fn request() -> Value {
-    json!({"providerIdentity": "size"})
+    waiting(json!({"providerIdentity": "size"}))
 }
 
 fn ask_with(command: &mut Command) -> Answer {

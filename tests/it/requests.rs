@@ -12,6 +12,7 @@ fn the_three_benchmark_inputs_are_created_then_reused_by_another_process() {
         (source(standard).with(json!({"headers": ["<iostream>", "<string>", "<vector>"]})), "8"),
         (returning(parse).with(json!({"headers": ["<iostream>", "<nlohmann/json.hpp>"]})), "42"),
     ] {
+        let request = waiting(request);
         for state in ["created", "reused"] {
             let answer = world.ask_anew(&request);
             assert_eq!(answer.value(), value);

@@ -9,7 +9,7 @@ use rustix::process::Signal;
 use crate::world::*;
 
 fn request() -> Value {
-    returning("a() + std::max(1, 2)").with(json!({"headers": ["<algorithm>", "a.h"]}))
+    waiting(returning("a() + std::max(1, 2)")).with(json!({"headers": ["<algorithm>", "a.h"]}))
 }
 
 fn world() -> World {

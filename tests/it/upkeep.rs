@@ -10,7 +10,7 @@ fn the_cache_is_private_tagged_measured_and_verified() {
     let world = World::cold();
     assert_eq!(world.run(&["cache", "dir"]).stdout.trim(), world.cache.to_str().unwrap());
     assert_eq!(world.run(&["cache", "info", "--json"]).json()["entries"], 0);
-    let answer = world.ask_anew(&returning("1").with(json!({"headers": ["<cstddef>"]})));
+    let answer = world.ask_anew(&waiting(returning("1")).with(json!({"headers": ["<cstddef>"]})));
     assert_eq!(world.cache.metadata().unwrap().permissions().mode() & 0o777, 0o700);
     assert!(
         fs::read_to_string(world.cache.join("CACHEDIR.TAG"))

@@ -103,6 +103,11 @@ pub fn plainly(request: Value) -> Value {
     request.with(json!({"backend": "clang-plain"}))
 }
 
+/// The same request, for which even the first command waits for layers, because it asks for a fact.
+pub fn waiting(request: Value) -> Value {
+    request.with(json!({"requestedFacts": ["a label"]}))
+}
+
 pub trait With {
     /// Adds the fields of `more`.
     fn with(self, more: Value) -> Value;
@@ -235,7 +240,7 @@ impl World {
             let leading = Vec::from_iter(lines.map_while(|line| line.strip_prefix("#include ")));
             // A provider's includes start a run of their own, which a command waits for.
             if !headers.is_empty() && !leading.is_empty() {
-                self.ask_anew(&request.clone().with(json!({"invoke": []})));
+                self.ask_anew(&waiting(request.clone()).with(json!({"invoke": []})));
             }
             headers.extend(leading.iter().map(|name| json!(name.trim_matches('"'))));
         }
