@@ -140,6 +140,7 @@ pub fn end_on_closed_pipe() {
 }
 
 /// For a thread of our own: its writes to a closed connection then fail, and do not end the host.
+#[cfg(feature = "remote")]
 pub fn survive_closed_pipes() {
     // SAFETY: `sigemptyset` initializes the set, and the mask is this thread's alone.
     unsafe {
