@@ -79,6 +79,19 @@ fn a_build_that_may_have_looked_anywhere_is_not_stored() {
 }
 
 #[test]
+fn a_build_with_everyday_headers_is_stored() {
+    let world = World::new();
+    for library in ["-stdlib=libstdc++", "-stdlib=libc++"] {
+        let request = returning("1").with(json!({
+            "headers": ["<iostream>", "<thread>", "<nlohmann/json.hpp>"],
+            "compileOptions": [library],
+        }));
+        let answer = eval(&world, &request);
+        assert_eq!((answer.value(), answer.note("not-stored")), ("1", None));
+    }
+}
+
+#[test]
 fn a_header_that_is_looked_for_in_a_roundabout_way_is_seen() {
     let found = "\n#define V 2\n#else\n#define V 1\n#endif";
     let mut stale = Vec::new();
@@ -93,6 +106,7 @@ fn a_header_that_is_looked_for_in_a_roundabout_way_is_seen() {
             "#define S(x) #x\n#define A_HAS_INCLUDE(x) __has_include(S(sub/x))\n#define B A_HAS_INCLUDE\n#if B(opt.h)",
             "inc/sub/opt.h",
         ),
+        ("#define struct\n#define HAS(x) struct __has_##x\n#if HAS(include)(<opt.h>)", "inc/opt.h"),
         ("#warning see inc/*.h\n#if __has_include(<opt.h>) /* */", "inc/opt.h"),
         ("#if 1 && \\ \n __has_include(<opt.h>)", "inc/opt.h"),
     ] {

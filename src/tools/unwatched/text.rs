@@ -128,8 +128,12 @@ impl Lookups {
             return Err(Doubt::OtherRead);
         }
         if ["__has", "__has_"].contains(&word) {
-            // It may be pasted to the rest of the word.
-            return Err(Doubt::ComputedName);
+            // It may be pasted to the rest of the word. After `struct`, as libstdc++ has it, the
+            // word is a class's name, unless a macro takes that keyword away.
+            if words[at - 1] != "struct" {
+                return Err(Doubt::ComputedName);
+            }
+            self.expandable.push("struct".to_owned());
         }
         let is_builtin = word.starts_with("__has_include");
         let is_only_a_flag = !is_called && !is_builtin && definition.is_none();
