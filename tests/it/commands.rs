@@ -337,10 +337,8 @@ fn it_behaves_on_terminals_in_pipes_and_on_an_interrupt() {
     );
     assert_eq!(world.tool("sh", &["-c", "{ \"$0\" schema | head -c 1; } 2>&1", BINARY]), "{");
 
-    // A shell ignores SIGINT in what it runs in the background, and the tests may be run so.
-    let mut command = std::process::Command::new("env");
-    command.args(["--default-signal=INT", BINARY, "--cache-dir=../cache", "eval"]);
-    let mut child = start(command.current_dir(&world.root), source(SPIN).to_string().as_bytes());
+    let mut command = world.command(&["eval"]);
+    let mut child = start(with_default_signals(&mut command), source(SPIN).to_string().as_bytes());
     eventually("the provider runs", || descendants(child.id()).into_iter().any(has_provider));
     let all = descendants(child.id());
     signal(child.id(), rustix::process::Signal::INT);

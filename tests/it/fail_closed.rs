@@ -136,7 +136,8 @@ fn an_interrupted_command_gives_makes_tokens_back() {
             fs::File::options().read(true).write(true).open(world.path("tokens")).unwrap();
         tokens.write_all(b"++").unwrap();
         let flags = format!("-j3 --jobserver-auth=fifo:{}", world.path("tokens").display());
-        let mut server = Server::start(world.command(&["serve", "-j3"]).env("MAKEFLAGS", flags));
+        let mut command = world.command(&["serve", "-j3"]);
+        let mut server = Server::start(with_default_signals(command.env("MAKEFLAGS", flags)));
         let spin = source("void cosmo_eval_entry() { for (volatile int on = 1; on;) {} }")
             .with(json!({"purity": "rerun", "resourceLimits": {"timeoutMillis": 600_000}}));
         (0..3).for_each(|id| server.send(json!({"id": id, "request": spin})));

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::OnceLock;
@@ -359,6 +360,18 @@ pub fn state_of(pid: u32) -> Option<char> {
 pub fn signal(pid: u32, signal: rustix::process::Signal) {
     let _ =
         rustix::process::kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), signal);
+}
+
+/// A background job inherits an ignored SIGINT, and `nohup` ignores SIGHUP. The tests may be run so.
+pub fn with_default_signals(command: &mut Command) -> &mut Command {
+    // SAFETY: this only makes system calls.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            Ok(())
+        })
+    }
 }
 
 #[track_caller]
