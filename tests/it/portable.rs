@@ -86,8 +86,8 @@ fn a_build_with_everyday_headers_is_stored() {
             "headers": ["<iostream>", "<thread>", "<nlohmann/json.hpp>"],
             "compileOptions": [library],
         }));
-        let answer = eval(&world, &request);
-        assert_eq!((answer.value(), answer.note("not-stored")), ("1", None));
+        assert_eq!(serve(&world).ask(&request).value(), "1");
+        assert_eq!(serve(&world).ask(&request).summary("provider"), "reused", "{library}");
     }
 }
 
