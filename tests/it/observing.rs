@@ -116,3 +116,20 @@ fn gdb_and_a_timeout_name_a_loaded_providers_functions() {
         })
     });
 }
+
+#[test]
+fn perf_names_a_providers_functions() {
+    let world = World::new();
+    let text = "long spin() { volatile long n = 0; while (n < 300000000) n = n + 1; return n; }
+        long cosmo_eval_entry() { return spin(); }";
+    world.write("slow.cpp", text);
+    let cache = format!("--cache-dir={}", world.cache.display());
+    let profiled = ["env", "COSMO_EVAL_PLATFORM=portable", BINARY, &cache, "run", "slow.cpp"];
+    world.tool(
+        "perf",
+        &[&["record", "--no-buildid-cache", "-o", "perf.data"][..], &profiled].concat(),
+    );
+    let report =
+        world.tool("perf", &["report", "-i", "perf.data", "--stdio", "--comm", "provider"]);
+    assert_has(&report, "spin");
+}
