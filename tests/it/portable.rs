@@ -76,17 +76,25 @@ fn a_build_that_may_have_looked_anywhere_is_not_stored() {
     let answer = serve(&world).ask(&returning("1").with(json!({"headers": ["a.h"]})));
     assert_eq!((answer.value(), answer.summary("provider")), ("1", "disabled"));
     assert_has(&answer["cacheSummary"]["notes"].to_string(), "cannot be watched");
+    assert_has(&answer["cacheSummary"]["notes"].to_string(), "a.h: a macro may make the name");
 }
 
 #[test]
-fn a_build_with_everyday_headers_is_stored() {
+fn everyday_headers_get_modules_that_are_stored() {
     let world = World::new();
+    // A module has this folder's name among its bytes. In source, it would start a trigraph.
+    world.write("odd??/a.h", "inline int a() { return 1; }");
     for library in ["-stdlib=libstdc++", "-stdlib=libc++"] {
-        let request = returning("1").with(json!({
-            "headers": ["<iostream>", "<thread>", "<nlohmann/json.hpp>"],
+        let context = json!({
+            "headers": ["<nlohmann/json.hpp>", "<thread>", "<a.h>"],
+            "includePaths": ["odd??"],
             "compileOptions": [library],
-        }));
-        assert_eq!(serve(&world).ask(&request).value(), "1");
+        });
+        eval(&world, &context).succeeds();
+        let request = returning("a()").with(context);
+        let answer = serve(&world).ask(&request);
+        assert_eq!((answer.value(), answer.summary("mode")), ("1", "modules"), "{library}");
+        assert_eq!(answer.note("headers-as-text"), None, "{library}");
         assert_eq!(serve(&world).ask(&request).summary("provider"), "reused", "{library}");
     }
 }

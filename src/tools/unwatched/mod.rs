@@ -9,7 +9,7 @@ mod text;
 
 use std::collections::HashSet;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::search::{Search, search_folders};
@@ -40,6 +40,12 @@ enum Doubt {
     OtherRead,
     Assembler,
     Unreadable,
+}
+
+/// A doubt, and the file that raised it, if one did.
+struct Unsure {
+    doubt: Doubt,
+    file: Option<PathBuf>,
 }
 
 /// What Clang was given.
@@ -95,8 +101,8 @@ pub(super) fn run(
     let list = platform::contents(&list, u64::MAX).map_err(failed)?;
     let mut search = Search::new(&services.job.overlays, start);
     let run = Run { options: &options, directory, texts };
-    if let Err(doubt) = run.repeat(services, &mut search, &list) {
-        if doubt == Doubt::Assembler
+    if let Err(unsure) = run.repeat(services, &mut search, &list) {
+        if unsure.doubt == Doubt::Assembler
             && let Some(file) = search.unread_overlay()
         {
             return Code::InvalidRequest.fail(format!(
@@ -104,7 +110,7 @@ pub(super) fn run(
                 file.display()
             ));
         }
-        stage.mark_uncacheable(Unstorable::Unwatched(doubt.to_string()));
+        stage.mark_uncacheable(Unstorable::Unwatched(unsure.to_string()));
     }
     Ok(Watched { output, observations: search.into_observations() })
 }
@@ -116,15 +122,19 @@ impl Run<'_> {
         services: Services<'_>,
         search: &mut Search<'_>,
         list: &[u8],
-    ) -> Result<(), Doubt> {
+    ) -> Result<(), Unsure> {
         let Self { options, directory, texts } = *self;
         let real = |path: &str| {
             let in_cache = services.cache.root().real(path);
             in_cache.or_else(|| (!Inherited::is_path(path)).then(|| directory.join(path)))
         };
         let listed = str::from_utf8(list).ok().and_then(listed_files).ok_or(Doubt::NoList)?;
-        let files =
-            Vec::from_iter(listed.into_iter().filter_map(real).filter(|path| !is_main_file(path)));
+        // Our modules are no text, and Clang lists their headers beside them.
+        let is_module = |path: &Path| {
+            services.cache.owns(path) && path.extension().is_some_and(|it| it == "pcm")
+        };
+        let is_source = |path: &PathBuf| !is_main_file(path) && !is_module(path);
+        let files = Vec::from_iter(listed.into_iter().filter_map(real).filter(is_source));
         let folders = search_folders(options, &|path| services.cache.owns(path));
         search.set_folders(folders.iter().flatten().filter_map(|folder| real(folder)).collect());
         // The files are inputs even if there are others.
@@ -135,13 +145,16 @@ impl Run<'_> {
             scanned.push((Arc::new(text::lookups(text)?), directory));
         }
         for (file, text) in files.iter().zip(contents) {
-            let lookups = text::remembered_lookups(&text.ok_or(Doubt::Unreadable)?)?;
+            let lookups = text
+                .ok_or(Doubt::Unreadable)
+                .and_then(|text| text::remembered_lookups(&text))
+                .map_err(|doubt| Unsure { doubt, file: Some(file.clone()) })?;
             scanned.push((lookups, file.parent().unwrap_or(file)));
         }
         folders?;
         let expandable: HashSet<_> = scanned.iter().flat_map(|(it, _)| &it.expandable).collect();
         if scanned.iter().flat_map(|(it, _)| &it.defined).any(|name| expandable.contains(name)) {
-            return Err(Doubt::ComputedName);
+            return Err(Doubt::ComputedName.into());
         }
         if options.iter().any(|option| option == "-fms-compatibility") {
             search.also_search(scanned.iter().map(|(_, folder)| *folder));
@@ -156,7 +169,22 @@ impl Run<'_> {
         {
             search.note_file(&file);
         }
-        search.look_for_shadows()
+        Ok(search.look_for_shadows()?)
+    }
+}
+
+impl From<Doubt> for Unsure {
+    fn from(doubt: Doubt) -> Self {
+        Self { doubt, file: None }
+    }
+}
+
+impl fmt::Display for Unsure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.file {
+            Some(file) => write!(out, "{}: {}", file.display(), self.doubt),
+            None => self.doubt.fmt(out),
+        }
     }
 }
 
@@ -168,7 +196,7 @@ impl fmt::Display for Doubt {
             Self::ComputedName => "a macro may make the name that `__has_include` is asked",
             Self::OtherRead => "the code embeds a file, or renames a header",
             Self::Assembler => "the assembler reads a file",
-            Self::Unreadable => "a file cannot be scanned with certainty",
+            Self::Unreadable => "the text cannot be scanned with certainty",
         })
     }
 }
