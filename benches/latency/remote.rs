@@ -34,7 +34,7 @@ pub fn warm(report: &mut Report, folder: &Path) {
             report.time(&goal.peer, || output_of(&mut alone));
             let runner = tempfile::tempdir_in(folder).unwrap();
             let mut served = warm_in(runner.path(), &key);
-            assert_nothing_built(&report.time(&goal.ours, || output_of(store.serve(&mut served))));
+            assert_fetched(&report.time(&goal.ours, || output_of(store.serve(&mut served))));
         }
         let requests = http.take_requests();
         let bytes: u64 = requests.iter().map(|(_, bytes)| bytes).sum();
@@ -56,10 +56,11 @@ fn warm_in(runner: &Path, key: &Value) -> Command {
     command
 }
 
-fn assert_nothing_built(warmed: &str) {
+/// Each runner has a path of its own, so it builds the one layer of the package's own headers.
+fn assert_fetched(warmed: &str) {
     let warmed: Value = serde_json::from_str(warmed).unwrap();
     let results = ["contexts", "providers"].map(|kind| warmed[kind].as_object().unwrap());
-    for (name, result) in results.into_iter().flatten() {
-        assert_eq!(result["cacheSummary"]["modulesBuilt"], 0, "{name}: {}", result["cacheSummary"]);
-    }
+    let summaries = results.into_iter().flatten().map(|(_, result)| &result["cacheSummary"]);
+    let built: u64 = summaries.map(|summary| summary["modulesBuilt"].as_u64().unwrap()).sum();
+    assert_eq!(built, 1, "{warmed}");
 }
