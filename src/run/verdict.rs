@@ -225,7 +225,10 @@ pub fn sanitizer_error(call: &Call<'_>, report: &SanitizerReport, executable: &[
 fn with_backtrace(mut error: Diagnostic, places: Vec<(String, Option<Span>)>) -> Diagnostic {
     let is_ours = |function: &str| OWN_FUNCTIONS.iter().any(|part| function.contains(part));
     let frames: Vec<_> = (places.into_iter().filter(|(function, _)| !is_ours(function)))
-        .map(|(function, span)| Note { message: format!("in {}", as_written(&function)), span })
+        .map(|(function, span)| Note {
+            message: format!("in {}", as_written(&function)),
+            span: span.map(as_placed),
+        })
         .take(MAX_FRAMES)
         .collect();
     let is_authors = |span: &&Span| {
@@ -236,6 +239,11 @@ fn with_backtrace(mut error: Diagnostic, places: Vec<(String, Option<Span>)>) ->
     error.span = frames.iter().filter_map(|frame| frame.span.as_ref()).find(is_authors).cloned();
     error.notes.splice(..0, frames);
     error
+}
+
+/// In a Cosmo file only the line is known: the column is that of the generated C++.
+fn as_placed(span: Span) -> Span {
+    if span.file.ends_with(".cos") { Span { column: 1, ..span } } else { span }
 }
 
 /// A function that cosmo0 has made goes by its name in Cosmo.

@@ -86,14 +86,15 @@ fn errors_name_the_cosmo_file_and_function() {
 
     world.write(
         "macros/total.cos",
-        "def total(n: i32): i32 = ({ for (volatile int i = 0;;) i = n; 0; })\n",
+        "\ndef total(n: i32): i32 = ({ for (volatile int i = 0;;) i = n; 0; })\n",
     );
     let limits = json!({"timeoutMillis": 1000});
     let request = json!({"providerIdentity": "total", "arguments": [4], "resourceLimits": limits});
-    assert_has(
-        world.ask_anew(&request).fails("timeout", "")["rendered"].as_str().unwrap(),
-        "total(",
-    );
+    let answer = world.ask_anew(&request);
+    let timeout = answer.fails("timeout", "");
+    assert_eq!(timeout["notes"][0]["message"], "in total");
+    assert_eq!([&timeout["span"]["line"], &timeout["span"]["column"]], [2, 1]);
+    assert_has(timeout["rendered"].as_str().unwrap(), "def total(");
 }
 
 #[test]
