@@ -56,11 +56,13 @@ fn warm_in(runner: &Path, key: &Value) -> Command {
     command
 }
 
-/// Each runner has a path of its own, so it builds the one layer of the package's own headers.
+/// Each runner has a path of its own, so it builds the layer of the package's own header, and the
+/// one that `Mirror` adds above that. It must fetch all the others.
 fn assert_fetched(warmed: &str) {
     let warmed: Value = serde_json::from_str(warmed).unwrap();
     let results = ["contexts", "providers"].map(|kind| warmed[kind].as_object().unwrap());
-    let summaries = results.into_iter().flatten().map(|(_, result)| &result["cacheSummary"]);
-    let built: u64 = summaries.map(|summary| summary["modulesBuilt"].as_u64().unwrap()).sum();
-    assert_eq!(built, 1, "{warmed}");
+    let results = results.into_iter().flatten();
+    let builders = results.filter(|(_, result)| result["cacheSummary"]["modulesBuilt"] != 0);
+    let names = Vec::from_iter(builders.map(|(name, _)| name));
+    assert_eq!(names, ["shapes", "example.Mirror"], "{warmed}");
 }
