@@ -38,8 +38,8 @@ pub fn warm(report: &mut Report, folder: &Path) {
         }
         let requests = http.take_requests();
         let bytes: u64 = requests.iter().map(|(_, bytes)| bytes).sum();
-        report.add("requests of one runner/example", requests.len() as f64);
-        report.add("MB for one runner/example", bytes as f64 / 1e6);
+        report.add("fetched/Requests, for the example package", requests.len() as f64);
+        report.add("fetched/MB, for the example package", bytes as f64 / 1e6);
     }
 }
 

@@ -160,6 +160,7 @@ impl Report {
         for (start, heading, unit) in [
             ("call/", "A stored result through each library", "Time"),
             ("memory in MB, ", "Memory", "MB"),
+            ("fetched/", "What one runner fetches", "Amount"),
         ] {
             let _ = writeln!(out, "\n## {heading}\n\n| Case | {unit} |\n|---|--:|");
             for name in self.samples.keys().filter(|name| name.starts_with(start)) {
