@@ -87,7 +87,8 @@ pub fn prepare_ahead(services: Services<'_>, plan: Plan) -> Fallible<()> {
     support::build_all(services, plan)?;
     let environment = Environment::new(services, plan, context.chain(services)?.clone(), provider)?;
     let environment = environment.with_lessons(services, plan)?;
-    support::warm_own_code(services, plan, environment.chain.headers.iter().any(Header::is_shipped))
+    let uses_macro_library = environment.chain.headers.iter().any(Header::is_shipped);
+    support::warm_own_code(services, &plan.target, plan.strategy.process, uses_macro_library)
 }
 
 impl Prepared {
@@ -225,6 +226,11 @@ impl Prepared {
                 job.phase("compile", || build.get(environment))?
             }
         };
+        if services.cache.is_for_push() {
+            // A stored provider is linked already, but other checkouts will link their own.
+            let Compiled { process, uses_macro_library, .. } = compiled.value;
+            support::warm_own_code(services, &plan.target, process, uses_macro_library)?;
+        }
         self.no_lesson = build.learn(environment, &compiled).err();
         self.program = Some(Program::Stored(compiled));
         Ok(())

@@ -47,17 +47,18 @@ pub fn build_all(
     plan.target.support_inputs(&services.job.overlays)?.into_iter().map(build).collect()
 }
 
-/// Builds the code of ours that providers will be linked with.
+/// Builds the code of ours that such a provider is linked with.
 pub fn warm_own_code(
     services: Services<'_>,
-    plan: &ContextPlan,
+    target: &Target,
+    process: Process,
     uses_macro_library: bool,
 ) -> Fallible<()> {
-    if plan.strategy.process == Process::Executable {
-        program_start(services, &plan.target)?;
+    if process == Process::Executable {
+        program_start(services, target)?;
     }
     if uses_macro_library {
-        macro_library(services, &plan.target)?;
+        macro_library(services, target)?;
     }
     Ok(())
 }

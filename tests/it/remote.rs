@@ -1,5 +1,6 @@
 //! The remote cache, on a real S3 server, a real HTTP server and a folder.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -151,6 +152,29 @@ fn a_runner_with_the_same_checkout_path_fetches_the_providers_too() {
     fs::remove_dir_all(&world.cache).unwrap();
     let answer = team.ask(&world);
     assert_eq!((account(&answer), answer.summary("provider")), (("7", 0, 2), "reused"));
+}
+
+#[test]
+fn a_push_from_a_full_cache_holds_what_one_from_an_empty_cache_does() {
+    let team = Team::on(Store::folder());
+    let world = team.runner();
+    // This one is linked with the macro library, and as an executable.
+    world.write(
+        "size.cpp",
+        "#include <cosmo/macro.hpp>\n#include <sys/auxv.h>
+         cosmo::Output cosmo_eval_entry(const cosmo::Input &) {
+           return cosmo::quote::expr(getauxval(AT_PAGESZ) ? \"1\" : \"0\");
+         }",
+    );
+    let push_afresh = || {
+        finish(start(&mut team.pusher(&world), b"")).succeeds();
+        let pushed = BTreeSet::from_iter(team.objects("v1"));
+        fs::remove_dir_all(team.store.objects().join("v1")).unwrap();
+        pushed
+    };
+    let (first, second) = (push_afresh(), push_afresh());
+    assert_eq!(first.iter().filter(|it| it.to_str().unwrap().contains("support")).count(), 2);
+    assert_eq!(first, second);
 }
 
 #[test]

@@ -41,7 +41,10 @@ impl Attempt<'_> {
         };
 
         if linked.process == Process::Loaded {
-            let cause = match self.link_in_process(merged.as_ref().unwrap_or(&own))? {
+            let object = merged.as_ref().unwrap_or(&own);
+            linked.uses_macro_library = object.undefined().any(support::is_in_macro_library)
+                || self.support_uses_macro_library();
+            let cause = match self.link_in_process(object, linked.uses_macro_library)? {
                 Ok(image) => return stage.write(IMAGE, image).map(|_| Ok(linked)),
                 Err(cause) => cause,
             };
@@ -60,7 +63,10 @@ impl Attempt<'_> {
         let file = file.map_err(|error| {
             Code::InternalError.error(format!("cannot write an object: {error}"))
         })?;
-        linked.diagnostics.extend(self.link_by_driver(stage, file.as_deref().unwrap_or(bytes))?);
+        let object = file.as_deref().unwrap_or(bytes);
+        linked.uses_macro_library =
+            support::mentions_macro_library(object) || self.support_uses_macro_library();
+        linked.diagnostics.extend(self.link_by_driver(stage, object, linked.uses_macro_library)?);
         Ok(Ok(linked))
     }
 
@@ -81,7 +87,11 @@ impl Attempt<'_> {
         Ok(own.merged_with(&layers, &roots).map_err(Cause::from))
     }
 
-    fn link_in_process(&self, provider: &Object) -> Fallible<Result<Vec<u8>, Cause>> {
+    fn link_in_process(
+        &self,
+        provider: &Object,
+        uses_macro_library: bool,
+    ) -> Fallible<Result<Vec<u8>, Cause>> {
         let ProviderBuild { services, plan, .. } = *self.build;
         let shared_library = |name: &std::ffi::OsStr, path| {
             let symbols = services.symbols.library(path)?;
@@ -102,9 +112,7 @@ impl Attempt<'_> {
                 }
             }
         }
-        if provider.undefined().any(support::is_in_macro_library)
-            || self.support_uses_macro_library()
-        {
+        if uses_macro_library {
             let library = support::macro_library(services, &plan.target)?;
             objects.push(services.symbols.object(&library, OWN_OBJECT)?);
         }
@@ -121,12 +129,16 @@ impl Attempt<'_> {
     }
 
     /// Returns the linker's error, if it has one.
-    fn link_by_driver(&self, stage: &mut Stage<'_>, object: &[u8]) -> Fallible<Option<Diagnostic>> {
+    fn link_by_driver(
+        &self,
+        stage: &mut Stage<'_>,
+        object: &[u8],
+        uses_macro_library: bool,
+    ) -> Fallible<Option<Diagnostic>> {
         let ProviderBuild { services, plan, .. } = *self.build;
         let mut link = DriverLink::default();
+        link.uses_macro_library = uses_macro_library;
         link.inputs.push(stage.write(OBJECT, object)?);
-        link.uses_macro_library =
-            support::mentions_macro_library(object) || self.support_uses_macro_library();
         for library in self.build.support {
             match &library.value.form {
                 Form::Objects { count, .. } => {

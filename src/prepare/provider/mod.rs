@@ -32,6 +32,7 @@ pub struct Compiled {
     pub diagnostics: Vec<Diagnostic>,
     pub mode: CacheMode,
     pub process: Process,
+    pub uses_macro_library: bool,
     /// The faster ways that it did not take.
     pub fallbacks: Vec<Fallback>,
     /// The layers that it was compiled against. What followed them is among its own inputs.
