@@ -169,6 +169,29 @@ template <template <class> class C = Box> struct Takes;",
 }
 
 #[test]
+fn a_macro_that_only_starts_like_a_constant_has_no_value() {
+    let subject = Subject::new(
+        "#define M_A 1, 2, 3
+#define M_B (0),
+#define M_C 1, unknown
+#define M_D 1 2
+#define M_E \"text\" unknown
+#define M_F 1, other = 2
+#define M_G other
+#define M_H M_A
+template <int A, int B> constexpr int sum = A + B;
+#define M_I sum<1, 2>
+#define M_J \"one \" \"text\"",
+    );
+    assert_eq!(
+        subject.rows(json!({"members": "::", "prefix": "M_"}), &["value"]),
+        "null|null|null|null|null|null|null|null|3|one text"
+    );
+    assert!(subject.clang_accepts("static_assert(M_I == 3);"));
+    assert!(!subject.clang_accepts("static_assert((M_A) == 1);"));
+}
+
+#[test]
 fn conditions_are_evaluated() {
     let in_standard = |name: &str| json!({"target": {"cxxStandard": name}});
     let header = "namespace n { constexpr int N = 4;

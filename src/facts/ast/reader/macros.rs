@@ -17,7 +17,7 @@ pub fn probe(places: &Places, name: &str) -> String {
     if !is_object_like || !stays_in_brackets(places.macros(), name) {
         return String::new();
     }
-    attempt(&format!("constexpr auto __macro_{name} = {name};"))
+    attempt(&format!("namespace __macro_{name} {{ constexpr auto __value = {name}; }}"))
 }
 
 pub fn place(places: &Places, name: &str, definition: &MacroDefinition) -> Option<SourcePlace> {
@@ -35,7 +35,7 @@ pub fn describe(asked: &Asked<'_>, name: &str, definition: &MacroDefinition) -> 
     let places = &asked.reader.places;
     let place = place(places, name, definition);
     let location = places.span(place);
-    let probe = asked.block.get(&format!("__macro_{name}"));
+    let probe = asked.block.only_declaration_in(&format!("__macro_{name}"));
     let value = probe.and_then(constant::value);
     let initializer = probe.filter(|_| value.is_some()).and_then(|it| it.get_children().pop());
     CxxDeclaration {

@@ -65,6 +65,7 @@ struct ParsedForm {
 /// The declarations of one form's probes.
 pub struct ProbeBlock<'a> {
     by_name: HashMap<String, Entity<'a>>,
+    failed_guards: &'a [u32],
 }
 
 /// A probe whose error is the question's.
@@ -232,7 +233,7 @@ impl ParsedForm {
 }
 
 impl<'a> ProbeBlock<'a> {
-    fn of(parent: Entity<'a>, failed_guards: &[u32]) -> Self {
+    fn of(parent: Entity<'a>, failed_guards: &'a [u32]) -> Self {
         // libclang evaluates a variable that Clang has refused as a constant, such as `1 << 40`.
         let is_refused = |it: &Entity<'_>| {
             let name = it.get_location().map(|at| at.get_expansion_location().offset);
@@ -241,11 +242,26 @@ impl<'a> ProbeBlock<'a> {
         };
         let mut valid = parent.get_children();
         valid.retain(|it| !it.is_invalid_declaration() && !is_refused(it));
-        Self { by_name: valid.into_iter().filter_map(|it| Some((it.get_name()?, it))).collect() }
+        let by_name = valid.into_iter().filter_map(|it| Some((it.get_name()?, it))).collect();
+        Self { by_name, failed_guards }
     }
 
     pub fn get(&self, name: &str) -> Option<Entity<'a>> {
         self.by_name.get(name).copied()
+    }
+
+    /// What the namespace `name` declares, if that is one thing and has no error. Clang keeps the
+    /// variable in `auto x = 1, 2;`, though the text after `=` is no constant.
+    pub fn only_declaration_in(&self, name: &str) -> Option<Entity<'a>> {
+        let namespace = self.get(name)?;
+        let range = namespace.get_range()?;
+        let [start, end] =
+            [range.get_start(), range.get_end()].map(|at| at.get_expansion_location().offset);
+        let has_error = self.failed_guards.iter().any(|at| (start..=end).contains(at));
+        match namespace.get_children()[..] {
+            [only] if !has_error && !only.is_invalid_declaration() => Some(only),
+            _ => None,
+        }
     }
 
     /// What `__type` stands for.
