@@ -12,10 +12,16 @@ use object::{
     RelocationTarget, SectionIndex, elf,
 };
 
-/// Without the first, a call to a function that another object defines needs a landing pad. Without
-/// the others, the stack slots of inlined functions are in the order in which those were emitted.
-pub const OPTIONS: [&str; 3] =
-    ["-fignore-exceptions", "-Dalways_inline=unused", "-D__always_inline__=__unused__"];
+/// Without these, code that means the same would have other bytes.
+pub const OPTIONS: [&str; 4] = [
+    // A call to a function that another object defines needs a landing pad.
+    "-fignore-exceptions",
+    // A variable that another object defines is reached through the table of addresses.
+    "-fdirect-access-external-data",
+    // The stack slots of inlined functions are in the order in which those were emitted.
+    "-Dalways_inline=unused",
+    "-D__always_inline__=__unused__",
+];
 
 type File<'a> = ElfFile64<'a, LE>;
 type Section<'a> = ElfSection64<'a, 'a, LE>;
