@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::Chain;
-use crate::plan::boundary::Boundary;
+use crate::plan::boundary::{Boundary, Summary};
 use crate::plan::layer::Author;
 use crate::plan::scan::{self, BEGIN};
 use crate::plan::strategy::Failure;
@@ -18,7 +18,7 @@ use crate::wire::Fallible;
 pub struct TextAbove<'a> {
     /// The lines that bring in the headers which are not modules.
     pub includes: &'a str,
-    pub source: &'a str,
+    pub source: String,
     pub directory: &'a Path,
     pub is_primed: bool,
 }
@@ -32,14 +32,8 @@ pub fn failure(
     text: &TextAbove<'_>,
 ) -> Fallible<Option<Failure>> {
     let compiler = plan.target.compiler(services);
-    let mut whole = format!("{BEGIN}\n{}{}", text.includes, text.source);
-    let mut asks = raw_scan::asks_about_modules(&whole);
-    if needs_preprocessing(chain, &whole) {
-        whole = preprocess(&compiler, chain, stage, &whole, text.directory)?;
-        asks |= asks_about_modules(&compiler, stage);
-    }
-    let start = whole.find(BEGIN).unwrap_or_default();
-    let scan = scan::scan(&whole[start..], &|file| author_of(&compiler, file));
+    let (whole, asks) = expanded(&compiler, chain, stage, text)?;
+    let scan = scan::scan(&whole, &|file| author_of(&compiler, file));
     if let Some(cause) = asks.then_some(Cause::AsksAboutModules).or(scan.needs_text) {
         return Ok(Some(Failure::NeedsText(cause)));
     }
@@ -47,6 +41,37 @@ pub fn failure(
     let conflict =
         scan.late_pragma.or_else(|| Boundary::new(&scan.code, &below).conflict(text.is_primed));
     Ok(conflict.map(Failure::Conflict))
+}
+
+/// What the text's declarations show.
+pub fn summary(
+    services: Services<'_>,
+    plan: &ContextPlan,
+    chain: &Chain,
+    stage: &mut Stage<'_>,
+    text: &TextAbove<'_>,
+) -> Fallible<Summary> {
+    let compiler = plan.target.compiler(services);
+    let (whole, _) = expanded(&compiler, chain, stage, text)?;
+    let scan = scan::scan(&whole, &|file| author_of(&compiler, file));
+    Ok(Boundary::new(&scan.code, &chain.summaries(services.symbols)?).summary())
+}
+
+/// The text as the preprocessor leaves it, and whether it asks if modules are on.
+fn expanded(
+    compiler: &Compiler<'_>,
+    chain: &Chain,
+    stage: &mut Stage<'_>,
+    text: &TextAbove<'_>,
+) -> Fallible<(String, bool)> {
+    let mut whole = format!("{BEGIN}\n{}{}", text.includes, text.source);
+    let mut asks = raw_scan::asks_about_modules(&whole);
+    if needs_preprocessing(chain, &whole) {
+        whole = preprocess(compiler, chain, stage, &whole, text.directory)?;
+        asks |= asks_about_modules(compiler, stage);
+    }
+    let start = whole.find(BEGIN).unwrap_or_default();
+    Ok((whole.split_off(start), asks))
 }
 
 pub fn author_of(compiler: &Compiler<'_>, file: &str) -> Author {

@@ -46,7 +46,12 @@ impl Chain {
             return Ok(true);
         }
         let includes = &includes(self.text_headers());
-        let text = TextAbove { includes, source: "", directory: Path::new("/"), is_primed: false };
+        let text = TextAbove {
+            includes,
+            source: String::new(),
+            directory: Path::new("/"),
+            is_primed: false,
+        };
         Ok(above::failure(services, plan, self, stage, &text)?.is_none())
     }
 

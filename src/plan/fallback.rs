@@ -75,6 +75,8 @@ pub enum Cause {
     InstantiationOrder,
     /// Instantiating a template may define this function, which later code could detect.
     StatefulFriend(String),
+    /// Unnamed types are numbered in another order, and the provider could read such a name.
+    NumberedType,
 
     // Text that could change what a module below it has instantiated.
     Overloads(String),

@@ -28,7 +28,9 @@ pub use self::call::{
     Returned, Stream, Transcript,
 };
 pub use self::capability::{Capabilities, Capability, Platform};
-pub use self::elf::{Conflict, Library, Link, NeedsExecutable, Object, SharedLibrary, locate};
+pub use self::elf::{
+    Conflict, Library, Link, NeedsExecutable, Object, SharedLibrary, UNNAMED_TYPE, locate,
+};
 pub use self::files::{Observation, Seen, Stamp, UsedPath};
 #[cfg(target_os = "linux")]
 use self::linux as os;

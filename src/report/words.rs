@@ -151,6 +151,9 @@ pub fn cause(cause: &Cause) -> String {
         Cause::Specializes(name) => {
             &format!("later code specializes `{name}` for a module's types")
         }
+        Cause::NumberedType => {
+            "`typeid` could show the number in a lambda's or an unnamed type's name"
+        }
         Cause::Redeclares(name) => &format!("later code defines or redeclares a module's `{name}`"),
         Cause::ReopensUnnamedNamespace => "later code reopens a module's unnamed namespace",
         Cause::UnknownDeclaration(start) => {

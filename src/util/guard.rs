@@ -15,6 +15,7 @@ pub enum Guard {
     LaterDeclarations,
     InitializerOrder,
     InstantiationOrder,
+    NumberedTypes,
     TemplateDepth,
     StrongDefinitions,
     OwnStartUp,

@@ -52,7 +52,7 @@ impl<'a> Boundary<'a> {
         if self.below.0.is_empty() || !Guard::LaterDeclarations.is_on() {
             return None;
         }
-        let trusts_toolchain = !is_primed && !self.below.has(Fact::HasUsersCode);
+        let trusts_toolchain = !is_primed && !self.below.has_users_code();
         let mut checker =
             Checker { below: self.below, classes: HashMap::new(), others: HashSet::new() };
         for declaration in &self.declarations {

@@ -36,6 +36,8 @@ pub enum Fact<'a> {
     Detects,
     /// A class template of the project's hands itself to another while it is incomplete.
     PassesItself,
+    /// Some of the code that is not the toolchain's can get at a type's run-time name.
+    ReadsTypeNames,
 }
 
 /// The facts of one module, in the form in which they are stored.
@@ -48,6 +50,10 @@ pub struct Summaries(pub Vec<Arc<HashSet<String>>>);
 
 /// The language calls these by their arguments, in a loop over a range and in a structured binding.
 const CALLED_BY_THE_LANGUAGE: &[&str] = &["operator", "begin", "end", "get"];
+
+/// The ways to get a `std::type_info`, but for `std::any`.
+const GIVES_TYPE_INFO: &[&str] =
+    &["typeid", "target_type", "__cxa_exception_type", "__cxa_current_exception_type"];
 
 /// Words that an expression can follow.
 const BEFORE_EXPRESSION: &[&str] = &[
@@ -69,6 +75,14 @@ impl Summaries {
     pub fn has(&self, fact: Fact<'_>) -> bool {
         let line = fact.to_string();
         self.0.iter().any(|summary| summary.contains(&line))
+    }
+
+    pub fn has_users_code(&self) -> bool {
+        self.has(Fact::HasUsersCode)
+    }
+
+    pub fn reads_type_names(&self) -> bool {
+        self.has(Fact::ReadsTypeNames)
     }
 
     pub fn calls(&self, name: &str) -> bool {
@@ -96,6 +110,10 @@ impl Summary {
 
     pub fn has_users_code(&self) -> bool {
         self.has(Fact::HasUsersCode)
+    }
+
+    pub fn reads_type_names(&self) -> bool {
+        self.has(Fact::ReadsTypeNames)
     }
 
     pub fn has(&self, fact: Fact<'_>) -> bool {
@@ -141,6 +159,9 @@ impl Summary {
         let Declaration { scope, author, statement, .. } = declaration;
         if *author != Author::Toolchain && !matches!(declaration.kind, Kind::Namespace { .. }) {
             self.add(Fact::HasUsersCode);
+            if statement.iter().any(|token| GIVES_TYPE_INFO.contains(token)) {
+                self.add(Fact::ReadsTypeNames);
+            }
             // A lambda or a local class is a type of the namespace too.
             if statement.iter().any(|token| CLASS_KEYS.contains(token))
                 || statement.windows(2).any(starts_lambda)
@@ -318,6 +339,7 @@ impl fmt::Display for Fact<'_> {
             Self::HasUsersCode => out.write_str("user's code"),
             Self::Detects => out.write_str("detects"),
             Self::PassesItself => out.write_str("passes itself"),
+            Self::ReadsTypeNames => out.write_str("reads type names"),
         }
     }
 }

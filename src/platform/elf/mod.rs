@@ -12,5 +12,5 @@ mod symbolize;
 pub use self::library::{Library, is_dynamic_program, static_bytes};
 pub use self::link::{Link, NeedsExecutable, SharedLibrary};
 pub use self::merge::Conflict;
-pub use self::object::Object;
+pub use self::object::{Object, UNNAMED_TYPE};
 pub use self::symbolize::locate;

@@ -57,13 +57,17 @@ pub(super) struct Symbol {
 }
 
 /// How Clang mangles an unnamed type. Each compilation numbers those afresh.
-pub(super) const UNNAMED_TYPE: &str = "$_";
+pub const UNNAMED_TYPE: &str = "$_";
 
 impl Object {
     /// The names that it needs from other objects or libraries.
     pub fn undefined(&self) -> impl Iterator<Item = &str> {
         let globals = self.symbols.iter().filter(|symbol| !symbol.is_local());
         globals.filter(|symbol| symbol.section.is_none()).map(|symbol| &*symbol.name)
+    }
+
+    pub fn symbol_names(&self) -> impl Iterator<Item = &str> {
+        self.symbols.iter().map(|symbol| &*symbol.name)
     }
 
     pub fn defines(&self, name: &str) -> bool {

@@ -83,18 +83,21 @@ impl<'a> Attempt<'a> {
     }
 
     fn check_boundary(&self, stage: &mut Stage<'_>) -> Fallible<Option<Failure>> {
-        let ProviderBuild { services, plan, provider, .. } = *self.build;
-        let Environment { chain, priming, .. } = self.environment;
+        let ProviderBuild { services, plan, .. } = *self.build;
+        let chain = &self.environment.chain;
         if !chain.has_modules() {
             return Ok(None);
         }
-        let text = TextAbove {
+        above::failure(services, plan, chain, stage, &self.text_above())
+    }
+
+    pub(super) fn text_above(&self) -> TextAbove<'_> {
+        TextAbove {
             includes: &self.includes,
-            source: &adapter::bare(provider, &self.text),
+            source: adapter::bare(self.build.provider, &self.text),
             directory: self.directory(),
-            is_primed: priming.layer().is_some(),
-        };
-        above::failure(services, plan, chain, stage, &text)
+            is_primed: self.environment.priming.layer().is_some(),
+        }
     }
 
     /// A file in the preamble is one include deeper than it would be in the provider.

@@ -39,6 +39,9 @@ impl Attempt<'_> {
             Ok(merged) => merged,
             Err(cause) => return Ok(Err(Failure::Conflict(cause))),
         };
+        if self.may_show_a_types_number(stage, bytes, merged.as_ref())? {
+            return Ok(Err(Failure::Conflict(Cause::NumberedType)));
+        }
 
         if linked.process == Process::Loaded {
             let object = merged.as_ref().unwrap_or(&own);

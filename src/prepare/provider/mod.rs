@@ -6,6 +6,7 @@
 mod attempt;
 mod environment;
 mod link;
+mod numbered_types;
 
 use serde::{Deserialize, Serialize};
 
