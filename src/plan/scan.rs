@@ -45,7 +45,7 @@ pub struct Scan<'a> {
 }
 
 /// What the compiler answers by all that it has seen when the program ends.
-const LATE_BUILTINS: &[&str] =
+pub const LATE_BUILTINS: &[&str] =
     &["__builtin_constant_p", "__builtin_object_size", "__builtin_dynamic_object_size"];
 
 /// Each mark of several characters that matters to the reader of declarations, and what it means.

@@ -74,6 +74,9 @@ impl LayerBuild<'_, '_> {
         if boundary.depends_on_order(&summary) {
             return Err(Cause::InstantiationOrder.into());
         }
+        if boundary.asks_too_late() {
+            return Err(Cause::LateConstants.into());
+        }
         if let Some(cause) = rules::stateful_friend(&scan, &below).filter(|_| has_project_code) {
             return Err(cause.into());
         }

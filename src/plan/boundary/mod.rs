@@ -21,7 +21,11 @@ use self::summary::Fact;
 pub use self::summary::{Summaries, Summary};
 use super::Cause;
 use super::layer::Author;
+use super::scan::LATE_BUILTINS;
 use crate::util::guard::Guard;
+
+/// Plain Clang compiles a definition with one of these only at the end of the program.
+const EMITTED_AT_THE_END: &[&str] = &["inline", "__inline", "__inline__", "constexpr"];
 
 /// Some text's declarations, and the modules that it would follow.
 pub struct Boundary<'a> {
@@ -71,6 +75,20 @@ impl<'a> Boundary<'a> {
     pub fn depends_on_order(&self, own: &Summary) -> bool {
         let holds = |fact: fn() -> Fact<'static>| own.has(fact()) || self.below.has(fact());
         holds(|| Fact::Detects) && holds(|| Fact::PassesItself) && Guard::InstantiationOrder.is_on()
+    }
+
+    /// Whether an ordinary definition asks what the compiler knows of a value. Plain Clang answers
+    /// where the definition stands, and an importer only once it knows the whole module.
+    pub fn asks_too_late(&self) -> bool {
+        let asks = |it: &Declaration<'_>| {
+            let mut head = it.statement.iter().take_while(|token| !matches!(**token, "{" | "="));
+            it.author != Author::Toolchain
+                && matches!(it.kind, Kind::Function { .. } | Kind::Variable | Kind::Unknown)
+                && !it.is_template()
+                && it.statement.iter().any(|token| LATE_BUILTINS.contains(token))
+                && !head.any(|token| EMITTED_AT_THE_END.contains(token))
+        };
+        Guard::LateConstants.is_on() && self.declarations.iter().any(asks)
     }
 
     pub fn has_explicit_instantiation(&self) -> bool {
