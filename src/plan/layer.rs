@@ -173,7 +173,7 @@ pub fn concerns_all_headers(cause: &Cause) -> bool {
 /// Judges what Clang said of a header as a module.
 pub fn judge_diagnostics(said: &[Diagnostic]) -> Result<(), Cause> {
     judge_errors(said)?;
-    let is_open = |warning| Guard::OpenWarnings.is_on() && is_one_of(OPEN_WARNINGS, warning);
+    let is_open = |warning| is_one_of(OPEN_WARNINGS, warning);
     if said.iter().any(|warning| is_open(warning) || is_about_modules(warning)) {
         return Err(Cause::WarningsDependOnLaterCode);
     }

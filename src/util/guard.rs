@@ -10,7 +10,6 @@ pub enum Guard {
     HiddenLeaks,
     MarkedMacros,
     ModuleDetection,
-    OpenWarnings,
     WarningsAsErrors,
     LaterDeclarations,
     InitializerOrder,

@@ -25,7 +25,8 @@ fn a_trap_fails_without_its_guard() {
     let mut toothless = Vec::new();
     for trap in trap::all() {
         let Some(guard) = &trap.guard else { continue };
-        let world = World::new();
+        // The default planner would answer a first command without layers, and so meet few guards.
+        let world = World::new().with_fixed_planner();
         let request = trap.request(&world, USUAL).to_string();
         let mut command = world.command(&["eval"]);
         command.env("COSMO_EVAL_GUARD_OFF", guard);
